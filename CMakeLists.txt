@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.25)
+project(sdfuse VERSION 0.1.0 LANGUAGES C CXX)
+
+option(SDFUSE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(SDFUSE_WERROR "Treat compiler warnings as errors" OFF)
+set(SDFUSE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Layer.cmake)
+
+foreach(layer IN ITEMS graph analysis passes codegen io runtime api cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
+    add_subdirectory(${layer})
+  endif()
+endforeach()
+
+if(SDFUSE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

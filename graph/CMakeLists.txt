@@ -1,0 +1,1 @@
+sdfuse_layer(graph PUBLIC fmt::fmt)

@@ -1,0 +1,1 @@
+sdfuse_layer(passes PUBLIC sdfuse_graph PRIVATE Boost::headers)

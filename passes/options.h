@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "analysis/machine.h"
+#include "graph/program.h"
+#include "graph/remark.h"
+
+namespace sdfuse::core {
+
+enum class FpMode : std::uint8_t {
+  Exact,    ///< The same bits as the unoptimized program, for any thread count.
+  Precise,  ///< No contraction and no reordering of ordered code.
+  Fast,     ///< Also allows FMA and reassociation.
+};
+
+struct Options {
+  Device device = Device::Cpu;
+  std::string arch = "sm_90";
+  bool optimize = true;  ///< False for -O0.
+  FpMode fp = FpMode::Precise;
+  /// Symbols and scalar inputs fixed at compile time. They leave the program's interface.
+  std::map<std::string, Value> defines;
+  /// Expected values of symbols. They steer choices; the result stays valid for all sizes.
+  Sizes hints;
+  std::set<Rule> disabled;
+  /// Threads per CUDA block along x, y and z, instead of the shape that occupancy suggests.
+  std::optional<std::array<int, 3>> block_shape;
+  /// Stops optimizing after this many applied rewrites, so that a bisection can find a faulty one.
+  std::optional<int> rewrite_limit;
+  /// Validates the graph after every pass.
+  bool verify_each = false;
+};
+
+}  // namespace sdfuse::core
