@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/arguments.h"
+
+namespace sdfuse::core {
+
+struct InputOptions {
+  std::uint64_t seed = 1;
+  /// Floats are uniform between these, and use all their bits, so that a change of order shows.
+  double low = -1;
+  double high = 1;
+};
+
+/// `given`, with small values that meet the assumptions for the other symbols. Throws Error if it finds none.
+Sizes choose_sizes(const Program& program, const Sizes& given);
+
+/// Completes `given` with choose_sizes and with random values for every missing array, outputs included. Integers are
+/// small and not negative, so that they serve as subscripts and bounds. The values are the same on every platform.
+Arguments random_arguments(const Program& program, Arguments given, const InputOptions& options = {});
+
+}  // namespace sdfuse::core
