@@ -1,0 +1,1 @@
+sdfuse_layer(io PUBLIC sdfuse_graph nlohmann_json::nlohmann_json PRIVATE ZLIB::ZLIB)

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/type.h"
+
+// NumPy's .npy files.
+namespace sdfuse::core {
+
+struct NpyArray {
+  Type type = Type::F64;
+  std::vector<std::int64_t> shape;  ///< Empty for a scalar.
+  std::string bytes;                ///< The elements in row-major order and this machine's byte order.
+};
+
+/// Takes format versions 1 to 3, either byte order, and Fortran order.
+NpyArray read_npy(const std::filesystem::path& path);
+/// The same for a file's bytes. `name` stands for the file in messages.
+NpyArray parse_npy(std::string bytes, const std::string& name);
+
+/// Replaces the file whole or leaves it. `elements` are laid out as in NpyArray.
+void write_npy(const std::filesystem::path& path, Type type, const std::vector<std::int64_t>& shape,
+               std::span<const std::byte> elements);
+
+}  // namespace sdfuse::core
