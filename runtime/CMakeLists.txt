@@ -1,0 +1,1 @@
+sdfuse_layer(runtime PUBLIC sdfuse_passes)
