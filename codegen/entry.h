@@ -22,6 +22,9 @@ constexpr int kStatusBadSizes = -1;       ///< The sizes break an assumption, or
 constexpr int kStatusBadWorkspace = -2;   ///< A workspace is needed, but it is null or not aligned to 16 bytes.
 constexpr int kStatusLibraryFailed = -3;  ///< BLAS failed, or cannot take the sizes.
 
+/// What GCC and Clang need to keep the promise of a floating-point mode.
+std::vector<std::string> floating_point_flags(FpMode mode);
+
 bool has_matmul(const Program& program);
 
 /// `const double* __restrict__ a`, or `double rate` for a container that is no pointer.

@@ -44,6 +44,8 @@ class StatementPrinter {
   std::string loop_header(const Loop& loop, const std::string& end);
   /// `double* const t = reinterpret_cast<double*>(bytes);`
   void declare_pointer(const Container& local, const std::string& bytes);
+  /// `[[maybe_unused]] ` if nothing reads it.
+  std::string_view unused_mark(const Container& local) const;
 
   Identifiers& names() { return names_; }
   ExprPrinter& exprs() { return exprs_; }
@@ -51,7 +53,6 @@ class StatementPrinter {
 
  private:
   void print_branch(const Branch& branch);
-  std::string_view unused_mark(const Container& local) const;
 
   Identifiers& names_;
   ExprPrinter& exprs_;

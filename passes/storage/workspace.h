@@ -23,9 +23,11 @@ std::vector<Expr> slot_bytes(const Program& program);
 /// The sum of slot_bytes.
 Expr workspace_bytes(const Program& program);
 
+/// The elements from the first to the last, with any padding between.
+Expr element_span(const Container& container);
 /// The aligned size of one copy of a transient.
 Expr slice_bytes(const Container& container);
-/// The most workers that may share a grid map whose Mapping::width is set, in terms of `program`'s symbols.
+/// The most workers that may share a grid map whose Mapping::width is set, and the grid maps directly inside it.
 Expr worker_count(const Loop& grid, const Program& program);
 
 }  // namespace sdfuse::core

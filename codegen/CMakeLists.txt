@@ -1,0 +1,1 @@
+sdfuse_layer(codegen PUBLIC sdfuse_passes)

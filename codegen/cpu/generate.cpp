@@ -1,0 +1,198 @@
+#include "codegen/cpu/generate.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "codegen/cpu/kernel_printer.h"
+#include "codegen/entry.h"
+#include "graph/traverse.h"
+#include "passes/schedule/cpu/kernels.h"
+#include "passes/storage/workspace.h"
+
+namespace sdfuse::core {
+namespace {
+
+/// Prints the entry's body: control flow, scalar statements, and calls of kernels and libraries.
+class HostPrinter : public StatementPrinter {
+ public:
+  HostPrinter(const Program& program, Identifiers& names, ExprPrinter& exprs, Writer& out, CpuKernelPrinter& kernels)
+      : StatementPrinter(program.body, names, exprs, out), program_(program), kernels_(kernels) {}
+
+  void print_node(const Node& node) override {
+    if (!is_kernel(node)) return StatementPrinter::print_node(node);
+    if (is_parallel(node)) print_parallel_directive(node);
+    out().line(kernels_.print_function(node));
+  }
+
+  int library_calls() const { return library_calls_; }
+  bool asks_about_threads() const { return asks_about_threads_; }
+
+ private:
+  void print_parallel_directive(const Node& kernel) {
+    std::string directive = "#pragma omp parallel";
+    if (const Expr worthwhile = is_worth_threads(kernel); !worthwhile.is_true()) {
+      directive += fmt::format(" if ({})", exprs().value(worthwhile));
+    }
+    if (const auto* grid = kernel.as<Loop>(); grid != nullptr && grid->mapping.width > 0) {
+      directive += fmt::format(" num_threads({}<int64_t>(omp_get_max_threads(), {}))",
+                               exprs().helpers().use(Helper::Min), exprs().index(worker_count(*grid, program_)));
+      asks_about_threads_ = true;
+    }
+    out().directive(directive);
+  }
+
+  std::string matrix(const MatrixView& view) {
+    const std::vector<Expr> strides = strides_of(*view.origin.container());
+    const auto stride = [&](int dimension) { return exprs().index(strides[static_cast<std::size_t>(dimension)]); };
+    return fmt::format("{{{}, {}, {}}}", exprs().address(view.origin), stride(view.row_dim), stride(view.column_dim));
+  }
+
+  void print_matmul(const MatMul& product) override {
+    const Type type = product.c.origin.type();
+    const std::vector<std::string> arguments{type == Type::F32 ? "cblas_sgemm" : "cblas_dgemm",
+                                             exprs().index(product.rows),
+                                             exprs().index(product.columns),
+                                             exprs().index(product.depth),
+                                             matrix(product.a),
+                                             matrix(product.b),
+                                             matrix(product.c)};
+    out().line(fmt::format("sdf_matmul<{}>({});", c_type(type), joined(arguments)));
+    ++library_calls_;
+  }
+
+  void print_call(const Call& call) override {
+    StatementPrinter::print_call(call);
+    ++library_calls_;
+  }
+
+  const Program& program_;
+  CpuKernelPrinter& kernels_;
+  int library_calls_ = 0;
+  bool asks_about_threads_ = false;
+};
+
+constexpr std::string_view kMatMul = R"(template <typename T>
+struct sdf_matrix {
+  T* data;
+  int64_t row_stride, column_stride;
+};
+
+// The leading dimension with which BLAS can take a row-major matrix, or 0.
+static inline int sdf_leading(int64_t rows, int64_t columns, int64_t row_stride, int64_t column_stride) {
+  const int64_t leading = rows == 1 ? columns : row_stride;
+  const bool fits = rows <= INT32_MAX && leading <= INT32_MAX;
+  return fits && leading >= columns && (columns == 1 || column_stride == 1) ? int(leading) : 0;
+}
+
+// c = a @ b, through BLAS wherever the strides allow.
+template <typename T, typename Gemm>
+static void sdf_matmul(Gemm gemm, int64_t m, int64_t n, int64_t k, sdf_matrix<const T> a, sdf_matrix<const T> b,
+                       sdf_matrix<T> c) {
+  if (m <= 0 || n <= 0) return;
+  const int ldc = sdf_leading(m, n, c.row_stride, c.column_stride);
+  if (ldc == 0 && sdf_leading(n, m, c.column_stride, c.row_stride) != 0) {
+    return sdf_matmul<T>(gemm, n, m, k, {b.data, b.column_stride, b.row_stride}, {a.data, a.column_stride, a.row_stride},
+                         {c.data, c.column_stride, c.row_stride});
+  }
+  const int a_plain = sdf_leading(m, k, a.row_stride, a.column_stride);
+  const int b_plain = sdf_leading(k, n, b.row_stride, b.column_stride);
+  const int lda = a_plain != 0 ? a_plain : sdf_leading(k, m, a.column_stride, a.row_stride);
+  const int ldb = b_plain != 0 ? b_plain : sdf_leading(n, k, b.column_stride, b.row_stride);
+  if (k > 0 && lda != 0 && ldb != 0 && ldc != 0) {
+    return gemm(CblasRowMajor, a_plain != 0 ? CblasNoTrans : CblasTrans, b_plain != 0 ? CblasNoTrans : CblasTrans,
+                int(m), int(n), int(k), T(1), a.data, lda, b.data, ldb, T(0), c.data, ldc);
+  }
+#pragma omp parallel for
+  for (int64_t i = 0; i < m; ++i) {
+    for (int64_t j = 0; j < n; ++j) {
+      T sum = 0;
+      for (int64_t p = 0; p < k; ++p) {
+        sum += a.data[i * a.row_stride + p * a.column_stride] * b.data[p * b.row_stride + j * b.column_stride];
+      }
+      c.data[i * c.row_stride + j * c.column_stride] = sum;
+    }
+  }
+}
+
+)";
+
+// glibc has had vector forms of these since 2.22, and of the other math functions since 2.35.
+bool has_early_vector_form(Op op) {
+  return op == Op::Exp || op == Op::Log || op == Op::Pow || op == Op::Sin || op == Op::Cos;
+}
+
+void define_vector_attribute(Writer& out, std::string_view name, int glibc_minor) {
+  out.append(
+      fmt::format("#if defined(__x86_64__) && !defined(__clang__) && __GLIBC__ == 2 && __GLIBC_MINOR__ >= {1}\n"
+                  "#define {0} , gnu::simd(\"notinbranch\")\n#else\n#define {0}\n#endif\n",
+                  name, glibc_minor));
+}
+
+// Declared by hand: <math.h> would take longer to compile than most kernels, and offers vector forms only under
+// -ffast-math. Those round differently from the scalar ones, so `exact` does without.
+void declare_math(Writer& out, const std::set<std::pair<Op, Type>>& functions, FpMode mode) {
+  std::set<bool> defined;
+  for (const auto& [op, type] : functions) {
+    std::string attribute;
+    if (mode != FpMode::Exact && is_math_function(op)) {
+      const bool is_early = has_early_vector_form(op);
+      attribute = is_early ? " sdf_libmvec" : " sdf_recent_libmvec";
+      if (defined.insert(is_early).second) define_vector_attribute(out, attribute.substr(1), is_early ? 22 : 35);
+    }
+    out.line(fmt::format("extern \"C\" [[gnu::const{}]] {} {}({}) noexcept;", attribute, c_type(type),
+                         c_function(op, type),
+                         info(op).arity == 1 ? std::string(c_type(type)) : fmt::format("{0}, {0}", c_type(type))));
+  }
+  out.blank();
+}
+
+std::vector<std::string> compiler_flags(FpMode mode) {
+  std::vector<std::string> flags{"-std=c++17", "-O3", "-march=native", "-fopenmp"};
+  for (std::string& flag : floating_point_flags(mode)) flags.push_back(std::move(flag));
+  // GCC merges a sine and a cosine into one call that has no vector form.
+  if (mode != FpMode::Exact) flags.insert(flags.end(), {"-fno-builtin-cos", "-fno-builtin-cosf"});
+  return flags;
+}
+
+}  // namespace
+
+GeneratedCode generate_cpu(const Program& scheduled, const Options& options) {
+  Identifiers names(scheduled);
+  ExprPrinter exprs(names);
+  const Entry entry(scheduled, names, Device::Cpu);
+  Writer kernels;
+  Writer functions;
+  CpuKernelPrinter kernel_printer(scheduled.body, names, exprs, kernels);
+  HostPrinter host(scheduled, names, exprs, functions, kernel_printer);
+  entry.print_workspace_size(functions, exprs);
+  entry.open_run(functions, exprs);
+  host.print_body(scheduled.body);
+  functions.line(fmt::format("return {};", kStatusDone));
+  functions.close();
+
+  GeneratedCode code{.source_name = entry.name() + ".cpp",
+                     .header_name = entry.name() + ".h",
+                     .header = entry.header(),
+                     .flags = compiler_flags(options.fp),
+                     .libraries = {"-lm"},
+                     .kernels = kernel_printer.count() + host.library_calls()};
+  const bool uses_blas = has_matmul(scheduled);
+  if (uses_blas) code.libraries.emplace_back("-lblas");
+
+  Writer source;
+  entry.print_banner(source, code.flags);
+  if (uses_blas) source.directive("#include <cblas.h>");
+  if (host.asks_about_threads()) source.directive("#include <omp.h>");
+  source.append("#include <stddef.h>\n#include <stdint.h>\n\n");
+  declare_math(source, exprs.math_functions(), options.fp);
+  if (uses_blas) source.append(kMatMul);
+  entry.print_prelude(source, exprs);
+  source.append(kernels.text());
+  source.blank();
+  source.append(functions.text());
+  code.source = source.text();
+  return code;
+}
+
+}  // namespace sdfuse::core

@@ -1,0 +1,92 @@
+#include "codegen/cpu/kernel_printer.h"
+
+#include <fmt/core.h>
+
+#include "codegen/c/kernel.h"
+#include "codegen/entry.h"
+#include "passes/schedule/cpu/kernels.h"
+#include "passes/storage/workspace.h"
+
+namespace sdfuse::core {
+namespace {
+
+constexpr std::int64_t kCacheLine = 64;
+
+}  // namespace
+
+std::string CpuKernelPrinter::print_function(const Node& kernel) {
+  const Captures captures = captures_of(kernel);
+  std::vector<std::string> parameters;
+  std::vector<std::string> arguments;
+  for (const auto& [container, written] : captures.containers) {
+    arguments.push_back(names()[container->name]);
+    parameters.push_back(written && !is_pointer(*container)
+                             ? fmt::format("{}& __restrict__ {}", c_type(container->type), arguments.back())
+                             : parameter_declaration(*container, names(), written));
+  }
+  for (const std::string& variable : captures.variables) {
+    arguments.push_back(names()[variable]);
+    parameters.push_back("int64_t " + arguments.back());
+  }
+  for (const int slot : captures.slots) {
+    arguments.push_back(slot_name(slot));
+    parameters.push_back("char* __restrict__ " + arguments.back());
+  }
+
+  const std::string name = fmt::format("sdf_kernel{}", ++count_);
+  out().blank();
+  out().comment(describe_kernel(kernel));
+  out().open(fmt::format("[[gnu::noinline]] static void {}({})", name, joined(parameters)));
+  print_node(kernel);
+  out().close();
+  return fmt::format("{}({});", name, joined(arguments));
+}
+
+void CpuKernelPrinter::print_declaration(const Container& local) {
+  if (local.slot && in_grid_) {
+    return declare_pointer(local, fmt::format("{} + omp_get_thread_num() * ({})", slot_name(*local.slot),
+                                              exprs().index(slice_bytes(local))));
+  }
+  const std::int64_t span = element_span(local).as_int().value_or(0);
+  if (local.slot || span * size_of(local.type) < kCacheLine) return StatementPrinter::print_declaration(local);
+  out().line(fmt::format("alignas({}) {}{} {}[{}];", kCacheLine, unused_mark(local), c_type(local.type),
+                         names()[local.name], span));
+}
+
+void CpuKernelPrinter::print_loop(const Loop& loop) {
+  if (loop.mapping.level == Mapping::Level::Grid) return print_grid(loop);
+  const std::string header = loop_header(loop, evaluate_end(loop));
+  if (loop.mapping.level == Mapping::Level::Block) out().directive("#pragma omp simd");
+  out().open(header);
+  print_body(loop.body);
+  out().close();
+}
+
+void CpuKernelPrinter::print_grid(const Loop& outermost) {
+  const std::vector<const Loop*> grid = grid_of(outermost);
+  std::vector<std::string> headers;
+  headers.reserve(grid.size());
+  for (const Loop* loop : grid) headers.push_back(loop_header(*loop, evaluate_end(*loop)));
+  out().directive(fmt::format("#pragma omp for{} schedule({}) nowait",
+                              grid.size() > 1 ? fmt::format(" collapse({})", grid.size()) : "",
+                              has_uneven_work(outermost) ? "guided" : "static"));
+  for (const std::string& header : headers) out().open(header);
+  in_grid_ = true;
+  print_body(grid.back()->body);
+  in_grid_ = false;
+  for (std::size_t i = 0; i < grid.size(); ++i) out().close();
+}
+
+void CpuKernelPrinter::print_pack(const Pack& pack) {
+  for (const NodePtr& member : pack.members.nodes) {
+    const bool is_shared = is_parallel(*member);
+    if (!is_shared) {
+      out().directive("#pragma omp single nowait");
+      out().open("");
+    }
+    print_node(*member);
+    if (!is_shared) out().close();
+  }
+}
+
+}  // namespace sdfuse::core

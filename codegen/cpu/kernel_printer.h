@@ -1,0 +1,26 @@
+#pragma once
+
+#include "codegen/c/statements.h"
+
+namespace sdfuse::core {
+
+/// Prints a kernel as a function. If the kernel is parallel, every thread of a team calls it.
+class CpuKernelPrinter : public StatementPrinter {
+ public:
+  using StatementPrinter::StatementPrinter;
+
+  /// Defines the function, and returns the call to it.
+  std::string print_function(const Node& kernel);
+  int count() const { return count_; }
+
+ private:
+  void print_declaration(const Container& local) override;
+  void print_loop(const Loop& loop) override;
+  void print_pack(const Pack& pack) override;
+  void print_grid(const Loop& outermost);
+
+  int count_ = 0;
+  bool in_grid_ = false;
+};
+
+}  // namespace sdfuse::core

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/node.h"
+
+// How to read a program that is scheduled for the CPU.
+namespace sdfuse::core {
+
+/// A grid map, or a pack of such maps and sequential nests.
+bool is_parallel(const Node& node);
+/// A parallel node, or a loop that holds neither one of those nor a library call.
+bool is_kernel(const Node& node);
+
+/// The directly nested grid maps that start here. Threads share their iterations as one range.
+std::vector<const Loop*> grid_of(const Loop& outermost);
+/// Whether the trip count of an inner loop differs between the grid's iterations.
+bool has_uneven_work(const Loop& outermost);
+
+/// A rough count of the node's operations, in terms of the variables around it.
+Expr work_of(const Node& node);
+/// The condition under which the node has enough work to pay for waking threads.
+Expr is_worth_threads(const Node& node);
+
+}  // namespace sdfuse::core

@@ -1,0 +1,196 @@
+#include "passes/storage/workspace.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "graph/traverse.h"
+
+namespace sdfuse::core {
+namespace {
+
+constexpr std::int64_t kUnhintedSize = 1024;
+
+struct Buffer {
+  ContainerPtr container;
+  Expr bytes;
+  // It is live from one position in program order to another.
+  int first = -1;
+  int last = -1;
+};
+
+/// Finds the workspace's transients and their lifetimes.
+class Lifetimes {
+ public:
+  explicit Lifetimes(const Program& program) : program_(program) { visit(program.body, Expr::integer(1)); }
+
+  std::vector<Buffer> buffers() && { return std::move(buffers_); }
+
+ private:
+  struct Declaration {
+    std::size_t buffer;
+    std::size_t depth;  ///< The open regions at the declaration.
+  };
+  /// A loop, whose back edge keeps alive what is declared outside it, or a kernel, whose parts may run at once.
+  struct Region {
+    int first;
+    bool is_concurrent;
+    std::vector<std::size_t> held;
+  };
+
+  void visit(const Body& body, const Expr& copies) {
+    for (const ContainerPtr& local : body.locals) {
+      if (local->space != Space::Global) continue;
+      declarations_[local->name] = {buffers_.size(), regions_.size()};
+      buffers_.push_back({local, copies * slice_bytes(*local)});
+    }
+    for (const NodePtr& node : body.nodes) visit(*node, copies);
+    for (const ContainerPtr& local : body.locals) declarations_.erase(local->name);
+  }
+
+  void visit(const Node& node, const Expr& copies) {
+    const auto* loop = node.as<Loop>();
+    const bool is_grid = loop != nullptr && loop->mapping.level == Mapping::Level::Grid;
+    const bool is_concurrent = is_grid || node.as<Pack>() != nullptr;
+    const bool is_region = is_concurrent || loop != nullptr || node.as<While>() != nullptr;
+    ++position_;
+    if (is_region) regions_.push_back({position_, is_concurrent, {}});
+    for_each_memlet(node, [&](const Expr& memlet, Use) { touch(memlet.name()); });
+    const Expr inner_copies = is_grid && loop->mapping.width > 0 ? copies * worker_count(*loop, program_) : copies;
+    for (const Body* body : bodies_of(node)) visit(*body, inner_copies);
+    if (!is_region) return;
+    for (const std::size_t buffer : regions_.back().held) buffers_[buffer].last = position_;
+    regions_.pop_back();
+  }
+
+  void touch(const std::string& name) {
+    const auto found = declarations_.find(name);
+    if (found == declarations_.end()) return;
+    const auto [index, depth] = found->second;
+    const auto kernel = std::ranges::find_if(regions_, &Region::is_concurrent);
+    const auto holder = std::min(kernel, regions_.begin() + static_cast<std::ptrdiff_t>(depth));
+    Buffer& buffer = buffers_[index];
+    if (buffer.first < 0) buffer.first = holder == regions_.end() ? position_ : holder->first;
+    buffer.last = position_;
+    if (holder != regions_.end()) holder->held.push_back(index);
+  }
+
+  const Program& program_;
+  std::vector<Buffer> buffers_;
+  std::unordered_map<std::string, Declaration> declarations_;
+  std::vector<Region> regions_;
+  int position_ = 0;
+};
+
+/// Linear scan: each buffer, in order of birth, takes the free slot that suits its size best.
+class SlotPool {
+ public:
+  explicit SlotPool(Sizes sizes) : sizes_(std::move(sizes)) {}
+
+  int take(const Buffer& buffer) {
+    while (!busy_.empty() && busy_.begin()->first < buffer.first) {
+      const int slot = busy_.begin()->second;
+      free_.emplace(bytes_[static_cast<std::size_t>(slot)], slot);
+      busy_.erase(busy_.begin());
+    }
+    const std::int64_t wanted = bytes_of(buffer);
+    auto slot = static_cast<int>(bytes_.size());
+    if (free_.empty()) {
+      bytes_.push_back(wanted);
+    } else {
+      const auto large_enough = free_.lower_bound(wanted);
+      const auto best = large_enough == free_.end() ? std::prev(large_enough) : large_enough;
+      slot = best->second;
+      bytes_[static_cast<std::size_t>(slot)] = std::max(best->first, wanted);
+      free_.erase(best);
+    }
+    busy_.emplace(buffer.last, slot);
+    return slot;
+  }
+
+  std::int64_t bytes_of(const Buffer& buffer) const { return evaluate(buffer.bytes, sizes_).value_or(0); }
+  std::size_t count() const { return bytes_.size(); }
+
+ private:
+  Sizes sizes_;
+  std::vector<std::int64_t> bytes_;
+  std::multimap<int, int> busy_;           ///< Last live position to slot.
+  std::multimap<std::int64_t, int> free_;  ///< Bytes to slot.
+};
+
+}  // namespace
+
+Program assign_slots(const Program& program, const Options& options, std::vector<Remark>& remarks) {
+  std::vector<Buffer> buffers = Lifetimes(program).buffers();
+  std::ranges::stable_sort(buffers, {}, &Buffer::first);
+  const bool share = options.optimize && !options.disabled.contains(Rule::Workspace);
+  Sizes sizes = options.hints;
+  for (const std::string& symbol : program.symbols) sizes.try_emplace(symbol, kUnhintedSize);
+
+  SlotPool pool(std::move(sizes));
+  std::map<std::string, ContainerPtr> placed;
+  for (const Buffer& buffer : buffers) {
+    Container container = *buffer.container;
+    container.slot = share ? pool.take(buffer) : static_cast<int>(placed.size());
+    placed[buffer.container->name] = make_container(std::move(container));
+  }
+  if (share && pool.count() < buffers.size()) {
+    remarks.push_back({.rule = Rule::Workspace,
+                       .message = fmt::format("{} temporaries share {} workspace slot{}", buffers.size(), pool.count(),
+                                              pool.count() == 1 ? "" : "s")});
+  }
+  Program result = program;
+  result.body = replace_containers(program.body, placed);
+  return result;
+}
+
+std::vector<Expr> slot_bytes(const Program& program) {
+  std::vector<Expr> slots;
+  for (const Buffer& buffer : Lifetimes(program).buffers()) {
+    if (!buffer.container->slot) throw InternalError("'" + buffer.container->name + "' has no workspace slot");
+    const auto slot = static_cast<std::size_t>(*buffer.container->slot);
+    if (slot >= slots.size()) slots.resize(slot + 1, Expr::integer(0));
+    slots[slot] = slots[slot].as_int() == 0 ? buffer.bytes : maximum(slots[slot], buffer.bytes);
+  }
+  return slots;
+}
+
+Expr workspace_bytes(const Program& program) {
+  Expr total = Expr::integer(0);
+  for (const Expr& bytes : slot_bytes(program)) total = total + bytes;
+  return total;
+}
+
+Expr element_span(const Container& container) {
+  const Expr zero = Expr::integer(0);
+  Expr span = Expr::integer(1);
+  for (std::size_t d = 0; d < container.rank(); ++d) {
+    span = container.strides.empty() ? span * maximum(container.shape[d], zero)
+                                     : span + maximum((container.shape[d] - 1) * container.strides[d], zero);
+  }
+  return span;
+}
+
+Expr slice_bytes(const Container& container) {
+  return ceil_div(element_span(container), kSlotAlignment / size_of(container.type)) * kSlotAlignment;
+}
+
+Expr worker_count(const Loop& grid, const Program& program) {
+  const Expr width = Expr::integer(grid.mapping.width);
+  Expr trips = trip_count(grid);
+  for (const Body* body = &grid.body; body->nodes.size() == 1;) {
+    const auto* inner = body->nodes.front()->as<Loop>();
+    if (inner == nullptr || inner->mapping.level != Mapping::Level::Grid) break;
+    trips = trips * trip_count(*inner);
+    body = &inner->body;
+  }
+  const bool varies = any_part(trips, [&](const Expr& part) {
+    return part.is(Op::Load) ||
+           (part.is(Op::Variable) && std::ranges::find(program.symbols, part.name()) == program.symbols.end());
+  });
+  return varies ? width : maximum(minimum(trips, width), Expr::integer(1));
+}
+
+}  // namespace sdfuse::core

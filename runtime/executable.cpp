@@ -1,0 +1,50 @@
+#include "runtime/executable.h"
+
+#include <chrono>
+
+#include "runtime/loaded_entry.h"
+
+namespace sdfuse::core {
+namespace {
+
+CompileJob host_job(GeneratedCode code) {
+  code.flags.insert(code.flags.end(), {"-shared", "-fPIC"});
+  return {.compiler = host_compiler(),
+          .flags = std::move(code.flags),
+          .source = {std::move(code.source_name), std::move(code.source)},
+          .libraries = std::move(code.libraries)};
+}
+
+class CpuExecutable final : public Executable {
+ public:
+  CpuExecutable(const Program& scheduled, const Options& options)
+      : program_(scheduled), entry_(scheduled, Device::Cpu, host_job(generate(scheduled, options))) {}
+
+  double run(Arguments& arguments) override {
+    check_arguments(program_, arguments);
+    const auto bytes = static_cast<std::int64_t>(entry_.workspace_size(arguments.sizes));
+    if (workspace_.size() < bytes) workspace_ = Array(Type::U8, {bytes});
+    std::vector<void*> pointers;
+    pointers.reserve(program_.arguments.size());
+    for (const ContainerPtr& argument : program_.arguments) {
+      pointers.push_back(arguments.arrays.at(argument->name).data());
+    }
+    const auto start = std::chrono::steady_clock::now();
+    entry_.run(pointers, arguments.sizes, workspace_.data());
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+
+ private:
+  Program program_;
+  LoadedEntry entry_;
+  Array workspace_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> make_executable(const Program& scheduled, const Options& options, Backend backend) {
+  if (backend != Backend::Cpu) throw Error("this build cannot run CUDA code");
+  return std::make_unique<CpuExecutable>(scheduled, options);
+}
+
+}  // namespace sdfuse::core
