@@ -1,1 +1,1 @@
-sdfuse_layer(runtime PUBLIC sdfuse_passes)
+sdfuse_layer(runtime PUBLIC sdfuse_codegen PRIVATE ${CMAKE_DL_LIBS})
