@@ -3,9 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "graph/validate.h"
-#if __has_include("io/dace/import.h")
 #include "io/dace/import.h"
-#endif
 #include "io/file.h"
 #include "io/json/field.h"
 #include "io/json/json.h"
@@ -16,11 +14,9 @@ namespace {
 
 Program from_json(const nlohmann::json& document, const std::string& name) {
   if (is_sdfuse_json(document)) return program_from_json(document, name);
-#if __has_include("io/dace/import.h")
   if (const auto type = document.find("type"); type != document.end() && *type == "SDFG") {
     return import_dace(document, name);
   }
-#endif
   throw Error(name + R"(: this JSON is no program: it has neither "format": "sdfuse" nor DaCe's "type": "SDFG")");
 }
 

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "graph/names.h"
+#include "io/dace/window.h"
+
+namespace sdfuse::core::dace {
+
+/// What all the graphs of one file share while they are converted.
+class Context {
+ public:
+  /// Counts one level of nesting while it lives, and refuses what would overflow the stack.
+  class Level {
+   public:
+    explicit Level(Context& context);
+    Level(const Level&) = delete;
+    Level& operator=(const Level&) = delete;
+    ~Level() { --depth_; }
+
+   private:
+    int& depth_;
+  };
+
+  NameSupply names;
+  /// The integer symbols that a caller may have to give.
+  std::set<std::string> symbols;
+  /// The scalars that stand for assigned symbols.
+  std::unordered_set<std::string> symbol_scalars;
+  /// Transients with an extent that is no function of the symbols, for bound_open_extents to settle.
+  std::set<std::string> open_sized;
+
+  Origin origin(const SourceLocation& location) { return {++last_id_, location}; }
+  int new_label() { return ++last_label_; }
+  bool is_symbolic(const Expr& expr) const;
+
+  /// Declares a transient in `body`. Dimensions of length 1 are dropped, and column-major ones reversed.
+  Window declare(Body& body, const std::string& name, Type type, Layout layout, const SourceLocation& location);
+  /// Declares a dense, row-major transient.
+  Section scratch(Body& body, const std::string& name, Type type, const std::vector<Expr>& shape);
+
+  /// `target = value`, or what the Python lambda `resolution` makes of the two.
+  NodePtr write(const SourceLocation& location, const Expr& target, const Expr& value,
+                const std::string& resolution = "");
+
+  /// Makes `loop` a map around what `fill` returns, or an ordered loop if a write there needs one.
+  NodePtr map(const SourceLocation& location, Loop loop, const std::function<Body()>& fill);
+  /// Maps from 0 to each extent, nested in `order` (positions in `extents`; empty means as given), around one node.
+  NodePtr nest(const SourceLocation& location, const std::vector<Expr>& extents, std::vector<std::size_t> order,
+               const std::function<NodePtr(const Indices&)>& innermost);
+
+ private:
+  int depth_ = 0;
+  int last_id_ = 0;
+  int last_label_ = 0;
+  int ordered_writes_ = 0;
+};
+
+}  // namespace sdfuse::core::dace

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "io/dace/frame.h"
+
+namespace sdfuse::core::dace {
+
+/// The whole graph of `frame`, with its transients declared.
+Body convert_graph(Frame& frame);
+/// One state. It declares only the temporaries and nested graphs' transients that it needs outside its maps.
+Body convert_state(Frame& frame, const Block& block);
+
+}  // namespace sdfuse::core::dace

@@ -1,0 +1,72 @@
+#include <algorithm>
+
+#include "graph/algebra.h"
+#include "graph/linear.h"
+#include "io/dace/operations.h"
+
+namespace sdfuse::core::dace {
+namespace {
+
+Expr product(const std::vector<Expr>& factors) {
+  Expr result = Expr::integer(1);
+  for (const Expr& factor : factors) result = result * factor;
+  return result;
+}
+
+/// The section's element at the same row-major position as `indices` in an array of `extents`.
+Expr reshaped_element(const Section& section, const std::vector<Expr>& extents, const Indices& indices) {
+  const std::vector<Expr> own = section.extents();
+  if (own.size() == extents.size() && (own.size() < 2 || std::equal(own.begin() + 1, own.end(), extents.begin() + 1))) {
+    return section.at(indices);
+  }
+  const std::vector<Expr> zeros(own.size(), Expr::integer(0));
+  const Window dense{
+      {own, row_major_strides(own), zeros}, section.window.storage, [&](const Indices& at) { return section.at(at); }};
+  const Layout layout{extents, row_major_strides(extents), std::vector<Expr>(extents.size(), Expr::integer(0))};
+  return view_of(whole(dense), layout).at(indices);
+}
+
+/// Whether no iteration writes what another reads: each index has a subscript of its own that both sides share, or
+/// the two sides are a constant apart in a subscript that no index moves.
+bool iterations_are_independent(const Expr& source, const Expr& target, const Indices& indices) {
+  if (source.name() != target.name()) return true;
+  std::set<std::string> separated;
+  for (std::size_t d = 0; d < source.operands().size(); ++d) {
+    const Expr& subscript = source.operand(d);
+    Indices moving = indices;
+    std::erase_if(moving, [&](const Expr& index) { return !mentions(subscript, index.name()); });
+    const auto distance = constant_difference(subscript, target.operand(d));
+    if (moving.empty() && distance.value_or(0) != 0) return true;
+    const auto slope = moving.size() == 1 && distance == 0 ? slope_in(subscript, moving[0].name()) : std::nullopt;
+    if (slope && slope->slope.as_int().value_or(0) != 0) separated.insert(moving[0].name());
+  }
+  return separated.size() == indices.size();
+}
+
+}  // namespace
+
+void convert_copy(Context& context, const SourceLocation& location, const Section& source, const Section& target,
+                  const std::string& resolution, Body& body) {
+  if (constant_difference(product(source.extents()), product(target.extents())).value_or(0) != 0) {
+    throw Error("the two ends of a copy differ in size");
+  }
+  // Looping over the side with more axes keeps the other side's subscripts affine.
+  const Section& guide = source.axes().size() >= target.axes().size() ? source : target;
+  const std::vector<Expr> extents = guide.extents();
+  bool independent = true;
+  NodePtr direct = context.nest(location, extents, guide.storage_order(), [&](const Indices& indices) {
+    const Expr from = reshaped_element(source, extents, indices);
+    const Expr to = reshaped_element(target, extents, indices);
+    independent = iterations_are_independent(from, to, indices);
+    return context.write(location, to, from, resolution);
+  });
+  if (independent) {
+    body.nodes.push_back(std::move(direct));
+    return;
+  }
+  const Section buffer = context.scratch(body, source.window.storage->name + "_copy", source.type(), extents);
+  convert_copy(context, location, source, buffer, "", body);
+  convert_copy(context, location, buffer, target, resolution, body);
+}
+
+}  // namespace sdfuse::core::dace

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/text/promotion.h"
+
+// DaCe's three expression languages (SymPy's printed form, interstate code and tasklet code) as simplified Exprs.
+namespace sdfuse::core::dace {
+
+/// The value of `name` or `name[subscripts]`, or nothing if the name is unknown.
+using Lookup = std::function<std::optional<Operand>(const std::string& name, const std::vector<Expr>& subscripts)>;
+
+/// In its own type.
+Expr parse_python(std::string_view text, const Lookup& lookup);
+/// As assigned to a `type`. Where no float takes part, `/` divides integers as DaCe's generated code does.
+Expr parse_python(std::string_view text, const Lookup& lookup, Type type);
+/// An extent, subscript or bound. As in SymPy, `/` is exact; the result is rounded down.
+Expr parse_index(std::string_view text, const Lookup& lookup);
+
+/// The functions that DaCe's frontends emit beyond those of the text form: casts, ufuncs and SymPy's.
+std::optional<Operand> call_function(const std::string& function, const std::vector<Operand>& arguments);
+
+}  // namespace sdfuse::core::dace

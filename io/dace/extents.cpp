@@ -1,0 +1,158 @@
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "graph/linear.h"
+#include "graph/traverse.h"
+#include "io/dace/sdfg.h"
+#include "io/dace/symbols.h"
+
+namespace sdfuse::core::dace {
+namespace {
+
+// Symbols may be defined in terms of each other, also in a circle.
+constexpr int kMostSubstitutions = 32;
+
+/// Bounds the subscripts of each write by the loops around it.
+class ExtentFinder {
+ public:
+  ExtentFinder(const Context& context, const Body& program) : context_(context) {
+    for_each_node(program, [&](const Node& node) {
+      const auto* tasklet = node.as<Tasklet>();
+      if (tasklet == nullptr) return;
+      const std::string& name = tasklet->target.name();
+      ++writes_left_[name];
+      if (tasklet->target.container()->is_scalar() && !tasklet->target.container()->is_argument()) {
+        values_[name].push_back(tasklet->resolve ? tasklet->target : tasklet->value);
+      }
+    });
+    visit(program);
+  }
+
+  ContainerPtr bounded(const Container& container) const {
+    Container result = container;
+    const auto found = shapes_.find(container.name);
+    for (std::size_t d = 0; d < result.rank(); ++d) {
+      if (!context_.is_symbolic(result.shape[d]))
+        result.shape[d] = found == shapes_.end() ? Expr::integer(0) : found->second[d];
+    }
+    return make_container(std::move(result));
+  }
+
+ private:
+  void visit(const Body& body) {
+    for (const NodePtr& node : body.nodes) {
+      if (const auto* tasklet = node->as<Tasklet>()) note_write(*tasklet, *node);
+      const auto* loop = node->as<Loop>();
+      if (loop != nullptr) loops_.push_back(loop);
+      const int conditions_before = std::exchange(unconditional_loops_, loop != nullptr ? unconditional_loops_ + 1 : 0);
+      for (const Body* inner : bodies_of(*node)) visit(*inner);
+      unconditional_loops_ = conditions_before;
+      if (loop != nullptr) loops_.pop_back();
+    }
+  }
+
+  void note_write(const Tasklet& tasklet, const Node& node) {
+    const Container& container = *tasklet.target.container();
+    if (!context_.open_sized.contains(container.name)) return;
+    std::vector<Expr>& shape = shapes_.try_emplace(container.name, container.rank()).first->second;
+    for (std::size_t d = 0; d < shape.size(); ++d) {
+      if (context_.is_symbolic(container.shape[d])) continue;
+      Expr extent = bound(tasklet.target.operand(d) + 1, true, 0);
+      if (!extent) extent = extent_of_operand(tasklet.value, tasklet.target.operand(d));
+      if (!extent) {
+        throw Error(node.origin.location, "an array whose size has no bound in terms of the symbols ('" +
+                                              stem_of(container.name) + "') is not supported");
+      }
+      shape[d] = shape[d] ? maximum(shape[d], extent) : extent;
+    }
+    --writes_left_[container.name];
+  }
+
+  /// The largest or smallest value, in symbols alone; no expression if none is found.
+  Expr bound(const Expr& expr, bool upper, int depth) const {
+    if (context_.is_symbolic(expr)) return expr;
+    if (depth > kMostSubstitutions || expr.type() != Type::I64) return {};
+    // Innermost first, so that `j - i` with `j < i + 4` cancels.
+    for (auto at = loops_.rbegin(); at != loops_.rend(); ++at) {
+      const Loop& loop = **at;
+      if (!mentions(expr, loop.index)) continue;
+      const auto line = slope_in(expr, loop.index);
+      const auto slope = line ? line->slope.as_int() : std::nullopt;
+      if (!slope) break;
+      const bool wants_first = ((*slope > 0) == upper) == (loop.step < 0);
+      const Expr extreme = wants_first ? loop.begin : loop.end - (loop.step > 0 ? 1 : -1);
+      return bound(line->rest + extreme * *slope, upper, depth + 1);
+    }
+    const LinearForm form = LinearForm::of(expr);
+    Expr sum = Expr::integer(form.constant);
+    for (const auto& [atom, coefficient] : form.terms) {
+      const Expr part = bound_atom(atom, (coefficient > 0) == upper, depth + 1, expr);
+      if (!part) return {};
+      sum = sum + part * coefficient;
+    }
+    return sum;
+  }
+
+  Expr bound_atom(const Expr& atom, bool upper, int depth, const Expr& whole) const {
+    if (context_.is_symbolic(atom)) return atom;
+    if (atom.is(Op::Variable)) return atom == whole ? Expr() : bound(atom, upper, depth);
+    if (atom.is(Op::Min) || atom.is(Op::Max)) {
+      const Expr a = bound(atom.operand(0), upper, depth);
+      const Expr b = bound(atom.operand(1), upper, depth);
+      if (a && b) return fold(atom.op(), {a, b});
+      if (atom.is(Op::Min) != upper) return {};
+      return a ? a : b;
+    }
+    if (atom.is(Op::FloorDiv) && atom.operand(1).as_int() > 0) {
+      const Expr dividend = bound(atom.operand(0), upper, depth);
+      return dividend ? fold(Op::FloorDiv, {dividend, atom.operand(1)}) : dividend;
+    }
+    const auto values = atom.is(Op::Load) ? values_.find(atom.name()) : values_.end();
+    const bool is_assigned_once = values != values_.end() && values->second.size() == 1 && values->second[0] != atom;
+    return is_assigned_once ? bound(values->second[0], upper, depth) : Expr();
+  }
+
+  /// A loop from 0 that reads along an array cannot be longer than the array, wherever the data say it starts and ends.
+  Expr extent_of_operand(const Expr& value, const Expr& index) const {
+    const auto innermost = loops_.end() - unconditional_loops_;
+    const auto loop =
+        std::find_if(innermost, loops_.end(), [&](const Loop* l) { return Expr::variable(l->index) == index; });
+    if (loop == loops_.end() || (*loop)->begin.as_int() != 0 || (*loop)->step != 1) return {};
+    for (std::size_t d = 0; d < value.operands().size(); ++d) {
+      const auto line = value.is(Op::Load) ? slope_in(value.operand(d), index.name()) : std::nullopt;
+      const bool moves = line && line->slope.as_int().value_or(0) != 0;
+      if (Expr extent = moves ? known_extent(*value.container(), d) : extent_of_operand(value.operand(d), index))
+        return extent;
+      if (is_lazy(value.op())) break;
+    }
+    return {};
+  }
+
+  Expr known_extent(const Container& container, std::size_t dimension) const {
+    if (context_.is_symbolic(container.shape[dimension])) return container.shape[dimension];
+    const auto found = shapes_.find(container.name);
+    return found != shapes_.end() && writes_left_.at(container.name) == 0 ? found->second[dimension] : Expr();
+  }
+
+  const Context& context_;
+  std::map<std::string, std::vector<Expr>> values_;
+  std::map<std::string, int> writes_left_;
+  std::map<std::string, std::vector<Expr>> shapes_;
+  std::vector<const Loop*> loops_;
+  int unconditional_loops_ = 0;  ///< The innermost loops, with no branch between them and the current node.
+};
+
+}  // namespace
+
+Body bound_open_extents(const Context& context, const Body& body) {
+  if (context.open_sized.empty()) return body;
+  const ExtentFinder finder(context, body);
+  std::map<std::string, ContainerPtr> replacements;
+  for_each_local(body, [&](const ContainerPtr& local) {
+    if (context.open_sized.contains(local->name)) replacements[local->name] = finder.bounded(*local);
+  });
+  return replace_containers(body, replacements);
+}
+
+}  // namespace sdfuse::core::dace

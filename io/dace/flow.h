@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "io/dace/context.h"
+#include "io/dace/sdfg.h"
+
+// Control flow on its way from a state machine to a tree: nested already, but with jumps.
+namespace sdfuse::core::dace {
+
+struct Step;
+using Flow = std::vector<Step>;
+
+struct Step {
+  enum class Kind : std::uint8_t {
+    Node,
+    If,
+    Loop,  ///< Repeats `body` until a jump leaves it.
+    Jump,  ///< To a label further on in the same sequence or one around it.
+    Label,
+  };
+  Kind kind = Kind::Node;
+  int label = 0;
+  NodePtr node;
+  Expr condition;
+  Flow body;
+  Flow otherwise;
+
+  static Step jump(int label) { return {.kind = Kind::Jump, .label = label}; }
+  static Step place(int label) { return {.kind = Kind::Label, .label = label}; }
+  static Step branch(Expr condition, Flow then, Flow otherwise = {}) {
+    return {.kind = Kind::If,
+            .condition = std::move(condition),
+            .body = std::move(then),
+            .otherwise = std::move(otherwise)};
+  }
+  static Step loop(Flow body) { return {.kind = Kind::Loop, .body = std::move(body)}; }
+};
+
+/// How the parts of a region are converted. They are called in the order of the result.
+struct RegionParts {
+  std::function<void(const Block&, Flow&)> block;
+  std::function<Expr(const Transition&)> condition;
+  std::function<void(const Transition&, Flow&)> assignments;
+};
+
+/// Appends the region to `flow`, with its cycles as loops and its forks as branches. Refuses a cycle with two entries.
+void structure(Context& context, const Region& region, const RegionParts& parts, Flow& flow);
+
+/// Turns each jump into nothing, a Break, or failing those a flag that skips what lies between.
+Body without_jumps(Context& context, const Flow& flow);
+
+}  // namespace sdfuse::core::dace

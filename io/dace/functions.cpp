@@ -1,0 +1,89 @@
+#include <array>
+#include <map>
+#include <numbers>
+#include <utility>
+
+#include "graph/error.h"
+#include "io/dace/expressions.h"
+#include "io/dace/sdfg.h"
+#include "io/text/expr_parser.h"
+
+namespace sdfuse::core::dace {
+namespace {
+
+struct Definition {
+  std::string_view name;
+  std::size_t arity;
+  std::string_view text;  ///< In the text form, in terms of a, b and c.
+};
+
+constexpr auto kDefinitions = std::to_array<Definition>({
+    {"Abs", 1, "abs(a)"},
+    {"And", 2, "a and b"},
+    {"Eq", 2, "a == b"},
+    {"Ge", 2, "a >= b"},
+    {"Gt", 2, "a > b"},
+    {"IfExpr", 3, "b if a else c"},
+    {"Le", 2, "a <= b"},
+    {"Lt", 2, "a < b"},
+    {"Mod", 2, "a % b"},
+    {"Ne", 2, "a != b"},
+    {"Not", 1, "not a"},
+    {"Or", 2, "a or b"},
+    {"AND", 2, "a and b"},
+    {"OR", 2, "a or b"},
+    {"bitwise_and", 2, "a & b"},
+    {"bitwise_invert", 1, "~a"},
+    {"bitwise_or", 2, "a | b"},
+    {"bitwise_xor", 2, "a ^ b"},
+    {"ceiling", 1, "ceil(a)"},
+    {"conj", 1, "a"},
+    {"cpp_mod", 2, "fmod(a, b)"},
+    {"deg2rad", 1, "a * 0.017453292519943295"},
+    {"fabs", 1, "abs(a)"},
+    {"heaviside", 2, "0.0 if a < 0 else 1.0 if a > 0 else b if a == 0 else a"},
+    {"int_ceil", 2, "(a + b - 1) // b"},
+    {"int_floor", 2, "a // b"},
+    {"ipow", 2, "a ** b"},
+    {"isfinite", 1, "a - a == 0"},
+    {"isinf", 1, "a == a and a - a != 0"},
+    {"isnan", 1, "a != a"},
+    {"left_shift", 2, "a << b"},
+    {"np_float_pow", 2, "f64(a) ** f64(b)"},
+    {"pow", 2, "a ** b"},
+    {"py_floor", 2, "a // b"},
+    {"py_mod", 2, "a % b"},
+    {"rad2deg", 1, "a * 57.29577951308232"},
+    {"reciprocal", 1, "1 / a"},
+    {"right_shift", 2, "a >> b"},
+    {"rint", 1, "round(a)"},
+    {"sign", 1, "1 if a > 0 else -1 if a < 0 else a"},
+    {"sign_numpy_2", 1, "1 if a > 0 else -1 if a < 0 else a"},
+    {"signbit", 1, "copysign(1.0, a) < 0"},
+});
+
+bool is_known_module(std::string_view prefix) {
+  return prefix.empty() || prefix == "dace." || prefix == "math." || prefix == "dace.math." || prefix == "numpy." ||
+         prefix == "np.";
+}
+
+}  // namespace
+
+std::optional<Operand> call_function(const std::string& function, const std::vector<Operand>& arguments) {
+  const std::size_t name_start = function.rfind('.') + 1;
+  if (!is_known_module(function.substr(0, name_start))) refuse("the function '" + function + "'");
+  const std::string name = function.substr(name_start);
+  if (const auto type = dace_type(name); type && arguments.size() == 1) return Operand{coerced(*type, arguments[0])};
+  for (const Definition& definition : kDefinitions) {
+    if (definition.name != name || definition.arity != arguments.size()) continue;
+    const auto argument = [&](const std::string& letter, const std::vector<Expr>&) {
+      return arguments[letter[0] - 'a'];
+    };
+    return parse_operand(definition.text, {argument});
+  }
+  std::optional<Operand> result = call_builtin(name == "Min" ? "min" : name == "Max" ? "max" : name, arguments);
+  if (!result) refuse("the function '" + function + "'");
+  return result;
+}
+
+}  // namespace sdfuse::core::dace

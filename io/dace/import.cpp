@@ -1,0 +1,92 @@
+#include "io/dace/import.h"
+
+#include <unordered_set>
+
+#include "graph/traverse.h"
+#include "graph/validate.h"
+#include "io/dace/convert.h"
+#include "io/dace/symbols.h"
+
+namespace sdfuse::core {
+namespace {
+
+struct Uses {
+  std::unordered_set<std::string> read;  ///< Containers and variables.
+  std::unordered_set<std::string> written;
+
+  explicit Uses(const Body& body) {
+    for_each_node(body, [&](const Node& node) {
+      for_each_memlet(node, [&](const Expr& memlet, Use use) {
+        const bool is_product = node.as<MatMul>() != nullptr && writes(use);
+        if (reads(use) && !is_product) read.insert(memlet.name());
+        if (writes(use)) written.insert(memlet.name());
+      });
+      for_each_expr(node, [&](const Expr& expr, Use) { add_variables(expr); });
+    });
+  }
+
+  void add_variables(const Expr& expr) {
+    for_each_part(expr, [&](const Expr& part) {
+      if (part.is(Op::Variable)) read.insert(part.name());
+    });
+  }
+
+  void add_layout(const Container& container) {
+    for (const Expr& extent : container.shape) add_variables(extent);
+    for (const Expr& stride : container.strides) add_variables(stride);
+  }
+
+  bool has(const std::string& name) const { return read.contains(name) || written.contains(name); }
+
+  Role role_of(const std::string& name) const {
+    if (!written.contains(name)) return Role::In;
+    // DaCe allocates what a function returns, so a caller has nothing to give for it.
+    return read.contains(name) && !name.starts_with("__return") ? Role::InOut : Role::Out;
+  }
+};
+
+Body without_unused_locals(Body body, const Uses& uses) {
+  std::erase_if(body.locals, [&](const ContainerPtr& local) { return !uses.has(local->name); });
+  for (NodePtr& node : body.nodes) {
+    node = map_bodies(node, [&](const Body& inner) { return without_unused_locals(inner, uses); });
+  }
+  return body;
+}
+
+Program convert(const dace::Graph& graph) {
+  dace::Context context;
+  dace::Frame frame(context, graph);
+  Program program{.name = graph.name.empty() ? "sdfg" : graph.name, .body = convert_graph(frame)};
+  program.body = bound_open_extents(context, without_dead_symbols(context, program.body));
+
+  Uses uses(program.body);
+  program.body = without_unused_locals(program.body, uses);
+  for_each_local(program.body, [&](const ContainerPtr& local) { uses.add_layout(*local); });
+  std::map<std::string, ContainerPtr> with_roles;
+  for (const ContainerPtr& declared : frame.arguments()) {
+    if (!graph.data.contains(declared->name) && !uses.has(declared->name)) continue;
+    Container argument = *declared;
+    argument.role = uses.role_of(argument.name);
+    uses.add_layout(argument);
+    program.arguments.push_back(with_roles[declared->name] = make_container(std::move(argument)));
+  }
+  program.body = replace_containers(program.body, with_roles);
+  for (const std::string& symbol : context.symbols) {
+    if (uses.has(symbol)) program.symbols.push_back(symbol);
+  }
+  return with_plain_names(program);
+}
+
+}  // namespace
+
+Program import_dace(const nlohmann::json& document, const std::string& file_name) {
+  try {
+    Program program = convert(dace::read_graph(document));
+    validate(program);
+    return program;
+  } catch (const Error& error) {
+    throw Error(file_name + ": " + error.what());
+  }
+}
+
+}  // namespace sdfuse::core

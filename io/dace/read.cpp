@@ -1,0 +1,357 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "graph/validate.h"
+#include "io/dace/sdfg.h"
+#include "io/dace/statements.h"
+
+namespace sdfuse::core::dace {
+namespace {
+
+using Json = nlohmann::json;
+
+/// DaCe leaves out, or writes null for, what has its default value.
+const Json& member(const Json& object, const char* key) {
+  static const Json absent;
+  const auto found = object.find(key);
+  return found == object.end() ? absent : *found;
+}
+
+const Json& required(const Json& object, const char* key) {
+  const Json& value = member(object, key);
+  if (value.is_null()) throw Error(fmt::format("'{}' is missing", key));
+  return value;
+}
+
+bool flag(const Json& object, const char* key) { return member(object, key) == true; }
+
+std::string plain_text(const Json& value) {
+  if (value.is_null()) return "";
+  if (value.is_boolean()) return value == true ? "True" : "False";
+  return value.is_number() ? value.dump() : value.get<std::string>();
+}
+
+/// Also of a code block, and of a bound that comes with an approximation.
+std::string text_of(const Json& value) {
+  if (!value.is_object()) return plain_text(value);
+  if (value.contains("main")) return plain_text(member(value, "main"));
+  const std::string code = plain_text(member(value, "string_data"));
+  const std::string language = plain_text(member(value, "language"));
+  if (!code.empty() && !language.empty() && language != "Python") refuse("code in the language " + language);
+  return code;
+}
+
+std::vector<std::string> texts_of(const Json& list) {
+  std::vector<std::string> texts;
+  for (const Json& value : list) texts.push_back(text_of(value));
+  return texts;
+}
+
+Assignments assignments_of(const Json& object) {
+  Assignments assignments;
+  for (const auto& [name, value] : object.items()) assignments[name] = text_of(value);
+  return assignments;
+}
+
+int position_of(const Json& id, std::size_t count) {
+  const std::string text = plain_text(id);
+  std::size_t position = count;
+  std::from_chars(text.data(), text.data() + text.size(), position);
+  if (position >= count) throw Error(fmt::format("there is no node '{}'", text));
+  return static_cast<int>(position);
+}
+
+std::optional<Subset> subset_of(const Json& json) {
+  if (json.is_null()) return std::nullopt;
+  Subset subset;
+  for (const std::string& index : texts_of(member(json, "indices"))) subset.push_back({index, index, "1", ""});
+  for (const Json& range : member(json, "ranges")) {
+    subset.push_back({text_of(required(range, "start")), text_of(required(range, "end")),
+                      text_of(required(range, "step")), text_of(member(range, "tile"))});
+  }
+  return subset;
+}
+
+Memlet memlet_of(const Json& json) {
+  Memlet memlet{.data = plain_text(member(json, "data"))};
+  if (memlet.data.empty()) return memlet;
+  memlet.subset = subset_of(required(json, "subset")).value_or(Subset{});
+  memlet.other_subset = subset_of(member(json, "other_subset"));
+  if (json.contains("src_subset")) memlet.subset_is_source = member(json, "src_subset") == member(json, "subset");
+  memlet.resolution = text_of(member(json, "wcr"));
+  memlet.dynamic = flag(json, "dynamic");
+  return memlet;
+}
+
+const Json& edge_data(const Json& edge) { return member(member(member(edge, "attributes"), "data"), "attributes"); }
+
+std::string condition_of(const Json& code) {
+  const std::string text = text_of(code);
+  return text == "1" || text == "True" ? "" : text;
+}
+
+int start_of(const Json& json, const Region& region) {
+  std::vector<bool> entered(region.blocks.size());
+  for (const Transition& transition : region.transitions) entered[transition.target] = true;
+  if (std::ranges::count(entered, false) == 1)
+    return static_cast<int>(std::ranges::find(entered, false) - entered.begin());
+  for (const char* key : {"start_block", "start_state"}) {
+    if (!member(json, key).is_null()) return position_of(member(json, key), entered.size());
+  }
+  if (entered.size() > 1) throw Error("the start block is ambiguous");
+  return 0;
+}
+
+/// Runs `read`, and gives its errors a place unless they have one.
+template <typename Place, typename Read>
+void placed(const Place& place, const SourceLocation& location, const Read& read) {
+  try {
+    read();
+  } catch (const PlacedError&) {
+    throw;
+  } catch (const Error& error) {
+    throw PlacedError(place(), location, error.what());
+  } catch (const Json::exception& error) {
+    throw PlacedError(place(), location, fmt::format("a value has the wrong JSON type ({})", error.what()));
+  }
+}
+
+class Reader {
+ public:
+  explicit Reader(const Json& document) : source_files_(member(document, "source_files")) {}
+
+  Graph read_graph(const Json& json) {
+    Graph graph;
+    Graph* outer = std::exchange(graph_, &graph);
+    placed([&] { return fmt::format("graph '{}'", graph.name); }, {},
+           [&] {
+             const Json& attributes = required(json, "attributes");
+             graph.name = plain_text(member(attributes, "name"));
+             graph.argument_order = texts_of(member(attributes, "arg_names"));
+             for (const auto& [name, type] : member(attributes, "symbols").items()) graph.symbols[name] = type_of(type);
+             for (const auto& [name, data] : member(attributes, "_arrays").items()) graph.data[name] = descriptor(data);
+             for (const auto& [name, pair] : member(attributes, "constants_prop").items()) read_constant(name, pair);
+             // Global code only declares; these two would run.
+             for (const char* key : {"init_code", "exit_code"}) {
+               for (const Json& code : member(attributes, key)) {
+                 if (!plain_text(member(code, "string_data")).empty()) refuse(key);
+               }
+             }
+             graph.region = region(json);
+           });
+    graph_ = outer;
+    return graph;
+  }
+
+ private:
+  static std::optional<Type> type_of(const Json& json) {
+    if (json.is_null()) return Type::I32;
+    return json.is_string() ? dace_type(json.get<std::string>()) : std::nullopt;
+  }
+
+  SourceLocation location(const Json& attributes) {
+    const Json& info = member(attributes, "debuginfo");
+    const Json& line = member(info, "start_line");
+    if (!line.is_number_integer() || line.get<int>() <= 0) return {};
+    const Json& index = member(info, "file_index");
+    const bool is_listed = index.is_number_unsigned() && index.get<std::size_t>() < source_files_.size();
+    const std::string name =
+        plain_text(is_listed ? source_files_.at(index.get<std::size_t>()) : member(info, "filename"));
+    auto& file = files_[name];
+    if (!file && !name.empty()) file = std::make_shared<const std::string>(name);
+    return {file, line.get<int>(), 0};
+  }
+
+  Descriptor descriptor(const Json& json) {
+    const Json& attributes = member(json, "attributes");
+    Descriptor data{.transient = flag(attributes, "transient"), .may_alias = flag(attributes, "may_alias")};
+    const std::string kind = plain_text(member(json, "type"));
+    const Json& dtype = member(attributes, "dtype");
+    if (kind == "Scalar") {
+      data.kind = Descriptor::Kind::Scalar;
+    } else if (kind == "View" || kind == "ArrayView") {
+      data.kind = Descriptor::Kind::View;
+    } else if (kind != "Array") {
+      data.unsupported = "data of the kind " + kind;
+      return data;
+    }
+    if (const auto type = type_of(dtype)) {
+      data.type = *type;
+    } else {
+      data.unsupported = "the type " + plain_text(dtype.is_object() ? member(dtype, "type") : dtype);
+    }
+    data.shape = texts_of(member(attributes, "shape"));
+    if (data.shape.empty()) data.shape = {"1"};
+    data.strides = texts_of(member(attributes, "strides"));
+    data.offsets = texts_of(member(attributes, "offset"));
+    data.location = location(attributes);
+    return data;
+  }
+
+  void read_constant(const std::string& name, const Json& pair) {
+    graph_->constant_data[name] = descriptor(pair.at(0));
+    std::vector<const Json*> pending{&pair.at(1)};
+    while (!pending.empty()) {
+      const Json& value = *pending.back();
+      pending.pop_back();
+      if (value.is_primitive()) {
+        graph_->constants[name].push_back(plain_text(value));
+      } else if (value.is_object()) {
+        pending.push_back(&required(value, "data"));
+      } else {
+        for (auto part = value.rbegin(); part != value.rend(); ++part) pending.push_back(&*part);
+      }
+    }
+  }
+
+  Assignments noted(Assignments assignments) {
+    for (const auto& [name, value] : assignments) graph_->assigned.insert(name);
+    return assignments;
+  }
+
+  Region region(const Json& json) {
+    if (++depth_ > kMaxNesting) refuse(fmt::format("nesting deeper than {} levels", kMaxNesting));
+    Region result;
+    for (const Json& node : member(json, "nodes")) {
+      Block& block = result.blocks.emplace_back();
+      placed([&] { return fmt::format("graph '{}', block '{}'", graph_->name, block.label); }, block.location,
+             [&] { read_block(node, block); });
+    }
+    for (const Json& edge : member(json, "edges")) {
+      result.transitions.push_back({position_of(required(edge, "src"), result.blocks.size()),
+                                    position_of(required(edge, "dst"), result.blocks.size()),
+                                    condition_of(member(edge_data(edge), "condition")),
+                                    noted(assignments_of(member(edge_data(edge), "assignments")))});
+    }
+    result.start = start_of(json, result);
+    --depth_;
+    return result;
+  }
+
+  void read_block(const Json& json, Block& block) {
+    const std::string kind = plain_text(required(json, "type"));
+    block.label = plain_text(member(json, "label"));
+    block.location = location(member(json, "attributes"));
+    if (kind == "SDFGState") {
+      read_state(json, block);
+    } else if (kind == "ControlFlowRegion" || kind == "FunctionCallRegion" || kind == "NamedRegion") {
+      block.kind = Block::Kind::Region;
+      block.region = region(json);
+    } else if (kind == "LoopRegion") {
+      block.kind = Block::Kind::Loop;
+      block.loop = loop_head(required(json, "attributes"));
+      block.region = region(json);
+    } else if (kind == "ConditionalBlock") {
+      block.kind = Block::Kind::Conditional;
+      for (const Json& arm : required(json, "branches"))
+        block.arms.push_back({condition_of(arm.at(0)), region(arm.at(1))});
+    } else if (kind == "BreakBlock") {
+      block.kind = Block::Kind::Break;
+    } else if (kind == "ContinueBlock") {
+      block.kind = Block::Kind::Continue;
+    } else if (kind == "ReturnBlock") {
+      block.kind = Block::Kind::Return;
+    } else {
+      refuse("a block of the kind " + kind);
+    }
+  }
+
+  Assignments loop_statement(const Json& code) {
+    Assignments assignments;
+    for (const Statement& statement : parse_statements(text_of(code))) {
+      if (statement.is_branch() || !assignments.emplace(statement.target, statement.full_value()).second) {
+        refuse("the loop statement '" + text_of(code) + "'");
+      }
+    }
+    return noted(std::move(assignments));
+  }
+
+  LoopHead loop_head(const Json& attributes) {
+    return {loop_statement(member(attributes, "init_statement")), condition_of(member(attributes, "loop_condition")),
+            loop_statement(member(attributes, "update_statement")), flag(attributes, "inverted"),
+            member(attributes, "update_before_condition") != false};
+  }
+
+  void read_state(const Json& json, Block& block) {
+    State& state = block.state;
+    for (const Json& node_json : member(json, "nodes")) {
+      DataNode& node = state.nodes.emplace_back();
+      placed(
+          [&] {
+            return fmt::format("graph '{}', state '{}', node {}", graph_->name, block.label, state.nodes.size() - 1);
+          },
+          node.location, [&] { read_node(node_json, node); });
+      if (node.location.known() && (!block.location.known() || node.location.line < block.location.line)) {
+        block.location = node.location;
+      }
+    }
+    for (const Json& edge : member(json, "edges")) {
+      const int source = position_of(required(edge, "src"), state.nodes.size());
+      const int target = position_of(required(edge, "dst"), state.nodes.size());
+      state.nodes[source].outputs.push_back(static_cast<int>(state.edges.size()));
+      state.nodes[target].inputs.push_back(static_cast<int>(state.edges.size()));
+      state.edges.push_back({source, target, plain_text(member(edge, "src_connector")),
+                             plain_text(member(edge, "dst_connector")), memlet_of(edge_data(edge))});
+    }
+  }
+
+  void read_node(const Json& json, DataNode& node) {
+    const std::string kind = plain_text(required(json, "type"));
+    const Json& attributes = member(json, "attributes");
+    node.location = location(attributes);
+    if (kind == "AccessNode") {
+      node.text = plain_text(required(attributes, "data"));
+      node.set_zero = flag(attributes, "setzero");
+    } else if (kind == "Tasklet") {
+      node.kind = DataNode::Kind::Tasklet;
+      node.text = text_of(required(attributes, "code"));
+    } else if (kind == "MapEntry") {
+      node.kind = DataNode::Kind::MapEntry;
+      node.parameters = texts_of(required(attributes, "params"));
+      node.ranges = subset_of(required(attributes, "range")).value_or(Subset{});
+      node.sequential = member(attributes, "schedule") == "Sequential";
+      if (node.parameters.size() != node.ranges.size()) throw Error("the map needs one range for each parameter");
+    } else if (kind == "MapExit") {
+      node.kind = DataNode::Kind::MapExit;
+    } else if (kind == "NestedSDFG") {
+      node.kind = DataNode::Kind::Nested;
+      node.symbol_mapping = assignments_of(member(attributes, "symbol_mapping"));
+      node.graph = std::make_shared<const Graph>(read_graph(required(attributes, "sdfg")));
+    } else if (kind == "LibraryNode" || kind == "Reduce") {
+      read_library_node(kind == "Reduce" ? kind : plain_text(required(json, "classpath")), attributes, node);
+    } else {
+      refuse("a node of the kind " + kind);
+    }
+  }
+
+  static void read_library_node(const std::string& class_path, const Json& attributes, DataNode& node) {
+    node.kind = DataNode::Kind::Library;
+    node.text = class_path;
+    for (const auto& [name, value] : attributes.items()) {
+      if (!value.is_null()) node.properties[name] = value.is_primitive() ? plain_text(value) : "<object>";
+    }
+    if (const Json& axes = member(attributes, "axes"); !axes.is_null()) {
+      node.axes.emplace();
+      for (const Json& axis : axes)
+        node.axes->push_back(axis.is_string() ? position_of(axis, kMaxNesting) : axis.get<int>());
+    }
+  }
+
+  const Json& source_files_;
+  std::map<std::string, std::shared_ptr<const std::string>> files_;
+  Graph* graph_ = nullptr;
+  int depth_ = 0;
+};
+
+}  // namespace
+
+Graph read_graph(const nlohmann::json& document) {
+  if (member(document, "type") != "SDFG") throw Error("this is not a DaCe SDFG");
+  return Reader(document).read_graph(document);
+}
+
+}  // namespace sdfuse::core::dace

@@ -1,0 +1,37 @@
+#include "io/dace/sdfg.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <utility>
+
+namespace sdfuse::core::dace {
+
+PlacedError::PlacedError(const std::string& place, const SourceLocation& location, const std::string& cause)
+    : Error(place + (location.known() ? " (" + to_string(location) + ")" : "") + ": " + cause) {}
+
+void refuse(const std::string& construct) { throw Error(construct + " is not supported"); }
+
+std::optional<Type> dace_type(const std::string& name) {
+  static constexpr auto kTypes = std::to_array<std::pair<std::string_view, Type>>({
+      {"bool", Type::Bool},
+      {"bool_", Type::Bool},
+      {"int8", Type::I8},
+      {"int16", Type::I16},
+      {"int32", Type::I32},
+      {"int64", Type::I64},
+      {"int", Type::I64},
+      {"uint8", Type::U8},
+      {"uint16", Type::U16},
+      {"uint32", Type::U32},
+      {"uint64", Type::U64},
+      {"float32", Type::F32},
+      {"float64", Type::F64},
+      {"float", Type::F64},
+      {"double", Type::F64},
+  });
+  const auto* found = std::ranges::find(kTypes, name, &std::pair<std::string_view, Type>::first);
+  return found == kTypes.end() ? std::nullopt : std::optional(found->second);
+}
+
+}  // namespace sdfuse::core::dace

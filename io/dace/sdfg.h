@@ -1,0 +1,147 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "graph/error.h"
+#include "graph/type.h"
+
+// An SDFG as DaCe saved it, with defaults filled in and the differences between versions removed.
+// Expressions are still text, since their meaning depends on where the graph is nested.
+namespace sdfuse::core::dace {
+
+struct Graph;
+using Assignments = std::map<std::string, std::string>;
+
+struct Range {
+  std::string begin;
+  std::string last;  ///< Included.
+  std::string step;
+  std::string tile;
+};
+using Subset = std::vector<Range>;
+
+struct Memlet {
+  std::string data;  ///< Empty if the edge only orders its ends.
+  Subset subset;
+  std::optional<Subset> other_subset;
+  bool subset_is_source = true;  ///< Decides only for a copy of an array onto itself.
+  std::string resolution;        ///< A Python lambda of (old, new), or empty.
+  bool dynamic = false;
+};
+
+struct DataEdge {
+  int source = 0;
+  int target = 0;
+  std::string source_connector;
+  std::string target_connector;
+  Memlet memlet;
+};
+
+struct DataNode {
+  enum class Kind : std::uint8_t { Access, Tasklet, MapEntry, MapExit, Nested, Library };
+  Kind kind = Kind::Access;
+  /// An access node's data, a tasklet's code or a library node's class.
+  std::string text;
+  SourceLocation location;
+  std::vector<int> inputs;   ///< Positions in State::edges.
+  std::vector<int> outputs;  ///< Likewise.
+
+  bool set_zero = false;
+  std::vector<std::string> parameters;
+  Subset ranges;
+  bool sequential = false;
+  std::shared_ptr<const Graph> graph;
+  Assignments symbol_mapping;
+  std::map<std::string, std::string> properties;  ///< A library node's plain attributes.
+  std::optional<std::vector<int>> axes;
+};
+
+struct State {
+  std::vector<DataNode> nodes;
+  std::vector<DataEdge> edges;
+};
+
+struct Transition {
+  int source = 0;
+  int target = 0;
+  std::string condition;  ///< Empty means always.
+  Assignments assignments;
+};
+
+struct Block;
+struct Region {
+  std::vector<Block> blocks;
+  std::vector<Transition> transitions;
+  int start = 0;
+};
+
+struct Arm {
+  std::string condition;  ///< Empty for the else arm.
+  Region region;
+};
+
+struct LoopHead {
+  Assignments init;
+  std::string condition;
+  Assignments update;
+  bool inverted = false;
+  bool update_before_condition = true;
+};
+
+struct Block {
+  enum class Kind : std::uint8_t { State, Region, Loop, Conditional, Break, Continue, Return };
+  Kind kind = Kind::State;
+  std::string label;
+  SourceLocation location;
+  State state;
+  Region region;
+  LoopHead loop;
+  std::vector<Arm> arms;
+};
+
+struct Descriptor {
+  enum class Kind : std::uint8_t { Array, Scalar, View };
+  Kind kind = Kind::Array;
+  Type type = Type::I32;
+  bool transient = false;
+  bool may_alias = false;
+  std::vector<std::string> shape;
+  std::vector<std::string> strides;
+  std::vector<std::string> offsets;
+  std::string unsupported;  ///< What to refuse if the data is used.
+  SourceLocation location;
+};
+
+struct Graph {
+  std::string name;
+  std::map<std::string, Descriptor> data;
+  std::map<std::string, std::optional<Type>> symbols;         ///< No type if it is unsupported.
+  std::map<std::string, std::vector<std::string>> constants;  ///< Their elements, in row-major order.
+  std::map<std::string, Descriptor> constant_data;
+  std::set<std::string> assigned;  ///< The symbols that transitions and loops assign.
+  std::vector<std::string> argument_order;
+  Region region;
+};
+
+/// An Error that already says where in the graph it arose.
+class PlacedError : public Error {
+ public:
+  PlacedError(const std::string& place, const SourceLocation& location, const std::string& cause);
+};
+
+/// Throws "<construct> is not supported".
+[[noreturn]] void refuse(const std::string& construct);
+
+/// The type that DaCe calls `name`, such as `float64`.
+std::optional<Type> dace_type(const std::string& name);
+
+Graph read_graph(const nlohmann::json& document);
+
+}  // namespace sdfuse::core::dace

@@ -1,0 +1,225 @@
+#include <algorithm>
+#include <utility>
+
+#include "graph/algebra.h"
+#include "io/dace/flow.h"
+
+// The method is Ramsey's ("Beyond Relooper", 2022): walk the dominator tree, and put each join after the code that
+// jumps to it. What follows a loop is also put after it, instead of inside at the exit.
+namespace sdfuse::core::dace {
+namespace {
+
+constexpr int kNone = -1;
+
+struct Successor {
+  int vertex;
+  const Transition* transition;  ///< Null if it is always taken.
+};
+
+/// A block, or the assignments of a transition.
+struct Vertex {
+  const Block* block = nullptr;
+  const Transition* assigning = nullptr;
+  std::vector<Successor> successors;
+  std::vector<int> predecessors;
+  int rank = kNone;  ///< In reverse postorder.
+  int dominator = kNone;
+  int loop = kNone;                 ///< The header of the innermost loop that holds it, which may be itself.
+  int outer_loop = kNone;           ///< Of a header.
+  int label = 0;                    ///< 0 if it stands where its only predecessor jumps to it.
+  int repeat_label = 0;             ///< Of a header.
+  std::vector<int> followers;       ///< Placed after it.
+  std::vector<int> loop_followers;  ///< Placed after its loop.
+};
+
+class Structurer {
+ public:
+  Structurer(Context& context, const Region& region, const RegionParts& parts)
+      : context_(context), parts_(parts), end_label_(context.new_label()) {
+    for (const Block& block : region.blocks) vertices_.push_back({.block = &block});
+    for (const Transition& transition : region.transitions) {
+      int target = transition.target;
+      if (!transition.assignments.empty()) {
+        vertices_.push_back({.assigning = &transition, .successors = {{target, nullptr}}});
+        target = static_cast<int>(vertices_.size()) - 1;
+      }
+      vertices_[transition.source].successors.push_back({target, transition.condition.empty() ? nullptr : &transition});
+    }
+    for (Vertex& vertex : vertices_) {
+      std::ranges::stable_partition(vertex.successors,
+                                    [](const Successor& next) { return next.transition != nullptr; });
+    }
+    rank_from(region.start);
+    find_dominators();
+    find_loops();
+    place_vertices();
+  }
+
+  void emit(Flow& flow) {
+    emit_from(order_.front(), kNone, flow);
+    flow.push_back(Step::place(end_label_));
+  }
+
+ private:
+  void rank_from(int start) {
+    std::vector<bool> seen(vertices_.size());
+    std::vector<std::pair<int, std::size_t>> path{{start, vertices_[start].successors.size()}};
+    seen[start] = true;
+    while (!path.empty()) {
+      auto& [vertex, left] = path.back();
+      if (left == 0) {
+        order_.push_back(vertex);
+        path.pop_back();
+        continue;
+      }
+      const int next = vertices_[vertex].successors[--left].vertex;
+      vertices_[next].predecessors.push_back(vertex);
+      if (!seen[next]) path.emplace_back(next, vertices_[next].successors.size());
+      seen[next] = true;
+    }
+    std::ranges::reverse(order_);
+    for (int rank = 0; rank < std::ssize(order_); ++rank) vertices_[order_[rank]].rank = rank;
+  }
+
+  bool goes_back(int source, int target) const { return vertices_[target].rank <= vertices_[source].rank; }
+
+  int common_dominator(int a, int b) const {
+    while (a != b) {
+      int& later = vertices_[a].rank > vertices_[b].rank ? a : b;
+      later = vertices_[later].dominator;
+    }
+    return a;
+  }
+
+  /// One pass is enough, since find_loops refuses a back edge whose target does not dominate its source.
+  void find_dominators() {
+    for (const int id : order_) {
+      int& dominator = vertices_[id].dominator;
+      for (const int source : vertices_[id].predecessors) {
+        if (!goes_back(source, id)) dominator = dominator == kNone ? source : common_dominator(dominator, source);
+      }
+    }
+  }
+
+  void find_loops() {
+    std::vector<int> visited_for(vertices_.size(), kNone);
+    for (auto at = order_.rbegin(); at != order_.rend(); ++at) {
+      const int header = *at;
+      std::vector<int> pending = vertices_[header].predecessors;
+      std::erase_if(pending, [&](int source) { return !goes_back(source, header); });
+      if (pending.empty()) continue;
+      if (std::ranges::any_of(pending, [&](int latch) { return common_dominator(header, latch) != header; })) {
+        refuse("a loop with more than one entry");
+      }
+      vertices_[header].loop = visited_for[header] = header;
+      vertices_[header].repeat_label = context_.new_label();
+      while (!pending.empty()) {
+        const int id = pending.back();
+        pending.pop_back();
+        if (std::exchange(visited_for[id], header) == header) continue;
+        Vertex& member = vertices_[id];
+        if (member.loop == kNone) member.loop = header;
+        if (member.loop == id && member.outer_loop == kNone) member.outer_loop = header;
+        pending.insert(pending.end(), member.predecessors.begin(), member.predecessors.end());
+      }
+    }
+  }
+
+  bool is_in_loop(int id, int header) const {
+    int loop = vertices_[id].loop;
+    while (loop != kNone && loop != header) loop = vertices_[loop].outer_loop;
+    return loop == header;
+  }
+
+  bool tests_first(int header) const {
+    return std::ranges::any_of(vertices_[header].successors,
+                               [&](const Successor& next) { return !is_in_loop(next.vertex, header); });
+  }
+
+  void place_vertices() {
+    for (const int id : order_) {
+      Vertex& vertex = vertices_[id];
+      if (vertex.dominator == kNone) continue;
+      const bool joins = std::ranges::count_if(vertex.predecessors, [&](int from) { return !goes_back(from, id); }) > 1;
+      int left = kNone;  // The outermost loop that control leaves on its way here.
+      for (int loop = vertices_[vertex.dominator].loop; loop != kNone && !is_in_loop(id, loop);
+           loop = vertices_[loop].outer_loop) {
+        left = loop;
+      }
+      // What only a `break` reaches stays before it, inside the loop.
+      if (left != kNone && (joins || vertex.dominator == left || !tests_first(left))) {
+        vertices_[left].loop_followers.push_back(id);
+      } else if (joins) {
+        vertices_[vertex.dominator].followers.push_back(id);
+      } else {
+        continue;
+      }
+      vertex.label = context_.new_label();
+    }
+  }
+
+  /// `opened` is the header whose loop `flow` is the body of. Straight-line code takes no recursion.
+  void emit_from(int first, int opened, Flow& flow) {
+    std::vector<int> pending{first};
+    while (!pending.empty()) {
+      const int id = pending.back();
+      pending.pop_back();
+      const Vertex& vertex = vertices_[id];
+      if (vertex.label != 0 && id != opened) flow.push_back(Step::place(vertex.label));
+      if (vertex.loop == id && id != opened) {
+        const Context::Level level(context_);
+        Flow body;
+        emit_from(id, id, body);
+        body.push_back(Step::place(vertex.repeat_label));
+        flow.push_back(Step::loop(std::move(body)));
+        pending.insert(pending.end(), vertex.loop_followers.rbegin(), vertex.loop_followers.rend());
+        continue;
+      }
+      if (vertex.block != nullptr) parts_.block(*vertex.block, flow);
+      if (vertex.assigning != nullptr) parts_.assignments(*vertex.assigning, flow);
+      pending.insert(pending.end(), vertex.followers.rbegin(), vertex.followers.rend());
+      const bool runs_on = !vertex.successors.empty() && vertex.successors[0].transition == nullptr;
+      if (runs_on && jump_label(id, vertex.successors[0].vertex) == 0) {
+        pending.push_back(vertex.successors[0].vertex);
+      } else {
+        emit_choice(id, 0, Expr::boolean(false), flow);
+      }
+    }
+  }
+
+  int jump_label(int source, int target) const {
+    return goes_back(source, target) ? vertices_[target].repeat_label : vertices_[target].label;
+  }
+
+  /// The successors from `position` on, given that the `previous` condition does not hold.
+  void emit_choice(int id, std::size_t position, const Expr& previous, Flow& flow) {
+    const std::vector<Successor>& successors = vertices_[id].successors;
+    if (position == successors.size()) return flow.push_back(Step::jump(end_label_));
+    const Successor& next = successors[position];
+    const Expr condition = next.transition == nullptr ? Expr::boolean(true) : parts_.condition(*next.transition);
+    const auto take = [&](Flow& into) {
+      const int label = jump_label(id, next.vertex);
+      label != 0 ? into.push_back(Step::jump(label)) : emit_from(next.vertex, kNone, into);
+    };
+    const Context::Level level(context_);
+    if (condition.is_true() || condition == negation(previous)) return take(flow);
+    Step branch = Step::branch(condition, {});
+    take(branch.body);
+    emit_choice(id, position + 1, condition, branch.otherwise);
+    flow.push_back(std::move(branch));
+  }
+
+  Context& context_;
+  const RegionParts& parts_;
+  int end_label_;
+  std::vector<Vertex> vertices_;
+  std::vector<int> order_;
+};
+
+}  // namespace
+
+void structure(Context& context, const Region& region, const RegionParts& parts, Flow& flow) {
+  if (!region.blocks.empty()) Structurer(context, region, parts).emit(flow);
+}
+
+}  // namespace sdfuse::core::dace

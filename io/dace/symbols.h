@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "io/dace/context.h"
+
+// Every symbol that a graph assigns is first a scalar. These steps take the scalars out of the places where the graph
+// wants indices and symbols.
+namespace sdfuse::core::dace {
+
+/// Appends the loop to `nodes`: as a For if it counts, with the counter's final value assigned separately.
+/// Declares what it needs in `scope`.
+void append_loop(Context& context, const Origin& origin, While loop, std::vector<NodePtr>& nodes, Body& scope);
+
+/// Drops the assignments to symbols that nothing reads, such as most counters' final values.
+Body without_dead_symbols(const Context& context, const Body& body);
+
+/// Gives each of Context::open_sized a shape in symbols alone that holds all that is written to it.
+Body bound_open_extents(const Context& context, const Body& body);
+
+}  // namespace sdfuse::core::dace
