@@ -1,0 +1,144 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "api/internals.h"
+#include "graph/print.h"
+#include "io/npy/npy.h"
+#include "runtime/inputs.h"
+
+namespace sdfuse {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path file_of(const fs::path& folder, const std::string& name) {
+  if (name.find_first_of(std::string_view("/\0", 2)) != std::string::npos) {
+    throw core::Error(fmt::format("the name {} cannot be a file's", core::quote_name(name)));
+  }
+  return folder / (name + ".npy");
+}
+
+std::optional<core::Array> read_array(const fs::path& file) {
+  std::error_code ignored;
+  if (fs::symlink_status(file, ignored).type() == fs::file_type::not_found) return std::nullopt;
+  const core::NpyArray stored = core::read_npy(file);
+  core::Array array(stored.type, stored.shape);
+  std::memcpy(array.data(), stored.bytes.data(), array.bytes().size());
+  return array;
+}
+
+core::Arguments read_folder(const core::Program& program, const fs::path& folder) {
+  std::error_code ignored;
+  if (!fs::is_directory(folder, ignored)) throw core::Error("there is no such folder");
+  core::Arguments given;
+  for (const core::ContainerPtr& argument : program.arguments) {
+    if (auto array = read_array(file_of(folder, argument->name))) given.arrays[argument->name] = std::move(*array);
+  }
+  for (const std::string& symbol : program.symbols) {
+    const fs::path file = file_of(folder, symbol);
+    const std::optional<core::Array> array = read_array(file);
+    if (!array) continue;
+    if (array->size() != 1 || is_float(array->type())) throw core::Error(file.string() + ": a symbol is one integer");
+    given.sizes[symbol] = array->get(0).as_int();
+  }
+  return given;
+}
+
+void require_same(const std::string& name, core::Value held, core::Value value) {
+  if (held == value) return;
+  throw core::Error(fmt::format("'{}' is given as both {} and {}", name, to_string(core::Expr::constant(held)),
+                                to_string(core::Expr::constant(value))));
+}
+
+}  // namespace
+
+void supply(const core::Program& program, const std::map<std::string, core::Value>& values,
+            core::Arguments& arguments) {
+  for (const auto& [name, value] : values) {
+    const auto argument = std::ranges::find(program.arguments, name, &core::Container::name);
+    if (std::ranges::find(program.symbols, name) != program.symbols.end()) {
+      const core::Value size = convert(value, core::Type::I64);
+      require_same(name, core::Value::integer(arguments.sizes.emplace(name, size.as_int()).first->second), size);
+    } else if (argument != program.arguments.end() && (*argument)->is_scalar() && (*argument)->role == core::Role::In) {
+      const core::Value scalar = convert(value, (*argument)->type);
+      const core::Array& held = arguments.arrays.emplace(name, core::Array::scalar(scalar)).first->second;
+      // A wrong type or shape is for check_arguments to report.
+      if (held.size() == 1 && held.type() == scalar.type() && held.data() != nullptr)
+        require_same(name, held.get(0), scalar);
+    }
+  }
+}
+
+void supply(const core::Program& program, const Options& options, core::Arguments& arguments) {
+  supply(program, to_core(options).defines, arguments);
+  std::map<std::string, core::Value> sizes;
+  for (const auto& [name, size] : options.sizes) sizes[name] = core::Value::integer(size);
+  supply(program, sizes, arguments);
+}
+
+void make_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) throw Error(fmt::format("{}: cannot make this folder: {}", folder.string(), error.message()));
+}
+
+Arguments::Arguments() : data_(std::make_unique<Data>()) {}
+Arguments::Arguments(Arguments&& other) noexcept = default;
+Arguments& Arguments::operator=(Arguments&& other) noexcept = default;
+Arguments::~Arguments() = default;
+
+Arguments Arguments::load(const Program& program, const fs::path& folder, const Options& options) {
+  const core::Program& graph = Internals::graph(program);
+  Arguments result;
+  result.data_->values = at_boundary(folder.string() + (folder.has_filename() ? "/" : ""), [&] {
+    core::Arguments given = read_folder(graph, folder);
+    supply(graph, options, given);
+    return complete_arguments(graph, std::move(given));
+  });
+  return result;
+}
+
+Arguments Arguments::generate(const Program& program, const Options& options, std::uint64_t seed) {
+  const core::Program& graph = Internals::graph(program);
+  Arguments result;
+  result.data_->values = at_boundary(Internals::file(program), [&] {
+    core::Arguments given;
+    supply(graph, options, given);
+    return random_arguments(graph, std::move(given), {.seed = seed, .low = 0, .high = 1});
+  });
+  return result;
+}
+
+void Arguments::bind(const std::string& name, const ArrayView& array) {
+  data_->values.arrays[name] = at_boundary(fmt::format("the argument '{}'", name), [&] {
+    return core::Array::borrow(array.data, static_cast<core::Type>(array.type), array.shape, array.strides);
+  });
+}
+
+void Arguments::set_size(const std::string& symbol, std::int64_t value) { data_->values.sizes[symbol] = value; }
+
+ArrayView Arguments::view(const std::string& name) {
+  const auto found = data_->values.arrays.find(name);
+  if (found == data_->values.arrays.end()) throw Error(fmt::format("there is no argument '{}'", name));
+  core::Array& array = found->second;
+  return {array.data(), static_cast<Type>(array.type()), array.shape(), array.strides()};
+}
+
+void Arguments::save(const Program& program, const fs::path& folder) const {
+  make_folder(folder);
+  at_boundary(folder, [&] {
+    for (const core::ContainerPtr& argument : Internals::graph(program).arguments) {
+      if (argument->role == core::Role::In) continue;
+      const auto found = data_->values.arrays.find(argument->name);
+      if (found == data_->values.arrays.end()) throw Error(fmt::format("there is no argument '{}'", argument->name));
+      const core::Array& array = found->second;
+      const bool is_dense = array.has_strides(core::dense_strides(array.shape()));
+      const core::Array dense = is_dense ? core::Array() : array.with_strides({});
+      core::write_npy(file_of(folder, argument->name), array.type(), array.shape(), (is_dense ? array : dense).bytes());
+    }
+  });
+}
+
+}  // namespace sdfuse

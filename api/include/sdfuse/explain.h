@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sdfuse/program.h"
+
+namespace sdfuse {
+
+/// A node of the input, and where its source is. Line 0 means unknown.
+struct Place {
+  int node = 0;
+  std::string file;
+  int line = 0;
+  int column = 0;
+};
+
+/// Why a rule was not applied.
+struct Refusal {
+  struct Access {
+    std::string text;  ///< Such as `write t[i + 1]`.
+    Place place;
+  };
+  std::string reason;  ///< A fixed word, such as `dependence`.
+  std::string container;
+  std::vector<Access> accesses;
+  std::string witness;  ///< An offending pair of iterations.
+  std::string remedy;   ///< What would lift the refusal.
+};
+
+struct Remark {
+  std::string rule;
+  std::string message;
+  std::vector<Place> places;
+  std::optional<Refusal> refusal;  ///< Absent if the rule was applied.
+  double bytes = 0;                ///< The estimated traffic saved, or that a refusal leaves.
+};
+
+struct Figures {
+  std::int64_t kernels = 0;          ///< Launch sites: a loop's body once, a pack once, library calls and copies too.
+  std::int64_t temporary_bytes = 0;  ///< The workspace.
+  double traffic_bytes = 0;          ///< The cost model's estimate of the bytes moved to and from memory.
+};
+
+struct Report {
+  std::string program;
+  std::map<std::string, std::int64_t> sizes;  ///< At which the figures hold. A symbol without a size counts as 1024.
+  Figures before;                             ///< Without optimization.
+  Figures after;
+  std::vector<Remark> remarks;
+};
+
+/// What optimizing does to the program, and what it leaves undone.
+Report explain(const Program& program, const Options& options = {});
+
+/// For people. Long lists are cut short.
+std::string to_text(const Report& report);
+/// All of it.
+std::string to_json(const Report& report);
+
+}  // namespace sdfuse

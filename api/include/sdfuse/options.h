@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace sdfuse {
+
+enum class Target : std::uint8_t {
+  Cpu,           ///< C++ with OpenMP.
+  Cuda,          ///< Running it needs a GPU.
+  CudaEmulated,  ///< The same CUDA source, run and checked on the host. Its times mean nothing.
+  Interpreter,   ///< The reference semantics. It needs no compiler.
+};
+
+enum class FpMode : std::uint8_t {
+  Exact,    ///< The same bits as the unoptimized program on that target, for any thread count.
+  Precise,  ///< No contraction and no reordering of ordered code.
+  Fast,     ///< Also allows FMA and reassociation.
+};
+
+using Number = std::variant<std::int64_t, double>;
+
+/// Set fields by name: later releases add to them.
+struct Options {
+  Target target = Target::Cpu;
+  std::string arch = "sm_90";
+  bool optimize = true;
+  FpMode fp = FpMode::Precise;
+  /// Symbols and scalar inputs fixed at compile time. They leave the generated interface.
+  std::map<std::string, Number> defines;
+  /// Values of symbols for the cost model, for reports, and for loading or generating arguments. The code stays valid
+  /// for all sizes. Names that the program lacks are ignored.
+  std::map<std::string, std::int64_t> sizes;
+  /// Names from rules().
+  std::set<std::string> disabled_rules;
+  /// Threads per CUDA block along x, y and z, instead of the shape that occupancy suggests.
+  std::optional<std::array<int, 3>> block_shape;
+};
+
+struct Rule {
+  std::string name;
+  std::string summary;
+};
+/// The optimizer's rewrites.
+std::vector<Rule> rules();
+
+}  // namespace sdfuse

@@ -1,0 +1,65 @@
+#include <algorithm>
+#include <cctype>
+
+#include "api/internals.h"
+#include "graph/print.h"
+#include "io/file.h"
+#include "io/json/json.h"
+#include "io/load.h"
+#include "io/text/text.h"
+#include "passes/optimize.h"
+
+namespace sdfuse {
+
+static_assert(static_cast<int>(Type::U8) == static_cast<int>(core::Type::U8) &&
+              static_cast<int>(Type::F64) == static_cast<int>(core::Type::F64));
+
+Program::Program(std::shared_ptr<const Data> data) : data_(std::move(data)) {}
+
+Program Internals::wrap(core::Program graph, std::string file) {
+  return Program(std::make_shared<const Program::Data>(Program::Data{std::move(graph), std::move(file)}));
+}
+
+Program Program::load(const std::filesystem::path& file) {
+  const std::string name = core::display_name(file);
+  return at_boundary(name, [&] { return Internals::wrap(core::load_program(file), name); });
+}
+
+Program Program::parse(std::string bytes, const std::string& name) {
+  return at_boundary(name, [&] { return Internals::wrap(core::load_program_from(std::move(bytes), name), name); });
+}
+
+const std::string& Program::name() const { return data_->graph.name; }
+const std::vector<std::string>& Program::symbols() const { return data_->graph.symbols; }
+
+std::vector<Parameter> Program::parameters() const {
+  std::vector<Parameter> list;
+  for (const core::ContainerPtr& argument : data_->graph.arguments) {
+    list.push_back({argument->name, static_cast<Type>(argument->type), {}, argument->role != core::Role::In});
+    for (const core::Expr& extent : argument->shape) list.back().shape.push_back(to_string(extent));
+  }
+  return list;
+}
+
+std::string Program::to_text() const { return core::to_text(data_->graph); }
+
+std::string Program::to_json() const {
+  return at_boundary(data_->file, [&] { return core::to_json(data_->graph); });
+}
+
+void Program::save(const std::filesystem::path& file) const {
+  std::string extension = file.extension();
+  std::ranges::transform(extension, extension.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  if (extension != ".sfg" && extension != ".json") {
+    throw Error(file.string() + ": a program is saved as .sfg (text) or .json, and this name ends in neither");
+  }
+  at_boundary(file, [&] { core::replace_file(file, extension == ".sfg" ? to_text() : to_json()); });
+}
+
+Program optimize(const Program& program, const Options& options) {
+  const std::string& file = Internals::file(program);
+  return at_boundary(
+      file, [&] { return Internals::wrap(core::optimize(Internals::graph(program), to_core(options)).program, file); });
+}
+
+}  // namespace sdfuse

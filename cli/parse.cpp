@@ -1,0 +1,217 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <charconv>
+
+#include "cli/request.h"
+#include "sdfuse/sdfuse.h"
+
+namespace sdfuse::cli {
+namespace {
+
+template <typename T>
+std::optional<T> number_in(std::string_view text) {
+  T number{};
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return status == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
+
+// These readers throw the usage error that CLI11 completes with the option's name.
+[[noreturn]] void reject(const std::string& text, std::string_view wanted) {
+  throw CLI::ValidationError(fmt::format("'{}' is not {}", text, wanted));
+}
+
+std::pair<std::string, std::string> split_setting(const std::string& text) {
+  const std::size_t sign = text.rfind('=');
+  if (sign == std::string::npos || sign == 0) reject(text, "of the form NAME=VALUE");
+  return {text.substr(0, sign), text.substr(sign + 1)};
+}
+
+Number read_number(const std::string& text) {
+  if (text == "true" || text == "True") return std::int64_t{1};
+  if (text == "false" || text == "False") return std::int64_t{0};
+  if (const auto integer = number_in<std::int64_t>(text)) return *integer;
+  if (const auto real = number_in<double>(text)) return *real;
+  reject(text, "a number");
+}
+
+std::int64_t read_integer(const std::string& text) {
+  if (const auto integer = number_in<std::int64_t>(text)) return *integer;
+  reject(text, "an integer");
+}
+
+int read_count(const std::string& text) {
+  const int count = number_in<int>(text).value_or(0);
+  if (count < 1) reject(text, "a count of 1 or more");
+  return count;
+}
+
+std::array<int, 3> read_block_shape(const std::string& text) {
+  std::array shape = {1, 1, 1};
+  std::size_t start = 0;
+  for (int& threads : shape) {
+    const std::size_t comma = text.find(',', start);
+    threads = read_count(text.substr(start, comma - start));
+    if (comma == std::string::npos) return shape;
+    start = comma + 1;
+  }
+  reject(text, "of the form X,Y,Z");
+}
+
+template <typename T>
+T read_choice(const std::string& text, const std::vector<std::pair<std::string, T>>& choices) {
+  std::string names;
+  for (const auto& [name, value] : choices) {
+    if (name == text) return value;
+    names += (names.empty() ? "" : ", ") + name;
+  }
+  reject(text, "one of " + names);
+}
+
+std::string read_rule(const std::string& text) {
+  std::vector<std::pair<std::string, std::string>> choices;
+  for (const Rule& rule : rules()) choices.emplace_back(rule.name, rule.name);
+  return read_choice(text, choices);
+}
+
+std::string rule_list() {
+  std::string text = "Rules, for --disable:";
+  for (const Rule& rule : rules()) text += fmt::format("\n  {:<14}{}", rule.name, rule.summary);
+  return text;
+}
+
+// An option with one value, which may be repeated.
+CLI::Option* add_option(CLI::App& command, const std::string& names, const std::string& value, const std::string& help,
+                        const std::function<void(const std::string&)>& read) {
+  return command.add_option(names, help)
+      ->type_name(value)
+      ->each(read)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
+void add_shared_options(CLI::App& command, Options& options) {
+  const std::vector<std::pair<std::string, Target>> targets = {{"cpu", Target::Cpu},
+                                                               {"cuda", Target::Cuda},
+                                                               {"cuda-emu", Target::CudaEmulated},
+                                                               {"interp", Target::Interpreter}};
+  add_option(command, "--target", "TARGET", "cpu (default), cuda, cuda-emu (CUDA checked on the host) or interp",
+             [&options, targets, emits = command.get_name() == "emit"](const std::string& text) {
+               options.target = read_choice(text, targets);
+               if (emits && options.target == Target::Interpreter) reject(text, "a target with code");
+             });
+  add_option(command, "--arch", "ARCH", "The CUDA architecture (default sm_90)",
+             [&](const std::string& text) { options.arch = text; });
+  add_option(command, "-O", "LEVEL", "-O0 turns optimization off; -O1 is the default",
+             [&](const std::string& text) { options.optimize = read_choice<bool>(text, {{"0", false}, {"1", true}}); });
+  add_option(command, "--fp", "MODE", "exact (the bits of -O0), precise (default) or fast (FMA, reassociation)",
+             [&](const std::string& text) {
+               options.fp = read_choice<FpMode>(
+                   text, {{"exact", FpMode::Exact}, {"precise", FpMode::Precise}, {"fast", FpMode::Fast}});
+             });
+  add_option(command, "-D", "NAME=VALUE", "Fix a symbol or a scalar input at compile time",
+             [&](const std::string& text) {
+               const auto [name, value] = split_setting(text);
+               options.defines[name] = read_number(value);
+             });
+  add_option(command, "--size", "NAME=VALUE", "A symbol's value for this run or report; the code suits all sizes",
+             [&](const std::string& text) {
+               const auto [name, value] = split_setting(text);
+               options.sizes[name] = read_integer(value);
+             });
+  add_option(command, "--disable", "RULE", "Switch off one of the rules below",
+             [&](const std::string& text) { options.disabled_rules.insert(read_rule(text)); });
+  add_option(command, "--block", "X,Y,Z", "Threads per CUDA block, instead of what occupancy suggests",
+             [&](const std::string& text) { options.block_shape = read_block_shape(text); });
+}
+
+class Parser {
+ public:
+  Parser() {
+    app_.set_version_flag("--version", fmt::format("sdfuse {}", version()));
+    app_.require_subcommand(0, 1);
+    add_commands();
+    app_.footer(
+        "Run 'sdfuse COMMAND --help' for a command's options. For example:\n"
+        "  sdfuse explain model.sdfgz --size N=4096\n"
+        "  sdfuse emit model.sdfgz --target cuda -o generated\n"
+        "Exit status: 0 done, 1 bad input or a failed check, 2 bad usage.");
+  }
+
+  std::variant<Request, ExitStatus> parse(int count, const char* const* words) {
+    try {
+      app_.parse(count, words);
+    } catch (const CLI::ParseError& error) {
+      if (error.get_exit_code() == 0) {
+        app_.exit(error);
+        return ExitStatus::Done;
+      }
+      const auto chosen = app_.get_subcommands();
+      fmt::print(stderr, "sdfuse: {}\nRun 'sdfuse {}--help' for the usage.\n", error.what(),
+                 chosen.empty() ? "" : chosen.front()->get_name() + " ");
+      return ExitStatus::BadUsage;
+    }
+    if (request_.command != nullptr) return request_;
+    fmt::print(stderr, "{}", app_.help());
+    return ExitStatus::BadUsage;
+  }
+
+ private:
+  using Command = ExitStatus (*)(const Request&);
+
+  void add_commands() {
+    CLI::App& opt =
+        add_command("opt", "Optimize a program and print or save it; with -O0, only convert it", opt_command);
+    add_path(opt, "-o,--out", "OUT", "A .sfg or .json file (default: text on standard output)", request_.output);
+
+    CLI::App& emit = add_command("emit", "Write C++ or CUDA source and its C header", emit_command);
+    add_path(emit, "-o,--out", "DIR", "The folder to write them to", request_.output)->required();
+
+    CLI::App& run = add_command("run", "Compile a program, run it and time it", run_command);
+    add_path(run, "--in", "DIR", "A folder with <argument>.npy for each input (default: random inputs)",
+             request_.input);
+    add_path(run, "-o,--out", "DIR", "The folder for each argument that the program may write", request_.output);
+    add_option(run, "--repeat", "N", "Time N calls, each on fresh inputs",
+               [this](const std::string& text) { request_.repeats = read_count(text); });
+
+    CLI::App& check =
+        add_command("check", "Compare optimized and unoptimized results, and find the rewrite at fault", check_command);
+    add_path(check, "--in", "DIR", "A folder with <argument>.npy for each input (default: random inputs)",
+             request_.input);
+
+    CLI::App& explain = add_command("explain", "Say what was fused, what was not, and why", explain_command);
+
+    for (CLI::App* command : {&opt, &emit, &run, &check, &explain}) {
+      command
+          ->add_option("FILE", request_.file,
+                       "sdfuse text or JSON, or a DaCe SDFG, plain or gzipped; - is standard input")
+          ->type_name("")
+          ->required();
+      add_shared_options(*command, request_.options);
+      command->footer(rule_list());
+    }
+  }
+
+  CLI::App& add_command(const std::string& name, const std::string& summary, Command command) {
+    CLI::App& added = *app_.add_subcommand(name, summary);
+    added.add_flag_callback("--json", [this] { request_.json = true; }, "Print JSON");
+    added.callback([this, command] { request_.command = command; });
+    return added;
+  }
+
+  static CLI::Option* add_path(CLI::App& command, const std::string& names, const std::string& value,
+                               const std::string& help, std::optional<std::string>& path) {
+    return add_option(command, names, value, help, [&path](const std::string& text) { path = text; });
+  }
+
+  CLI::App app_{"sdfuse fuses the loops of a dataflow graph and generates CUDA or OpenMP code.", "sdfuse"};
+  Request request_;
+};
+
+}  // namespace
+
+std::variant<Request, ExitStatus> parse_command_line(int count, const char* const* words) {
+  return Parser().parse(count, words);
+}
+
+}  // namespace sdfuse::cli
