@@ -8,6 +8,7 @@ set(SDFUSE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,u
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Layer.cmake)
+include(cmake/Embed.cmake)
 
 foreach(layer IN ITEMS graph analysis passes codegen io runtime api cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)

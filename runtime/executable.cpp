@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "runtime/cuda/gpu_executable.h"
 #include "runtime/loaded_entry.h"
 
 namespace sdfuse::core {
@@ -43,8 +44,8 @@ class CpuExecutable final : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> make_executable(const Program& scheduled, const Options& options, Backend backend) {
-  if (backend != Backend::Cpu) throw Error("this build cannot run CUDA code");
-  return std::make_unique<CpuExecutable>(scheduled, options);
+  if (backend == Backend::Cpu) return std::make_unique<CpuExecutable>(scheduled, options);
+  return make_gpu_executable(scheduled, options, gpu_settings_from_environment(backend == Backend::CudaEmu));
 }
 
 }  // namespace sdfuse::core

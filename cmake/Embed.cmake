@@ -1,0 +1,11 @@
+# Lets a target's sources write `#include "<path from the root>.inc"` for a file's text, as a string literal.
+function(sdfuse_embed target)
+  foreach(name IN LISTS ARGN)
+    set(file ${CMAKE_CURRENT_SOURCE_DIR}/${name})
+    file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${file})
+    file(READ ${file} text)
+    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/embedded/${path}.inc CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  endforeach()
+  target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/embedded)
+endfunction()

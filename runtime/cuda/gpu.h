@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/compiler.h"
+#include "runtime/cuda/calls.h"
+#include "runtime/emu/record.h"
+
+namespace sdfuse::core {
+
+namespace emu {
+class Emulator;
+}
+
+struct GpuSettings {
+  bool emulated = false;
+  /// Whether repeated calls go through a CUDA Graph.
+  bool replay = true;
+  /// For the emulator: the seed of its order of blocks and threads, and where it notes what it runs.
+  std::uint64_t seed = 1;
+  emu::Recording* recording = nullptr;
+};
+
+/// The job that builds the table of SdfuseGpuCalls.
+CompileJob gpu_calls_job(bool emulated, bool with_blas);
+
+/// One stream on a real or an emulated GPU. Every failure is an Error in CUDA's own words, or the emulator's.
+class Gpu {
+ public:
+  /// Owns device memory, an event or a graph. It must not outlive its Gpu.
+  using Resource = std::unique_ptr<void, std::function<void(void*)>>;
+  /// Puts work on the stream and returns a cudaError_t.
+  using Work = std::function<int()>;
+
+  /// Throws Error if a real GPU is wanted and there is none.
+  Gpu(const GpuSettings& settings, const std::string& arch, bool with_blas);
+  Gpu(const Gpu&) = delete;
+  Gpu& operator=(const Gpu&) = delete;
+  ~Gpu();
+
+  /// The job that builds CUDA source for this GPU. The flags and libraries are those that nvcc needs.
+  CompileJob job_for(SourceFile source, std::vector<std::string> flags, std::vector<std::string> libraries) const;
+  /// Runs `action`, which may call the functions of a library that job_for has built.
+  void with(const Library& library, const std::function<void()>& action);
+
+  void* stream() const { return stream_.get(); }
+  void* blas() const { return blas_.get(); }
+
+  /// `name` says in messages what the memory is for.
+  Resource allocate(std::size_t bytes, const std::string& name);
+  void upload(void* target, std::span<const std::byte> source);
+  /// Waits for the stream.
+  void download(std::span<std::byte> target, const void* source);
+
+  void enqueue(const Work& work);
+  /// Waits for what `action` enqueues, and returns the seconds that the stream spent on it.
+  double time(const std::function<void()>& action);
+
+  /// Records `work` instead of running it. `graph` is updated in place where CUDA can, and otherwise made anew.
+  void capture(Resource& graph, const Work& work);
+  void launch(const Resource& graph);
+
+ private:
+  void check(int status, const std::string& action);
+  template <typename... Parameters, typename... Given>
+  int call(int (*function)(Parameters...), Given... arguments);
+  Resource owner(void* handle, int (*destroy)(void*));
+  Resource create(int (*make)(void**), int (*destroy)(void*), const std::string& what);
+
+  std::unique_ptr<emu::Emulator> emulator_;
+  Library library_;
+  SdfuseGpuCalls calls_{};
+  Resource stream_;
+  Resource start_;
+  Resource stop_;
+  Resource blas_;
+};
+
+}  // namespace sdfuse::core

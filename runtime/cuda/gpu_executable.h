@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/cuda/gpu.h"
+#include "runtime/executable.h"
+
+namespace sdfuse::core {
+
+/// The defaults, as changed by $SDFUSE_CUDA_GRAPHS (0 turns replay off) and $SDFUSE_EMU_SEED.
+GpuSettings gpu_settings_from_environment(bool emulated);
+
+/// Its run() copies the arguments to the device, and the results back if all went well.
+std::unique_ptr<Executable> make_gpu_executable(const Program& scheduled, const Options& options,
+                                                const GpuSettings& settings);
+
+}  // namespace sdfuse::core
