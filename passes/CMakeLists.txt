@@ -1,1 +1,1 @@
-sdfuse_layer(passes PUBLIC sdfuse_graph PRIVATE Boost::headers)
+sdfuse_layer(passes PUBLIC sdfuse_analysis PRIVATE Boost::headers)

@@ -1,0 +1,90 @@
+#include "analysis/effects.h"
+
+#include <algorithm>
+
+namespace sdfuse::core {
+
+std::vector<const Scope*> scopes_of(const Site& site) {
+  std::vector<const Scope*> scopes(site.scope != nullptr ? site.scope->depth : 0);
+  for (const Scope* scope = site.scope; scope != nullptr; scope = scope->parent) scopes[scope->depth - 1] = scope;
+  return scopes;
+}
+
+std::vector<const Loop*> loops_of(const Site& site) {
+  std::vector<const Loop*> loops;
+  for (const Scope* scope = site.scope; scope != nullptr; scope = scope->parent) {
+    if (const auto* loop = scope->node->as<Loop>()) loops.push_back(loop);
+  }
+  std::ranges::reverse(loops);
+  return loops;
+}
+
+std::vector<const Site*> StorageEffects::sites() const {
+  std::vector<const Site*> all;
+  all.reserve(reads.size() + writes.size());
+  for (const Site& site : reads) all.push_back(&site);
+  for (const Site& site : writes) all.push_back(&site);
+  std::ranges::inplace_merge(all, all.begin() + std::ssize(reads), {}, &Site::order);
+  return all;
+}
+
+bool StorageEffects::is_read() const {
+  return !reads.empty() || std::ranges::any_of(writes, [](const Site& site) { return core::reads(site.use); });
+}
+
+const std::string& storage_of(const Container& container) {
+  static const std::string kAliased;
+  return container.may_alias ? kAliased : container.name;
+}
+
+Effects::Effects(const NodePtr& node) : Effects(Body{.nodes = {node}}) {}
+
+Effects::Effects(Body body) : root_(std::move(body)) {
+  for (const NodePtr& node : root_.nodes) collect(*node, nullptr);
+}
+
+const StorageEffects* Effects::find(const std::string& storage) const {
+  const auto found = positions_.find(storage);
+  return found == positions_.end() ? nullptr : &storages_[found->second];
+}
+
+bool Effects::changes(const Container& container) const {
+  const StorageEffects* effects = find(container);
+  return effects != nullptr ? !effects->writes.empty() : inner_.contains(container.name);
+}
+
+bool Effects::changes(const Expr& expr) const {
+  return expr.has_load() &&
+         any_part(expr, [&](const Expr& part) { return part.is(Op::Load) && changes(*part.container()); });
+}
+
+void Effects::collect(const Body& body, const Scope* scope) {
+  for (const ContainerPtr& local : body.locals) inner_.insert(local->name);
+  for (const NodePtr& node : body.nodes) collect(*node, scope);
+}
+
+void Effects::collect(const Node& node, const Scope* scope) {
+  const auto enter = [&](bool otherwise) {
+    const Scope inner{scope, &node, otherwise, scope != nullptr ? scope->depth + 1 : 1};
+    return scopes_.emplace_back(std::make_unique<Scope>(inner)).get();
+  };
+  has_call_ = has_call_ || node.as<Call>() != nullptr;
+  // A while's condition is evaluated in every round.
+  const Scope* own_scope = node.as<While>() != nullptr ? enter(false) : scope;
+  for_each_memlet(node, [&](const Expr& memlet, Use use) {
+    if (inner_.contains(memlet.name())) return;
+    const std::string& storage = storage_of(*memlet.container());
+    const auto [entry, is_new] = positions_.try_emplace(storage, storages_.size());
+    if (is_new) storages_.push_back({.storage = storage, .container = memlet.container()});
+    StorageEffects& effects = storages_[entry->second];
+    (writes(use) ? effects.writes : effects.reads).push_back({memlet, use, &node, own_scope, next_order_++});
+  });
+  const bool opens_scope = node.as<Loop>() != nullptr || node.as<Branch>() != nullptr;
+  bool otherwise = false;
+  for (const Body* body : bodies_of(node)) {
+    collect(*body, opens_scope ? enter(otherwise) : own_scope);
+    otherwise = true;
+  }
+}
+
+}  // namespace sdfuse::core
