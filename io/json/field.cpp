@@ -28,12 +28,16 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+bool is_near(std::string_view given, std::string_view word) {
+  return edit_distance(given.substr(0, kLongestQuote), word) <= std::min<std::size_t>(2, word.size() / 2);
+}
+
 /// `"tagret"; did you mean "target"?`, or all the choices if none is near.
 std::string with_advice(std::string_view given, const JsonField::Words& words) {
   given = given.substr(0, kLongestQuote);
   const std::string quoted = nlohmann::json(given).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   const std::string_view nearest = std::ranges::min(words, {}, [&](auto word) { return edit_distance(given, word); });
-  if (edit_distance(given, nearest) <= std::min<std::size_t>(2, nearest.size() / 2)) {
+  if (is_near(given, nearest)) {
     return fmt::format("{}; did you mean \"{}\"?", quoted, nearest);
   }
   std::string choices;
@@ -80,8 +84,11 @@ std::optional<JsonField> JsonField::find(std::string_view key) const {
 
 JsonField JsonField::operator[](std::string_view key) const {
   std::optional<JsonField> found = find(key);
-  if (!found) fail(fmt::format("the key \"{}\" is missing", key));
-  return std::move(*found);
+  if (found) return std::move(*found);
+  for (const auto& [other, member] : value_->get_ref<const nlohmann::json::object_t&>()) {
+    if (other.starts_with(key.front()) && is_near(other, key)) fail("unknown key " + with_advice(other, {key}));
+  }
+  fail(fmt::format("the key \"{}\" is missing", key));
 }
 
 void JsonField::allow_keys(const Words& keys) const {
