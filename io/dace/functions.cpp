@@ -1,7 +1,4 @@
 #include <array>
-#include <map>
-#include <numbers>
-#include <utility>
 
 #include "graph/error.h"
 #include "io/dace/expressions.h"
@@ -83,6 +80,10 @@ std::optional<Operand> call_function(const std::string& function, const std::vec
   }
   std::optional<Operand> result = call_builtin(name == "Min" ? "min" : name == "Max" ? "max" : name, arguments);
   if (!result) refuse("the function '" + function + "'");
+  // In DaCe's generated code SymPy's Min and Max have the type of their first operand: Min(1, 0.5) is 0.
+  if (name == "Min" || name == "Max") {
+    if (const Type first = arguments[0].expr.type(); is_integer(first)) return Operand{coerced(first, *result)};
+  }
   return result;
 }
 
