@@ -78,8 +78,9 @@ void StatementPrinter::print_tasklet(const Tasklet& tasklet) {
 }
 
 std::string StatementPrinter::evaluate_end(const Loop& loop) {
-  const bool is_simple = !any_part(
-      loop.end, [](const Expr& part) { return part.is(Op::Load) || part.op() > Op::Mul || part.is(Op::Select); });
+  const bool is_simple = !any_part(loop.end, [](const Expr& part) {
+    return part.is(Op::Load) && (part.container()->role != Role::In || is_pointer(*part.container()));
+  });
   if (is_simple) return exprs_.index(loop.end);
   std::string name = names_.fresh(names_[loop.index] + "_end");
   out_.line(fmt::format("const {} {} = {};", exprs_.index_type(), name, exprs_.index(loop.end)));

@@ -38,7 +38,7 @@ class StatementPrinter {
   virtual void print_barrier();
   virtual void print_transfer(const Transfer& transfer);
 
-  /// The loop's end, first stored in a constant if the body could change it or it is costly.
+  /// The loop's end, first stored in a constant if the body could change it.
   std::string evaluate_end(const Loop& loop);
   /// `for (int64_t i = begin; i < end; ++i)`
   std::string loop_header(const Loop& loop, const std::string& end);

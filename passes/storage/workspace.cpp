@@ -163,6 +163,13 @@ Expr workspace_bytes(const Program& program) {
   return total;
 }
 
+bool is_in_symbols(const Expr& expr, const Program& program) {
+  return !any_part(expr, [&](const Expr& part) {
+    return part.is(Op::Load) ||
+           (part.is(Op::Variable) && std::ranges::find(program.symbols, part.name()) == program.symbols.end());
+  });
+}
+
 Expr element_span(const Container& container) {
   const Expr zero = Expr::integer(0);
   Expr span = Expr::integer(1);
@@ -186,11 +193,7 @@ Expr worker_count(const Loop& grid, const Program& program) {
     trips = trips * trip_count(*inner);
     body = &inner->body;
   }
-  const bool varies = any_part(trips, [&](const Expr& part) {
-    return part.is(Op::Load) ||
-           (part.is(Op::Variable) && std::ranges::find(program.symbols, part.name()) == program.symbols.end());
-  });
-  return varies ? width : maximum(minimum(trips, width), Expr::integer(1));
+  return is_in_symbols(trips, program) ? maximum(minimum(trips, width), Expr::integer(1)) : width;
 }
 
 }  // namespace sdfuse::core

@@ -23,6 +23,8 @@ std::vector<Expr> slot_bytes(const Program& program);
 /// The sum of slot_bytes.
 Expr workspace_bytes(const Program& program);
 
+/// Whether the expression depends on the program's symbols alone, as a size must.
+bool is_in_symbols(const Expr& expr, const Program& program);
 /// The elements from the first to the last, with any padding between.
 Expr element_span(const Container& container);
 /// The aligned size of one copy of a transient.

@@ -5,6 +5,7 @@
 
 #include "graph/linear.h"
 #include "graph/traverse.h"
+#include "passes/schedule/cpu/loops.h"
 
 namespace sdfuse::core {
 namespace {
@@ -15,45 +16,68 @@ constexpr std::int64_t kUnknownOuterTrips = 1 << 20;
 
 bool is_grid(const Loop* loop) { return loop != nullptr && loop->mapping.level == Mapping::Level::Grid; }
 
-std::int64_t own_cost(const Node& node) {
-  std::int64_t cost = 0;
-  for_each_expr(node, [&](const Expr& expr, Use) {
-    for_each_part(expr, [&](const Expr& part) { cost += part.type() == Type::I64 ? 0 : info(part.op()).cost; });
+// Bounds that the schedule has narrowed start with the one that usually decides.
+Expr usual_bound(const Expr& bound) {
+  return transform(bound, [](const Expr& part) {
+    if (part.is(Op::Select)) return part.operand(1);
+    const bool is_extreme = part.is(Op::Min) || part.is(Op::Max);
+    return is_extreme ? part.operand(part.operand(0).as_int() && part.is(Op::Min) ? 1 : 0) : part;
   });
-  return std::max<std::int64_t>(cost, 1);
 }
 
-// The least constant that the difference of a minimum and a maximum cannot exceed: a tile's extent.
-std::optional<std::int64_t> constant_extent(const Expr& low, const Expr& high) {
-  std::optional<std::int64_t> least;
-  for (const Expr& end : flatten(Op::Min, high)) {
-    for (const Expr& begin : flatten(Op::Max, low)) {
-      if (const auto extent = constant_difference(end, begin)) least = std::min(*extent, least.value_or(*extent));
-    }
+class WorkEstimate {
+ public:
+  explicit WorkEstimate(const Node& root) : root_(root) {
+    for_each_node(root, [&](const Node& node) {
+      for_each_expr(node, [&](const Expr& expr, Use use) {
+        if (writes(use)) written_.insert(expr.name());
+      });
+      for (const Body* body : bodies_of(node)) {
+        for (const ContainerPtr& local : body->locals) written_.insert(local->name);
+      }
+    });
   }
-  return least;
-}
 
-// `middles` gives each enclosing index inside the kernel a typical value.
-Expr work_of(const Node& node, Substitution middles, bool is_outermost) {
-  Expr trips = Expr::integer(node.as<While>() != nullptr ? kUnknownTrips : 1);
-  if (const auto* loop = node.as<Loop>()) {
-    Loop range{.begin = substitute(loop->begin, middles), .end = substitute(loop->end, middles), .step = loop->step};
-    if (const auto extent = constant_extent(loop->begin, loop->end); extent && loop->step > 0) {
-      range.end = range.begin + *extent;
+  Expr of(const Node& node) {
+    const auto* loop = node.as<Loop>();
+    const Expr trips = loop != nullptr ? enter(*loop, &node == &root_)
+                                       : Expr::integer(node.as<While>() != nullptr ? kUnknownTrips : 1);
+    Expr work = Expr::integer(cpu::own_cost(node));
+    for (const Body* body : bodies_of(node)) {
+      for (const NodePtr& child : body->nodes) work = work + of(*child);
     }
-    trips = trip_count(range);
-    // A load may be out of bounds, or stale, anywhere but in the kernel's own bounds.
-    if (trips.has_load() && !is_outermost) trips = Expr::integer(middles.empty() ? kUnknownOuterTrips : kUnknownTrips);
-    const Expr middle = loop->step == 1 ? floor_div(range.begin + range.end, 2) : range.begin;
-    middles[loop->index] = middle;
+    return trips * work;
   }
-  Expr work = Expr::integer(node.as<Tasklet>() != nullptr ? own_cost(node) : 0);
-  for (const Body* body : bodies_of(node)) {
-    for (const NodePtr& child : body->nodes) work = work + work_of(*child, middles, false);
+
+ private:
+  // Gives the loop's index a typical value, and returns its trip count.
+  Expr enter(const Loop& loop, bool is_root) {
+    // The chunks of a range are alike, and the first has the simplest bounds.
+    const bool is_chunk = any_part(loop.end, [](const Expr& part) { return part.is(Op::FloorDiv) && part.has_load(); });
+    const Substitution& values = is_chunk ? firsts_ : middles_;
+    const auto typical = [&](const Expr& bound) {
+      return transform(substitute(usual_bound(bound), values), [](const Expr& part) {
+        return part.is(Op::FloorDiv) && part.operand(0).as_int() == 0 ? part.operand(0) : part;
+      });
+    };
+    Loop range{.begin = typical(loop.begin), .end = typical(loop.end), .step = loop.step};
+    firsts_[loop.index] = range.begin;
+    middles_[loop.index] = loop.step == 1 ? floor_div(range.begin + range.end, 2) : range.begin;
+    if (const auto extent = cpu::constant_extent(loop)) range.end = range.begin + std::max<std::int64_t>(*extent, 0);
+    // Before the node runs, an element may be out of bounds, and a scalar that it writes has another value.
+    const Expr trips = trip_count(range);
+    const bool is_unknown = any_part(trips, [&](const Expr& part) {
+      return part.is(Op::Load) && (!part.operands().empty() || written_.contains(part.name()));
+    });
+    if (!is_unknown || (is_root && range.end == loop.end && range.begin == loop.begin)) return trips;
+    return Expr::integer(is_root ? kUnknownOuterTrips : kUnknownTrips);
   }
-  return trips * work;
-}
+
+  const Node& root_;
+  std::set<std::string> written_;
+  Substitution firsts_;
+  Substitution middles_;
+};
 
 }  // namespace
 
@@ -81,7 +105,7 @@ bool has_uneven_work(const Loop& outermost) {
     return any_node(*node, [&](const Node& part) {
       const auto* loop = part.as<Loop>();
       if (loop == nullptr) return part.as<While>() != nullptr || part.as<Break>() != nullptr;
-      if (constant_extent(loop->begin, loop->end)) return false;
+      if (cpu::constant_extent(*loop)) return false;
       const LinearForm trips = LinearForm::of(loop->end - loop->begin);
       return std::ranges::any_of(trips.terms, [&](const LinearForm::Term& term) {
         const bool is_direct = term.atom.is(Op::Variable) || term.atom.has_load();
@@ -92,8 +116,8 @@ bool has_uneven_work(const Loop& outermost) {
   });
 }
 
-Expr work_of(const Node& node) { return work_of(node, {}, false); }
+Expr work_of(const Node& node) { return WorkEstimate(node).of(node); }
 
-Expr is_worth_threads(const Node& node) { return at_least(work_of(node, {}, true), Expr::integer(kLeastParallelWork)); }
+Expr is_worth_threads(const Node& node) { return at_least(work_of(node), Expr::integer(kLeastParallelWork)); }
 
 }  // namespace sdfuse::core

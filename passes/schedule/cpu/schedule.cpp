@@ -1,41 +1,226 @@
 #include "passes/schedule/cpu/schedule.h"
 
-#include "graph/names.h"
-#include "graph/traverse.h"
-#include "passes/schedule/cpu/spaces.h"
+#include <fmt/core.h>
 
-namespace sdfuse::core {
+#include <algorithm>
+#include <bit>
+
+#include "passes/schedule/cpu/band.h"
+#include "passes/schedule/cpu/chunks.h"
+#include "passes/schedule/cpu/kernels.h"
+#include "passes/schedule/cpu/lanes.h"
+#include "passes/schedule/cpu/loops.h"
+#include "passes/schedule/cpu/normalize.h"
+#include "passes/schedule/cpu/spaces.h"
+#include "passes/schedule/cpu/trees.h"
+#include "passes/schedule/cpu/worker.h"
+
+namespace sdfuse::core::cpu {
 namespace {
 
-Body schedule_body(const Body& body, bool on_host) {
-  Body result{.locals = body.locals};
-  for (const NodePtr& node : body.nodes) {
-    if (const auto* pack = node->as<Pack>()) {
-      append(result, schedule_body(pack->members, on_host));
-      continue;
-    }
-    const auto* loop = node->as<Loop>();
-    if (loop == nullptr) {
-      result.nodes.push_back(map_bodies(node, [&](const Body& inner) { return schedule_body(inner, on_host); }));
-      continue;
-    }
-    const bool is_grid = on_host && loop->is_map() && !any_node(*node, [](const Node& part) {
-                           return part.as<Tasklet>() != nullptr && part.as<Tasklet>()->resolve;
-                         });
-    Loop scheduled = *loop;
-    scheduled.mapping = {is_grid ? Mapping::Level::Grid : Mapping::Level::None};
-    scheduled.body = schedule_body(loop->body, on_host && !is_grid);
-    result.nodes.push_back(make_node(node->origin, std::move(scheduled)));
-  }
-  return result;
+constexpr std::int64_t kAmpleWidth = 64;  // Iterations that threads can share evenly.
+constexpr std::int64_t kLeastWidth = 8;
+constexpr std::int64_t kCheapChunks = 16;
+constexpr std::int64_t kLongestStrip = 4096;
+constexpr std::int64_t kShortestStrip = 64;
+
+bool holds(const Body& body, const std::function<bool(const Node&)>& test) {
+  return std::ranges::any_of(body.nodes, [&](const NodePtr& node) { return any_node(*node, test); });
 }
 
-}  // namespace
+bool is_library_call(const Node& node) { return node.as<MatMul>() != nullptr || node.as<Call>() != nullptr; }
 
-Optimized schedule_cpu(const Program& program, const Options& /*options*/) {
+/// Schedules the code outside kernels, and chooses each kernel's grid.
+class HostScheduler {
+ public:
+  explicit HostScheduler(Context& context) : context_(context) {}
+
+  Body schedule(const Body& body, const Place& place) {
+    Body result{.locals = body.locals};
+    for (const NodePtr& node : body.nodes) append(result, schedule(node, place));
+    return result;
+  }
+
+ private:
+  Body schedule(const NodePtr& node, const Place& place) {
+    if (const auto* pack = node->as<Pack>()) return schedule_pack(*pack, node->origin, place);
+    const auto* loop = node->as<Loop>();
+    if (loop == nullptr || !loop->is_map() || holds(loop->body, is_library_call)) return descend(node, place);
+    if (loop->mapping.level == Mapping::Level::Block || is_worth_threads(*node).is_false()) return serial(node, place);
+    Body result = context_.is_tuning() ? schedule_nest(node, place) : as_written(node, place);
+    if (place.shared == nullptr && place.facts.empty()) context_.analyses.forget_unused();
+    return result;
+  }
+
+  Body descend(const NodePtr& node, const Place& place) {
+    return body_of({map_bodies(node, [&](const Body& inner) { return schedule(inner, place.inside(*node, inner)); })});
+  }
+
+  Body serial(const NodePtr& node, const Place& place) { return schedule_worker(body_of({node}), place, context_); }
+
+  // Members that became one kernel each share a parallel region, in which each is spread over all threads.
+  Body schedule_pack(const Pack& pack, const Origin& origin, const Place& place) {
+    Body result;
+    Body members;
+    for (const NodePtr& member : pack.members.nodes) {
+      const Body scheduled = schedule(member, place);
+      const bool is_one_node = scheduled.locals.empty() && scheduled.nodes.size() == 1;
+      const bool can_share = is_one_node && scheduled.nodes[0]->as<Loop>() != nullptr && is_kernel(*scheduled.nodes[0]);
+      append(can_share ? members : result, scheduled);
+    }
+    if (members.nodes.size() > 1 && holds(members, is_parallel)) members = body_of({make_node(origin, Pack{members})});
+    append(result, members);
+    return result;
+  }
+
+  Body as_written(const NodePtr& map, const Place& place) {
+    Band band{map->origin, {*map->as<Loop>()}, map->as<Loop>()->body};
+    if (!is_contended(map, place, context_)) return on_grid(band, 1, place);
+    band.make_unit_step(0);
+    return in_chunks_or_serial(band.nest(), place);
+  }
+
+  /// The loop of a band with the most chunks, moved outermost.
+  struct ChunkPlan {
+    NodePtr map;
+    std::int64_t count = 0;
+  };
+
+  ChunkPlan plan_chunks(Band band, std::size_t position, const Place& place) {
+    band.hoist(position);
+    band.make_unit_step(0);
+    const NodePtr map = band.nest();
+    const auto reductions = find_reductions(map, place, context_);
+    return {map, reductions && !reductions->empty() ? likely_chunks(map, *reductions, place) : 0};
+  }
+
+  Body schedule_nest(const NodePtr& map, const Place& place) {
+    Band band = Band::of(map);
+    order_by_stride(band, place);
+    const bool is_tiled = tile_transposed(band, place, context_.names);
+    const std::size_t last = band.loops.size() - 1;
+    const std::int64_t lanes = is_tiled ? 0 : lane_count(band.nest(last), band.inside(place, last));
+
+    // Chunks of the outermost loop keep the best order, if their partial results are cheap.
+    const ChunkPlan outermost = plan_chunks(band, 0, place);
+    if (outermost.count >= kCheapChunks) return in_chunks_or_serial(outermost.map, place);
+
+    Band owned = band;
+    const auto [depth, width] = hoist_owners(owned, lanes, place);
+    if (width >= kLeastWidth) return on_grid(owned, depth, place);
+
+    ChunkPlan best = outermost;
+    for (std::size_t position = 1; position < std::max<std::size_t>(last, 1); ++position) {
+      if (ChunkPlan plan = plan_chunks(band, position, place); plan.count > best.count) best = std::move(plan);
+    }
+    if (best.count > width) return in_chunks_or_serial(best.map, place);
+    if (auto inner = with_inner_grids(band, lanes, place)) return *std::move(inner);
+    return depth > 0 ? on_grid(owned, depth, place) : in_chunks_or_serial(best.map, place);
+  }
+
+  // Moves outermost the loops whose iterations own what they update. The vector loop takes part in strips, and only
+  // where the others are too few. Returns their number, and their likely iterations.
+  std::pair<std::size_t, std::int64_t> hoist_owners(Band& band, std::int64_t lanes, const Place& place) {
+    const bool ends_in_vector_loop = lanes > 0 || !has_loop(band.body);
+    const std::size_t count = band.loops.size();
+    std::size_t depth = 0;
+    std::int64_t width = 1;
+    for (std::size_t position = 0; position < count; ++position) {
+      const bool is_vector_loop = ends_in_vector_loop && position + 1 == count;
+      if (is_vector_loop && width >= kAmpleWidth) break;
+      Band trial = band;
+      trial.hoist(position);
+      if (is_contended(trial.nest(), place, context_)) continue;
+      if (is_vector_loop) {
+        band.make_unit_step(position);
+        const Strips strips =
+            in_strips(band.loops[position], lanes > 0 ? lanes : strip_length(band, place), context_.names);
+        band.loops[position] = strips.outer;
+        band.loops.push_back(strips.inner);
+      }
+      width = std::min(width, kAmpleWidth) * std::min(place.trips(band.loops[position]), kAmpleWidth);
+      band.hoist(position, depth++);
+    }
+    return {depth, width};
+  }
+
+  static std::int64_t strip_length(const Band& band, const Place& place) {
+    const auto share = static_cast<std::uint64_t>(place.trips(band.loops.back()) / kLeastWidth);
+    return std::clamp(static_cast<std::int64_t>(std::bit_floor(share)), kShortestStrip * 4, kLongestStrip);
+  }
+
+  // A few iterations around larger maps: those get the threads.
+  std::optional<Body> with_inner_grids(Band band, std::int64_t lanes, const Place& place) {
+    const Place inside = band.inside(place, band.loops.size());
+    const bool has_wide_map = std::ranges::any_of(band.body.nodes, [&](const NodePtr& node) {
+      const auto* loop = node->as<Loop>();
+      return loop != nullptr && loop->is_map() && inside.trips(*loop) >= kAmpleWidth * kAmpleWidth;
+    });
+    if (!has_wide_map) return std::nullopt;
+    const std::size_t last = band.loops.size() - 1;
+    if (lanes > 0) {
+      band.make_unit_step(last);
+      const Strips strips = in_strips(band.loops[last], lanes, context_.names);
+      band.loops[last] = strips.outer;
+      band.body =
+          normalized(sunk(Band{band.origin, {strips.inner}, band.body}.nest(), lanes, context_), context_.names);
+    }
+    band.body = schedule(band.body, band.inside(place, last + 1));
+    return body_of({band.nest()});
+  }
+
+  Body on_grid(Band band, std::size_t depth, const Place& place) {
+    const Effects shared(band.nest());
+    Place inside = band.inside(place, depth);
+    inside.shared = &shared;
+    if (depth < band.loops.size()) band.body = body_of({band.nest(depth)});
+    band.body = schedule_worker(band.body, inside, context_);
+    band.loops.resize(depth);
+    for (Loop& loop : band.loops) loop.mapping.level = Mapping::Level::Grid;
+    return body_of({band.nest()});
+  }
+
+  Body in_chunks_or_serial(const NodePtr& map, const Place& place) {
+    const auto reductions = find_reductions(map, place, context_);
+    if (!reductions) {
+      context_.remarks.push_back({.rule = Rule::Schedule,
+                                  .message = "the map runs on one thread: its updates cannot be regrouped",
+                                  .nodes = {map->origin},
+                                  .refusal = Refusal{.reason = Reason::Dependence}});
+      return serial(map, place);
+    }
+    const Chunked chunked = in_chunks(map, *reductions, place, context_);
+    Place after = place;
+    after.typical[chunked.count.name()] = likely_chunks(map, *reductions, place);
+    const Loop& chunks = *chunked.chunks->as<Loop>();
+    Body body = on_grid({map->origin, {chunks}, chunks.body}, 1, after);
+    append(body, schedule(chunked.combine, after));
+
+    Body result = chunked.prologue;
+    if (chunked.needs_several) {
+      const Body alone = schedule_worker(with_fresh_names(body_of({map}), context_.names), place, context_);
+      body = body_of({make_node(map->origin, Branch{greater(chunked.count, Expr::integer(1)), body, alone})});
+    }
+    append(result, body);
+    return result;
+  }
+
+  Context& context_;
+};
+
+}  // namespace
+}  // namespace sdfuse::core::cpu
+
+namespace sdfuse::core {
+
+Optimized schedule_cpu(const Program& program, const Options& options) {
   Program result = with_unique_names(program);
-  result.body = assign_spaces(schedule_body(result.body, true));
-  return {result, {}};
+  cpu::Context context{result, options, Analyses(result), NameSupply(result), {}};
+  const Body plain = cpu::lower_trees(cpu::normalized(result.body, context.names), context);
+  result.body = cpu::HostScheduler(context).schedule(plain, cpu::Place::outermost(result, options));
+  result = with_plain_names(result);
+  result.body = assign_spaces(result.body);
+  return {std::move(result), std::move(context.remarks)};
 }
 
 }  // namespace sdfuse::core

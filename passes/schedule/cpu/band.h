@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "passes/schedule/cpu/context.h"
+
+namespace sdfuse::core::cpu {
+
+/// Directly nested maps whose bounds do not depend on each other, so that they may run in any order.
+struct Band {
+  Origin origin;
+  std::vector<Loop> loops;  ///< Outermost first, with empty bodies.
+  Body body;
+
+  /// The longest band that starts at a map.
+  static Band of(const NodePtr& map);
+  /// The loops from `first` on, around the body.
+  NodePtr nest(std::size_t first = 0) const;
+  /// The place within the first `depth` loops, of a band that stands at `place`.
+  Place inside(const Place& place, std::size_t depth) const;
+  /// Moves one loop outward to position `to`.
+  void hoist(std::size_t from, std::size_t to = 0);
+  /// Gives one loop a step of one.
+  void make_unit_step(std::size_t position);
+};
+
+/// How far the array accesses in `body`, which stands at `place`, jump when `loop` advances: the sum of the logarithms
+/// of their strides. It is 0 if all are contiguous or stand still. Arrays that `body` declares do not count.
+double scatter_of(const Loop& loop, const Body& body, const Place& place);
+
+/// Sorts the loops so that those with the longest jumps are outermost, and unit stride is innermost.
+void order_by_stride(Band& band, const Place& place);
+
+/// If some access is contiguous along another loop than the innermost, tiles both, so that each cache line is used up
+/// while it is near. The band then ends with the loops over tiles.
+bool tile_transposed(Band& band, const Place& place, NameSupply& names);
+
+}  // namespace sdfuse::core::cpu

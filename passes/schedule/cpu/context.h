@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "analysis/analyses.h"
+#include "graph/names.h"
+#include "graph/remark.h"
+#include "passes/options.h"
+
+namespace sdfuse::core::cpu {
+
+/// What all steps of the CPU schedule share.
+struct Context {
+  const Program& program;
+  const Options& options;
+  Analyses analyses;
+  NameSupply names;
+  std::vector<Remark> remarks;
+
+  /// Otherwise outermost maps go on threads as they are written, and nothing else changes.
+  bool is_tuning() const { return options.optimize && !options.disabled.contains(Rule::Schedule); }
+};
+
+/// What is known where a node stands.
+struct Place {
+  Facts facts;
+  /// Likely values of symbols, enclosing indices and some scalars. They steer choices only.
+  Sizes typical;
+  /// The accesses of the enclosing grid map to storage that its threads share. Null outside one.
+  const Effects* shared = nullptr;
+
+  static Place outermost(const Program& program, const Options& options);
+  /// The place of one of the bodies of a node that stands here.
+  Place inside(const Node& node, const Body& body) const;
+
+  std::optional<std::int64_t> likely(const Expr& expr) const;
+  /// The likely trip count of a loop that stands here, at least 1.
+  std::int64_t trips(const Loop& loop) const;
+  /// The likely operations of one execution of a node that stands here.
+  double work(const Node& node) const;
+};
+
+}  // namespace sdfuse::core::cpu

@@ -1,0 +1,337 @@
+#include "passes/schedule/cpu/lanes.h"
+
+#include <algorithm>
+#include <map>
+
+#include "passes/schedule/cpu/band.h"
+#include "passes/schedule/cpu/loops.h"
+#include "passes/schedule/cpu/uniformity.h"
+#include "passes/storage/workspace.h"
+
+namespace sdfuse::core::cpu {
+namespace {
+
+// Operations in one loop over lanes. Longer loops spill registers and take the compiler's vectorizer long.
+constexpr std::int64_t kLongestRun = 160;
+constexpr std::int64_t kLongestLeaf = 2000;
+
+constexpr std::int64_t kStridedLanes = 16;
+constexpr std::int64_t kLeastLanes = 64;
+constexpr std::int64_t kCacheBytes = 512 << 10;
+constexpr std::int64_t kShortestVectorLoop = 8;
+
+Expr integer(std::int64_t value) { return Expr::integer(value); }
+
+/// Decides between sinking a map and vectorizing its inner maps, by the work that either would vectorize.
+class Vote {
+ public:
+  Vote(const NodePtr& map, const Place& place) : lanes_(*map->as<Loop>()), uniformity_(map) {
+    count(lanes_.body, place.inside(*map, lanes_.body), 1);
+  }
+
+  bool favours_sinking() const { return for_sinking_ > for_inner_; }
+
+ private:
+  void count(const Body& body, const Place& place, double repeats) {
+    for (const NodePtr& node : body.nodes) {
+      const auto* loop = node->as<Loop>();
+      const bool is_lockstep = !is_loop(*node) || uniformity_.has_uniform_control(*node);
+      if (loop != nullptr && is_lockstep && loop->is_map() && !mentions_lanes(*node)) continue;  // Either way suits it.
+      if (!is_lockstep || (loop != nullptr && is_better_vector_loop(node, place))) {
+        // A loop that neither way vectorizes has no say, unless it is all there is.
+        const double share = is_lockstep ? 1 : 0.25;
+        for_inner_ += share * repeats * place.work(*node);
+      } else if (loop != nullptr) {
+        count(loop->body, place.inside(*node, loop->body), repeats * static_cast<double>(place.trips(*loop)));
+      } else {
+        for_sinking_ += repeats * static_cast<double>(own_cost(*node));
+        for (const Body* inner : bodies_of(*node)) count(*inner, place, repeats);
+      }
+    }
+  }
+
+  bool mentions_lanes(const Node& node) const {
+    return any_node(node, [&](const Node& part) {
+      bool found = false;
+      for_each_memlet(part, [&](const Expr& memlet, Use) { found = found || mentions(memlet, lanes_.index); });
+      return found;
+    });
+  }
+
+  bool is_better_vector_loop(const NodePtr& node, const Place& place) const {
+    if (!node->as<Loop>()->is_map()) return false;
+    const Band band = Band::of(node);
+    const double across_lanes = scatter_of(lanes_, band.body, place);
+    return std::ranges::any_of(band.loops, [&](const Loop& loop) {
+      return scatter_of(loop, band.body, place) < across_lanes && place.trips(loop) >= kShortestVectorLoop;
+    });
+  }
+
+  const Loop& lanes_;
+  Uniformity uniformity_;
+  double for_sinking_ = 0;
+  double for_inner_ = 0;
+};
+
+class Sinker {
+ public:
+  Sinker(const NodePtr& map, std::int64_t width, Context& context)
+      : map_(*map->as<Loop>()), origin_(map->origin), width_(width), context_(context), uniformity_(map) {
+    // Masks as wide as the data fill vectors alike.
+    for_each_node(*map, [&](const Node& node) {
+      for_each_memlet(node, [&](const Expr& memlet, Use) {
+        if (memlet.type() == Type::F64) mask_type_ = Type::I64;
+      });
+    });
+  }
+
+  Body sink() {
+    const Body body = sink(map_.body, Expr::boolean(true));
+    return with_fresh_names(widened(body), context_.names);
+  }
+
+ private:
+  enum class Kind : std::uint8_t {
+    Vector,    ///< Goes in a loop over lanes.
+    Scalar,    ///< Too, but would keep that loop from being vectorized.
+    Uniform,   ///< A statement that runs once for all lanes.
+    Lockstep,  ///< Control flow that stays outside the loops over lanes.
+    Masked,    ///< A branch on which lanes differ, with too much inside for one loop.
+  };
+  struct Piece {
+    Kind kind;
+    Body body;
+    std::int64_t size = 0;
+  };
+
+  bool resists_vectors(const Node& node) const {
+    bool resists = false;
+    for_each_expr(node, [&](const Expr& expr, Use use) {
+      const auto is_indirect = [&](const Expr& e) { return e.has_load() && !uniformity_.is_uniform(e); };
+      resists = resists || (writes(use) && std::ranges::any_of(expr.operands(), is_indirect)) ||
+                any_part(expr, [&](const Expr& part) {
+                  const bool divides = part.is(Op::FloorDiv) || part.is(Op::Mod) || part.is(Op::PowInt);
+                  const bool has_no_vector_form = part.is(Op::Fmod) || (divides && !part.operand(1).as_int()) ||
+                                                  (is_math_function(part.op()) && context_.options.fp == FpMode::Exact);
+                  return has_no_vector_form && !uniformity_.is_uniform(part);
+                });
+    });
+    return resists;
+  }
+
+  bool is_uniform_statement(const Node& node) const {
+    return node.as<Tasklet>() != nullptr && uniformity_.is_uniform_local(node.as<Tasklet>()->target.name());
+  }
+
+  // A short branch on a uniform condition may stay in a loop over lanes, which saves cutting that loop.
+  Kind kind_of(const Node& node, bool keeps_uniform_branches) const {
+    if (node.as<Tasklet>() != nullptr) {
+      if (is_uniform_statement(node)) return Kind::Uniform;
+      return resists_vectors(node) ? Kind::Scalar : Kind::Vector;
+    }
+    const bool is_uniform = uniformity_.has_uniform_control(node);
+    if (node.as<Branch>() == nullptr) return is_uniform ? Kind::Lockstep : Kind::Scalar;
+    const bool is_plain = !any_node(node, [&](const Node& part) {
+      const bool is_statement = part.as<Tasklet>() != nullptr || part.as<Branch>() != nullptr;
+      return !is_statement || is_uniform_statement(part) || declares_array(part);
+    });
+    const bool fits = is_plain && code_size(node) <= kLongestRun;
+    if (is_uniform && !(fits && keeps_uniform_branches)) return Kind::Lockstep;
+    if (!fits) return Kind::Masked;
+    return any_node(node, [&](const Node& part) { return resists_vectors(part); }) ? Kind::Scalar : Kind::Vector;
+  }
+
+  static bool declares_array(const Node& node) {
+    return std::ranges::any_of(
+        bodies_of(node), [](const Body* body) { return !std::ranges::all_of(body->locals, &Container::is_scalar); });
+  }
+
+  static bool is_run(const Piece& piece) { return piece.kind == Kind::Vector || piece.kind == Kind::Scalar; }
+
+  static void add_to_run(std::vector<Piece>& pieces, Kind kind, const NodePtr& node) {
+    const std::int64_t size = code_size(*node);
+    if (pieces.empty() || pieces.back().kind != kind || pieces.back().size + size > kLongestRun) {
+      pieces.push_back({kind});
+    }
+    pieces.back().body.nodes.push_back(node);
+    pieces.back().size += size;
+  }
+
+  // It reads nothing that lanes write, so it can go ahead of a run that does not read its target.
+  static void add_uniform(std::vector<Piece>& pieces, const NodePtr& node) {
+    const Container& target = *node->as<Tasklet>()->target.container();
+    const bool overtakes =
+        !pieces.empty() && is_run(pieces.back()) && Effects(pieces.back().body).find(target) == nullptr;
+    pieces.insert(pieces.end() - (overtakes ? 1 : 0), {Kind::Uniform, body_of({node})});
+  }
+
+  void add_masked(std::vector<Piece>& pieces, const Node& node, const Expr& active, Body& declarations) {
+    const Branch& branch = *node.as<Branch>();
+    std::vector<Piece> arms;
+    Expr taken = branch.condition;
+    for (const Body* arm : {&branch.then, &branch.otherwise}) {
+      const Expr mask =
+          Expr::load(declarations.locals.emplace_back(make_transient(context_.names.fresh("mask"), mask_type_)));
+      crossing_.emplace(mask.name(), nullptr);
+      const Expr is_set = converted(Type::Bool, mask);
+      // Outside the run's own guard, since inactive lanes need their 0 too.
+      if (arms.empty()) pieces.push_back({Kind::Lockstep});
+      pieces.back().body.nodes.push_back(assignment(node.origin, mask, converted(mask_type_, both(active, taken))));
+      arms.push_back({Kind::Masked, if_any(mask, sink(*arm, is_set))});
+      taken = negation(is_set);
+      if (branch.otherwise.nodes.empty()) break;
+    }
+    pieces.back().body = body_of({over_lanes(pieces.back().body, Mapping::Level::Block)});
+    pieces.insert(pieces.end(), arms.begin(), arms.end());
+  }
+
+  // Saves work, and keeps uniform code from running where no lane would have reached it.
+  Body if_any(const Expr& mask, Body body) {
+    const Expr any = Expr::load(make_transient(context_.names.fresh("any_lane"), mask_type_));
+    Body result{{any.container()},
+                {assignment(origin_, any, Expr::integer(0, mask_type_)),
+                 over_lanes(body_of({update(origin_, any, Op::BitOr, mask)}), Mapping::Level::None)}};
+    append(result, guarded(origin_, converted(Type::Bool, any), std::move(body)));
+    return result;
+  }
+
+  NodePtr over_lanes(Body body, Mapping::Level level) const {
+    return make_map(origin_, map_.index, map_.begin, map_.end, std::move(body), level);
+  }
+
+  Body sink(const Body& body, const Expr& active) {
+    const bool is_one_run = !has_loop(body) && code_size(body) <= kLongestRun;
+    Body result;
+    std::vector<Piece> pieces;
+    for (const NodePtr& node : body.nodes) {
+      const Kind kind = kind_of(*node, is_one_run);
+      if (kind == Kind::Uniform) {
+        add_uniform(pieces, node);
+      } else if (kind == Kind::Lockstep) {
+        pieces.push_back({kind, body_of({map_bodies(node, [&](const Body& inner) { return sink(inner, active); })})});
+      } else if (kind == Kind::Masked) {
+        add_masked(pieces, *node, active, result);
+      } else {
+        add_to_run(pieces, kind, node);
+      }
+    }
+    declare(body.locals, pieces, result);
+    for (Piece& piece : pieces) {
+      if (!is_run(piece)) {
+        append(result, piece.body);
+        continue;
+      }
+      const auto level = piece.kind == Kind::Vector ? Mapping::Level::Block : Mapping::Level::None;
+      result.nodes.push_back(over_lanes(guarded(origin_, active, std::move(piece.body)), level));
+    }
+    return result;
+  }
+
+  // A scalar that one run alone uses stays in it. Whatever else differs between lanes is held for each.
+  void declare(const std::vector<ContainerPtr>& locals, std::vector<Piece>& pieces, Body& outside) {
+    if (locals.empty()) return;
+    std::map<std::string, std::vector<Piece*>> users;
+    for (Piece& piece : pieces) {
+      const Effects effects(piece.body);
+      for (const StorageEffects& storage : effects.storages()) users[storage.storage].push_back(&piece);
+    }
+    for (const ContainerPtr& local : locals) {
+      const std::vector<Piece*>& used_by = users[local->name];
+      if (uniformity_.is_uniform_local(local->name)) {
+        outside.locals.push_back(local);
+      } else if (used_by.size() == 1 && is_run(*used_by[0]) &&
+                 (local->is_scalar() || used_by[0]->kind == Kind::Scalar)) {
+        used_by[0]->body.locals.push_back(local);
+      } else {
+        outside.locals.push_back(local);
+        crossing_.emplace(local->name, nullptr);
+      }
+    }
+  }
+
+  // Gives each crossing transient its dimension of lanes. Booleans become masks.
+  Body widened(const Body& body) {
+    Body result = body;
+    for (ContainerPtr& local : result.locals) {
+      const auto found = crossing_.find(local->name);
+      if (found == crossing_.end()) continue;
+      std::vector<Expr> shape = local->shape;
+      shape.push_back(integer(width_));
+      local = found->second = make_transient(local->name, local->type == Type::Bool ? mask_type_ : local->type, shape);
+    }
+    for (NodePtr& node : result.nodes) {
+      if (const auto* tasklet = node->as<Tasklet>()) {
+        const Expr target = in_lane(map_operands(tasklet->target, [&](const Expr& e) { return widened(e); }));
+        node = make_node(node->origin,
+                         Tasklet{target, converted(target.type(), widened(tasklet->value)), tasklet->resolve});
+      } else {
+        node = map_bodies(map_exprs(node, [&](const Expr& expr, Use) { return widened(expr); }),
+                          [&](const Body& inner) { return widened(inner); });
+      }
+    }
+    return result;
+  }
+
+  Expr widened(const Expr& expr) const {
+    if (!expr.has_load()) return expr;
+    const Expr rebuilt = map_operands(expr, [&](const Expr& operand) { return widened(operand); });
+    return expr.is(Op::Load) ? converted(expr.type(), in_lane(rebuilt)) : rebuilt;
+  }
+
+  Expr in_lane(const Expr& memlet) const {
+    const auto found = crossing_.find(memlet.name());
+    if (found == crossing_.end()) return memlet;
+    std::vector<Expr> subscripts = memlet.operands();
+    subscripts.push_back(Expr::variable(map_.index) - map_.begin);
+    return Expr::load(found->second, std::move(subscripts));
+  }
+
+  const Loop& map_;
+  const Origin& origin_;
+  std::int64_t width_;
+  Context& context_;
+  Uniformity uniformity_;
+  Type mask_type_ = Type::I32;
+  std::map<std::string, ContainerPtr> crossing_;  ///< With its lanes, once widened.
+};
+
+std::int64_t private_bytes(const Body& body, const Place& place) {
+  std::int64_t bytes = 0;
+  for (const ContainerPtr& local : body.locals) {
+    bytes += place.likely(element_span(*local)).value_or(1) * size_of(local->type);
+  }
+  std::int64_t deepest = 0;
+  for (const NodePtr& node : body.nodes) {
+    for (const Body* inner : bodies_of(*node)) deepest = std::max(deepest, private_bytes(*inner, place));
+  }
+  return bytes + deepest;
+}
+
+}  // namespace
+
+std::int64_t lane_count(const NodePtr& map, const Place& place) {
+  const Loop& loop = *map->as<Loop>();
+  bool has_array = false;
+  for_each_local(loop.body, [&](const ContainerPtr& local) { has_array = has_array || !local->is_scalar(); });
+  if (any_node(*map, [](const Node& node) { return node.as<MatMul>() != nullptr; })) return 0;
+  if (has_loop(loop.body) ? !Vote(map, place).favours_sinking() : !has_array && code_size(loop.body) <= kLongestLeaf) {
+    return 0;
+  }
+  // Lanes that are far apart in memory are as many streams, and a cache line must last until each is used up.
+  std::int64_t accesses = 1;
+  for_each_node(loop.body, [&](const Node& node) {
+    for_each_memlet(node, [&](const Expr& memlet, Use) { accesses += mentions(memlet, loop.index) ? 1 : 0; });
+  });
+  if (scatter_of(loop, loop.body, place) > static_cast<double>(accesses)) return kStridedLanes;
+  const std::int64_t fitting = kCacheBytes / std::max<std::int64_t>(private_bytes(loop.body, place), 1);
+  const std::int64_t most = std::clamp(fitting, kLeastLanes, kMostLanes);
+  // Equal strips, in a number that several threads can share evenly.
+  const std::int64_t trips = place.trips(loop);
+  const std::int64_t strips = ((trips + most - 1) / most + 7) / 8 * 8;
+  const std::int64_t width = ((trips + strips - 1) / strips + kStridedLanes - 1) / kStridedLanes * kStridedLanes;
+  return std::max(width, kLeastLanes);
+}
+
+Body sunk(const NodePtr& map, std::int64_t width, Context& context) { return Sinker(map, width, context).sink(); }
+
+}  // namespace sdfuse::core::cpu

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+#include "passes/schedule/cpu/context.h"
+
+// Running the iterations of a map side by side: `map i { for k { S } }` becomes `for k { map i { S } }`. Since they are
+// independent, any interleaving is legal that keeps the order within each.
+namespace sdfuse::core::cpu {
+
+constexpr std::int64_t kMostLanes = 1024;
+
+/// How many iterations of the map should run side by side; 0 if its inner loops make better vector loops, or it is one.
+std::int64_t lane_count(const NodePtr& map, const Place& place);
+
+/// Sinks a map of unit step and at most `width` iterations below its inner loops, and cuts a long body into several
+/// loops over the lanes. Transients that cross those gain a last dimension, and branches around them become masks.
+/// The loops over lanes that are worth vectorizing are marked as blocks.
+Body sunk(const NodePtr& map, std::int64_t width, Context& context);
+
+}  // namespace sdfuse::core::cpu

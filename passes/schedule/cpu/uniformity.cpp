@@ -1,0 +1,39 @@
+#include "passes/schedule/cpu/uniformity.h"
+
+namespace sdfuse::core::cpu {
+
+Uniformity::Uniformity(const NodePtr& map) : index_(map->as<Loop>()->index), effects_(map) {
+  const Body& body = map->as<Loop>()->body;
+  for_each_local(body, [&](const ContainerPtr& local) { locals_.insert(local->name); });
+  for (std::size_t known = locals_.size() + 1; known != varying_.size();) {
+    known = varying_.size();
+    propagate(body, false);
+  }
+}
+
+bool Uniformity::is_uniform(const Expr& expr) const {
+  return !any_part(expr, [&](const Expr& part) {
+    if (part.is(Op::Variable)) return part.name() == index_;
+    return part.is(Op::Load) && !is_uniform_local(part.name()) && effects_.changes(*part.container());
+  });
+}
+
+bool Uniformity::has_uniform_control(const Node& node) const {
+  if (const auto* branch = node.as<Branch>()) return is_uniform(branch->condition);
+  // Lanes would leave a while, or a loop with a break, at different times.
+  const auto* loop = node.as<Loop>();
+  return loop != nullptr && is_uniform(loop->begin) && is_uniform(loop->end) && !breaks_out(loop->body);
+}
+
+void Uniformity::propagate(const Body& body, bool diverged) {
+  for (const NodePtr& node : body.nodes) {
+    const auto* tasklet = node->as<Tasklet>();
+    const bool varies = diverged || tasklet == nullptr || !is_uniform(tasklet->target) || !is_uniform(tasklet->value);
+    for_each_expr(*node, [&](const Expr& expr, Use use) {
+      if (varies && writes(use) && locals_.contains(expr.name())) varying_.insert(expr.name());
+    });
+    for (const Body* inner : bodies_of(*node)) propagate(*inner, diverged || !has_uniform_control(*node));
+  }
+}
+
+}  // namespace sdfuse::core::cpu

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <unordered_set>
+
+#include "analysis/effects.h"
+
+namespace sdfuse::core::cpu {
+
+/// Which values are the same in all iterations of a map, if these run side by side in lanes.
+class Uniformity {
+ public:
+  explicit Uniformity(const NodePtr& map);
+
+  bool is_uniform(const Expr& expr) const;
+  /// Whether it is declared in the map, and holds the same in all lanes.
+  bool is_uniform_local(const std::string& name) const { return locals_.contains(name) && !varying_.contains(name); }
+  /// Whether all lanes that reach this loop, while or branch take the same way through it.
+  bool has_uniform_control(const Node& node) const;
+
+ private:
+  void propagate(const Body& body, bool diverged);
+
+  std::string index_;
+  Effects effects_;
+  std::unordered_set<std::string> locals_;
+  std::unordered_set<std::string> varying_;
+};
+
+}  // namespace sdfuse::core::cpu

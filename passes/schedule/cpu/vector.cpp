@@ -1,0 +1,93 @@
+#include "passes/schedule/cpu/vector.h"
+
+#include <algorithm>
+
+#include "passes/schedule/cpu/guards.h"
+#include "passes/schedule/cpu/loops.h"
+#include "passes/schedule/cpu/updates.h"
+
+namespace sdfuse::core::cpu {
+namespace {
+
+constexpr std::int64_t kVectorBytes = 64;
+constexpr std::int64_t kVectorsInFlight = 4;  // Enough to hide the latency of an addition.
+constexpr std::int64_t kLeastRounds = 4;      // Fewer do not pay for folding the accumulators.
+constexpr std::int64_t kLargestSplitBody = 1500;
+
+Expr integer(std::int64_t value) { return Expr::integer(value); }
+
+// The accumulators are added to the target even if no update ran, which only the target's owner may do.
+bool can_accumulate(const Reduction& reduction, const Place& place) {
+  if (!reduction.is_single_element()) return false;
+  const bool is_owned = place.shared == nullptr || place.shared->find(*reduction.container) == nullptr;
+  return !reduction.is_conditional || (is_owned && reduction.container->is_scalar());
+}
+
+// 0 if the loop is too short for any.
+std::int64_t accumulator_count(const Loop& loop, const std::vector<Reduction>& reductions, const Place& place) {
+  int narrowest = size_of(Type::F64);
+  for (const Reduction& reduction : reductions) narrowest = std::min(narrowest, size_of(reduction.container->type));
+  const std::int64_t per_vector = kVectorBytes / narrowest;
+  const std::int64_t rounds = place.trips(loop) / per_vector;
+  if (rounds < kLeastRounds) return 0;
+  const bool has_room = rounds >= kLeastRounds * kVectorsInFlight && reductions.size() <= kVectorsInFlight;
+  return has_room ? per_vector * kVectorsInFlight : per_vector;
+}
+
+Body with_accumulators(const NodePtr& map, const std::vector<Reduction>& reductions, std::int64_t width,
+                       NameSupply& names) {
+  const Origin& origin = map->origin;
+  const Loop& loop = *map->as<Loop>();
+  const Expr lane = Expr::variable(names.fresh("lane"));
+  const auto lanes = [&](const Expr& count, const Body& body) {
+    const NodePtr node = make_map(origin, lane.name(), integer(0), count, body, Mapping::Level::Block);
+    return with_fresh_names(body_of({node}), names);
+  };
+  Body result;
+  Body start;
+  Body finish;
+  for (const Reduction& reduction : reductions) {
+    const ContainerPtr accumulators = result.locals.emplace_back(make_transient(
+        names.fresh(stem_of(reduction.container->name) + "_lanes"), reduction.container->type, {integer(width)}));
+    const auto row = [&](const Expr& position) { return Expr::load(accumulators, {position}); };
+    start.nodes.push_back(assignment(origin, row(lane), reduction.identity()));
+    append(finish, fold_by_halves(origin, row, width, reduction.op, names));
+    finish.nodes.push_back(
+        update(origin, Expr::load(reduction.container, reduction.fixed), reduction.op, row(integer(0))));
+  }
+  const Body body = redirected(loop.body, reductions,
+                               [&](std::size_t n, const Expr&) { return Expr::load(result.locals[n], {lane}); });
+  const Expr round = Expr::variable(names.fresh(stem_of(loop.index) + "_strip"));
+  const Expr left = floor_mod(loop.end - loop.begin, width);
+
+  append(result, lanes(integer(width), start));
+  result.nodes.push_back(
+      make_node(origin, Loop{LoopKind::For, round.name(), loop.begin, loop.end - (width - 1), width,
+                             lanes(integer(width), substitute(body, {{loop.index, round + lane}}))}));
+  append(result, lanes(left, substitute(body, {{loop.index, loop.end - left + lane}})));
+  append(result, finish);
+  return guarded(origin, less(loop.begin, loop.end), std::move(result));
+}
+
+Body vector_loop(const NodePtr& map, const Place& place, Context& context) {
+  const auto reductions = find_reductions(map, place, context);
+  if (reductions && reductions->empty()) return body_of({with_level(map, Mapping::Level::Block)});
+  const auto can = [&](const Reduction& reduction) { return can_accumulate(reduction, place); };
+  if (!reductions || !std::ranges::all_of(*reductions, can)) return body_of({map});
+  const std::int64_t width = accumulator_count(*map->as<Loop>(), *reductions, place);
+  return width == 0 ? body_of({map}) : with_accumulators(map, *reductions, width, context.names);
+}
+
+}  // namespace
+
+Body vectorized(const NodePtr& map, const Place& place, Context& context) {
+  const Loop& loop = *map->as<Loop>();
+  const NodePtr unit = loop.step == 1 ? map : make_node(map->origin, with_unit_step(loop));
+  const auto schedule = [&](const NodePtr& piece, const Place& at) { return vector_loop(piece, at, context); };
+  if (code_size(*unit) <= kLargestSplitBody) {
+    if (auto pieces = split_guards(unit, place, context.names, schedule)) return *std::move(pieces);
+  }
+  return schedule(unit, place);
+}
+
+}  // namespace sdfuse::core::cpu

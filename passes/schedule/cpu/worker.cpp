@@ -1,0 +1,74 @@
+#include "passes/schedule/cpu/worker.h"
+
+#include "passes/schedule/cpu/band.h"
+#include "passes/schedule/cpu/lanes.h"
+#include "passes/schedule/cpu/loops.h"
+#include "passes/schedule/cpu/vector.h"
+
+namespace sdfuse::core::cpu {
+namespace {
+
+// Finishes the loops over lanes that sunk() has marked.
+Body finish_lanes(const Body& body, const Place& place, Context& context) {
+  Body result{.locals = body.locals};
+  for (const NodePtr& node : body.nodes) {
+    if (const auto* loop = node->as<Loop>(); loop != nullptr && loop->mapping.level == Mapping::Level::Block) {
+      append(result, vectorized(with_level(node, Mapping::Level::None), place, context));
+    } else {
+      result.nodes.push_back(map_bodies(
+          node, [&](const Body& inner) { return finish_lanes(inner, place.inside(*node, inner), context); }));
+    }
+  }
+  return result;
+}
+
+Body in_lanes(const NodePtr& map, std::int64_t width, const Place& place, Context& context) {
+  const Loop loop = with_unit_step(*map->as<Loop>());
+  if (const auto extent = constant_extent(loop); extent && *extent <= kMostLanes) {
+    return finish_lanes(sunk(make_node(map->origin, loop), std::max<std::int64_t>(*extent, 1), context), place,
+                        context);
+  }
+  Strips strips = in_strips(loop, width, context.names);
+  strips.outer.body = sunk(make_node(map->origin, strips.inner), width, context);
+  return finish_lanes(body_of({make_node(map->origin, strips.outer)}), place, context);
+}
+
+Body schedule_band(const NodePtr& map, const Place& place, Context& context) {
+  Band band = Band::of(map);
+  order_by_stride(band, place);
+  const bool is_tiled = tile_transposed(band, place, context.names);
+  const std::size_t last = band.loops.size() - 1;
+  const Place at = band.inside(place, last);
+  const NodePtr innermost = band.nest(last);
+  if (const std::int64_t width = is_tiled ? 0 : lane_count(innermost, at); width > 0) {
+    band.body = in_lanes(innermost, width, at, context);
+    band.loops.pop_back();
+  } else if (!has_loop(band.body)) {
+    band.body = vectorized(innermost, at, context);
+    band.loops.pop_back();
+  } else {
+    band.body = schedule_worker(band.body, band.inside(place, last + 1), context);
+  }
+  return band.loops.empty() ? band.body : body_of({band.nest()});
+}
+
+}  // namespace
+
+Body schedule_worker(const Body& body, const Place& place, Context& context) {
+  Body result{.locals = body.locals};
+  for (const NodePtr& node : body.nodes) {
+    const auto* loop = node->as<Loop>();
+    if (const auto* pack = node->as<Pack>()) {
+      append(result, schedule_worker(pack->members, place, context));
+    } else if (loop != nullptr && loop->is_map() && loop->mapping.level == Mapping::Level::None &&
+               context.is_tuning()) {
+      append(result, schedule_band(node, place, context));
+    } else {
+      result.nodes.push_back(map_bodies(
+          node, [&](const Body& inner) { return schedule_worker(inner, place.inside(*node, inner), context); }));
+    }
+  }
+  return result;
+}
+
+}  // namespace sdfuse::core::cpu
