@@ -40,6 +40,26 @@ Json json_of(const Remark& remark) {
   return json;
 }
 
+Json json_of(const Kernel::Range& range) { return {{"offset", range.offset}, {"size", range.size}}; }
+
+Json json_of(const Kernel& kernel) {
+  Json json = {{"name", kernel.name},         {"registers", kernel.registers}, {"static_shared", kernel.static_shared},
+               {"stack", kernel.stack},       {"barriers", kernel.barriers},   {"code", json_of(kernel.code)},
+               {"parameters", Json::array()}, {"banks", Json::array()}};
+  for (const Kernel::Range& parameter : kernel.parameters) json["parameters"].push_back(json_of(parameter));
+  for (const auto& [index, contents] : kernel.banks) {
+    json["banks"].push_back({{"index", index}, {"offset", contents.offset}, {"size", contents.size}});
+  }
+  if (kernel.refusal.empty()) {
+    json["local_bytes"] = kernel.local_bytes;
+    json["dynamic_shared"] = kernel.dynamic_shared;
+    json["max_threads"] = kernel.max_threads;
+  } else {
+    json["refusal"] = kernel.refusal;
+  }
+  return json;
+}
+
 }  // namespace
 
 std::string to_json(const Report& report) {
@@ -66,6 +86,15 @@ std::string to_json(const Code& code) {
                {"header", code.header_name},
                {"compile_flags", code.compile_flags},
                {"link_flags", code.link_flags}});
+}
+
+std::string to_json(const Cubin& cubin) {
+  Json kernels = Json::array();
+  for (const Kernel& kernel : cubin.kernels()) kernels.push_back(json_of(kernel));
+  return dump({{"arch", cubin.arch()},
+               {"compute_class", cubin.compute_class()},
+               {"descriptor_version", cubin.descriptor_version()},
+               {"kernels", std::move(kernels)}});
 }
 
 }  // namespace sdfuse

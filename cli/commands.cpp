@@ -86,4 +86,16 @@ ExitStatus explain_command(const Request& request) {
   return ExitStatus::Done;
 }
 
+ExitStatus launch_command(const Request& request) {
+  const Cubin cubin = Cubin::load(request.file);
+  print(request.json ? to_json(cubin) : to_text(cubin));
+  ExitStatus status = ExitStatus::Done;
+  for (const Kernel& kernel : cubin.kernels()) {
+    if (kernel.refusal.empty()) continue;
+    fmt::print(stderr, "sdfuse: {}: kernel '{}' cannot be launched: {}\n", request.file, kernel.name, kernel.refusal);
+    status = ExitStatus::Failed;
+  }
+  return status;
+}
+
 }  // namespace sdfuse::cli

@@ -181,6 +181,12 @@ class Parser {
 
     CLI::App& explain = add_command("explain", "Say what was fused, what was not, and why", explain_command);
 
+    CLI::App& launch =
+        add_command("launch", "Give the resources and limits of each compiled CUDA kernel", launch_command);
+    launch.add_option("CUBIN", request_.file, "From nvcc -cubin or NVRTC; - is standard input")
+        ->type_name("")
+        ->required();
+
     for (CLI::App* command : {&opt, &emit, &run, &check, &explain}) {
       command
           ->add_option("FILE", request_.file,

@@ -30,5 +30,6 @@ ExitStatus emit_command(const Request& request);
 ExitStatus run_command(const Request& request);
 ExitStatus check_command(const Request& request);
 ExitStatus explain_command(const Request& request);
+ExitStatus launch_command(const Request& request);
 
 }  // namespace sdfuse::cli

@@ -4,6 +4,7 @@
 #include "sdfuse/check.h"    // IWYU pragma: export
 #include "sdfuse/compile.h"  // IWYU pragma: export
 #include "sdfuse/explain.h"  // IWYU pragma: export
+#include "sdfuse/launch.h"   // IWYU pragma: export
 
 namespace sdfuse {
 

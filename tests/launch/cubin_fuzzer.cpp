@@ -1,0 +1,11 @@
+// A libFuzzer target. docs/launch.md says how to build and run it.
+#include "tests/launch/exercise.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  try {
+    sdfuse::core::exercise_cubin({data, size});
+  } catch (const sdfuse::core::Error&) {
+    return 0;
+  }
+  return 0;
+}
