@@ -6,6 +6,7 @@
 #include <limits>
 #include <unordered_map>
 
+#include "graph/print.h"
 #include "graph/traverse.h"
 
 namespace sdfuse::core {
@@ -15,9 +16,12 @@ std::string describe(const Node& node) {
   const std::string what = std::visit(
       Overloaded{
           [](const Tasklet& tasklet) {
-            return tasklet.target ? fmt::format("write to '{}'", tasklet.target.name()) : std::string("assignment");
+            return tasklet.target && tasklet.target.is(Op::Load) ? fmt::format("write to '{}'", tasklet.target.name())
+                                                                 : std::string("assignment");
           },
-          [](const Loop& loop) { return fmt::format("{} '{}'", loop.is_map() ? "map" : "for", loop.index); },
+          [](const Loop& loop) {
+            return fmt::format("{} '{}'", loop.is_map() ? "map" : "for", quote_name(loop.index));
+          },
           [](const While&) { return std::string("while"); },
           [](const Branch&) { return std::string("if"); },
           [](const Break&) { return std::string("break"); },
@@ -77,7 +81,8 @@ class Validator {
   };
 
   [[noreturn]] void fail(const std::string& cause) const {
-    if (container_ != nullptr) throw Error(container_->location, fmt::format("'{}': {}", container_->name, cause));
+    if (container_ != nullptr)
+      throw Error(container_->location, fmt::format("'{}': {}", quote_name(container_->name), cause));
     if (node_ != nullptr) throw Error(node_->origin.location, describe(*node_) + ": " + cause);
     throw Error(cause);
   }
@@ -89,7 +94,7 @@ class Validator {
   }
 
   void declare(const std::string& name, const Container* container) {
-    require(!name.empty(), "a name is empty");
+    require(!name.empty() && name.find('\0') == std::string::npos, "a name is empty or holds a NUL");
     if (!visible_.emplace(name, Declaration{container, enclosing_.size()}).second) {
       fail(fmt::format("'{}' is already declared", name));
     }
