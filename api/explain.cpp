@@ -1,7 +1,9 @@
 #include "sdfuse/explain.h"
 
+#include "analysis/cost.h"
 #include "api/internals.h"
 #include "graph/algebra.h"
+#include "graph/names.h"
 #include "passes/schedule/schedule.h"
 #include "passes/storage/workspace.h"
 
@@ -28,7 +30,8 @@ Remark from_core(const core::Remark& remark) {
 core::Sizes sizes_of(const core::Program& program, const Options& options) {
   core::Arguments given;
   supply(program, options, given);
-  for (const std::string& symbol : program.symbols) given.sizes.emplace(symbol, 1024);
+  for (const std::string& symbol : program.symbols)
+    given.sizes.emplace(symbol, static_cast<std::int64_t>(core::CostModel::kDefaultSize));
   return given.sizes;
 }
 
@@ -41,7 +44,9 @@ Figures measure(const core::Program& program, const core::Options& options, cons
   }
   const std::optional<std::int64_t> workspace = evaluate(workspace_bytes(scheduled.program), sizes);
   if (!workspace) throw core::InternalError("the symbols do not determine the workspace's size");
-  return {generate(scheduled.program, options).kernels, *workspace};
+  return {
+      generate(scheduled.program, options).kernels, *workspace,
+      traffic_bytes(core::with_unique_names(optimized.program), core::CostModel(machine_of(options.device), sizes))};
 }
 
 }  // namespace
