@@ -11,9 +11,7 @@ include(cmake/Layer.cmake)
 include(cmake/Embed.cmake)
 
 foreach(layer IN ITEMS graph analysis passes codegen io runtime api cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
-    add_subdirectory(${layer})
-  endif()
+  add_subdirectory(${layer})
 endforeach()
 
 if(SDFUSE_BUILD_TESTS)
