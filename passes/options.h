@@ -34,6 +34,8 @@ struct Options {
   std::optional<std::array<int, 3>> block_shape;
   /// Stops optimizing after this many applied rewrites, so that a bisection can find a faulty one.
   std::optional<int> rewrite_limit;
+  /// The operations that ISL may spend on one question before the answer counts as unknown.
+  unsigned long isl_budget = 200'000;
   /// Validates the graph after every pass.
   bool verify_each = false;
 };

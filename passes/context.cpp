@@ -1,0 +1,89 @@
+#include "passes/context.h"
+
+#include <algorithm>
+
+#include "graph/print.h"
+
+namespace sdfuse::core {
+namespace {
+
+bool is_tree_reduction(const Node& node) {
+  const auto* tasklet = node.as<Tasklet>();
+  return tasklet != nullptr && tasklet->tree_depth > 0;
+}
+
+}  // namespace
+
+PassContext::PassContext(const Program& program, const Options& options)
+    : options_(options),
+      costs_(machine_of(options.device), options.hints),
+      analyses_(program, options.isl_budget),
+      names_(program),
+      any_tree_order_(options.fp == FpMode::Exact) {
+  for_each_node(program.body, [&](const Node& node) { any_tree_order_ = any_tree_order_ || is_tree_reduction(node); });
+}
+
+bool PassContext::allows(Rule rule) const {
+  return !options_.disabled.contains(rule) &&
+         (!options_.rewrite_limit || std::ssize(applied_) < *options_.rewrite_limit);
+}
+
+void PassContext::applied(Rule rule, std::string message, std::vector<Origin> nodes, double bytes) {
+  applied_.push_back({.rule = rule, .message = std::move(message), .nodes = std::move(nodes), .bytes = bytes});
+}
+
+Body PassContext::swept(Rule rule, const char* message, const Body& before, Body after) {
+  if (after != before) applied(rule, message);
+  return after;
+}
+
+void PassContext::refused(Rule rule, std::string message, std::vector<Origin> nodes, Refusal refusal, double bytes) {
+  if (is_explaining_) refused_.push_back({rule, std::move(message), std::move(nodes), std::move(refusal), bytes});
+}
+
+std::vector<Remark> PassContext::take_remarks() {
+  std::ranges::stable_sort(refused_, std::greater{}, &Remark::bytes);
+  std::vector<Remark> remarks = std::move(applied_);
+  std::ranges::move(refused_, std::back_inserter(remarks));
+  return remarks;
+}
+
+bool PassContext::may_reorder(Op resolve, Type type) const {
+  return !is_float(type) || resolve == Op::FMin || resolve == Op::FMax || options_.fp == FpMode::Fast;
+}
+
+bool PassContext::has_tree_order(const Node& node) const {
+  return any_tree_order_ && any_node(node, is_tree_reduction);
+}
+
+Place Place::inside(const Node& node, const Body& body, const CostModel& costs) const {
+  Place inner = *this;
+  inner.facts = facts_inside(std::move(inner.facts), node, body);
+  inner.is_nested = is_nested || node.as<Loop>() != nullptr || node.as<While>() != nullptr;
+  if (const auto* loop = node.as<Loop>()) {
+    inner.indices.push_back(loop->index);
+    if (loop->is_map()) {
+      ++inner.maps;
+      inner.width *= costs.iterations(*loop);
+    }
+  }
+  return inner;
+}
+
+bool is_scheduled(const Node& node) {
+  const auto* loop = node.as<Loop>();
+  return loop != nullptr && loop->mapping.level != Mapping::Level::None;
+}
+
+std::string describe(const Node& node) {
+  const auto* branch = node.as<Branch>();
+  if (branch != nullptr && branch->otherwise.nodes.empty() && branch->then.nodes.size() == 1) {
+    return describe(*branch->then.nodes.front());
+  }
+  const auto* loop = node.as<Loop>();
+  const std::string what = loop != nullptr ? "the loop over " + quote_name(stem_of(loop->index)) : "the statement";
+  const SourceLocation& location = node.origin.location;
+  return location.known() ? what + " at " + to_string(location) : what + " #" + std::to_string(node.origin.id);
+}
+
+}  // namespace sdfuse::core

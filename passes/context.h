@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "analysis/analyses.h"
+#include "analysis/cost.h"
+#include "graph/names.h"
+#include "graph/remark.h"
+#include "passes/options.h"
+
+namespace sdfuse::core {
+
+/// What the passes share while they optimize one program.
+class PassContext {
+ public:
+  PassContext(const Program& program, const Options& options);
+
+  const Options& options() const { return options_; }
+  const CostModel& costs() const { return costs_; }
+  Analyses& analyses() { return analyses_; }
+  Solver& solver() { return analyses_.solver(); }
+  const Effects& effects(const NodePtr& node) { return analyses_.effects(node); }
+  NameSupply& names() { return names_; }
+
+  /// Whether one more rewrite by this rule is allowed.
+  bool allows(Rule rule) const;
+  void applied(Rule rule, std::string message, std::vector<Origin> nodes = {}, double bytes = 0);
+  /// For a pass that sweeps the whole program as one rewrite: `after`, with a remark if it differs from `before`.
+  Body swept(Rule rule, const char* message, const Body& before, Body after);
+
+  /// Refusals are worth describing only once nothing more applies. Until then they are dropped.
+  bool is_explaining() const { return is_explaining_; }
+  void set_explaining(bool on) { is_explaining_ = on; }
+  void refused(Rule rule, std::string message, std::vector<Origin> nodes, Refusal refusal, double bytes);
+
+  /// The applied rewrites in order, then the refusals, costliest first.
+  std::vector<Remark> take_remarks();
+
+  /// Whether updates through `resolve` may change their order without breaking the floating-point mode's promise.
+  bool may_reorder(Op resolve, Type type) const;
+  /// Whether the node holds a reduction in tree order, whose loops must keep their ranges and nesting.
+  bool has_tree_order(const Node& node) const;
+
+ private:
+  const Options& options_;
+  CostModel costs_;
+  Analyses analyses_;
+  NameSupply names_;
+  std::vector<Remark> applied_;
+  std::vector<Remark> refused_;
+  bool is_explaining_ = false;
+  bool any_tree_order_ = false;
+};
+
+/// The surroundings of a body.
+struct Place {
+  Facts facts;
+  std::vector<std::string> indices;  ///< Of the loops around it.
+  int maps = 0;                      ///< How many of them are maps.
+  double width = 1;                  ///< The likely iterations of those maps.
+  bool is_nested = false;            ///< Whether it is inside any loop.
+
+  Place inside(const Node& node, const Body& body, const CostModel& costs) const;
+};
+
+/// A rewrite of one sequence.
+using ScopePass = Body (*)(const Body&, const Place&, PassContext&);
+
+/// Whether the loop was mapped onto a device by its author. Such kernels are kept as written.
+bool is_scheduled(const Node& node);
+
+/// `the loop over i at file:3`, or `the statement at file:4`, for messages.
+std::string describe(const Node& node);
+
+}  // namespace sdfuse::core

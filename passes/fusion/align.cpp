@@ -1,0 +1,142 @@
+#include <algorithm>
+
+#include "analysis/dependence.h"
+#include "graph/linear.h"
+#include "passes/bounds.h"
+#include "passes/fusion/merge_plan.h"
+
+namespace sdfuse::core {
+namespace {
+
+// A shift this small between equally long loops is better dropped than paid for with guards.
+constexpr std::int64_t kLargestIgnoredShift = 16;
+
+/// `subscript == slope * time + rest` on one axis of a member.
+struct Line {
+  std::size_t axis;
+  Expr slope;
+  Expr rest;
+};
+
+std::vector<Line> lines_of(const Expr& subscript, const Member& member) {
+  std::vector<Line> lines;
+  for (std::size_t axis = 0; axis < member.placements.size(); ++axis) {
+    const Placement& placement = member.placements[axis];
+    if (placement.loop == nullptr || !mentions(subscript, placement.loop->index)) continue;
+    const auto line = slope_in(subscript, placement.loop->index);
+    if (!line) continue;
+    const Expr slope = line->slope * placement.sign;
+    lines.push_back({axis, slope, placement.shift.as_int() == 0 ? line->rest : line->rest - slope * placement.shift});
+  }
+  return lines;
+}
+
+bool is_invariant(const Expr& expr, const Touch& touch) {
+  return is_bound_like(expr) &&
+         std::ranges::none_of(loops_of(*touch.site), [&](const Loop* loop) { return mentions(expr, loop->index); });
+}
+
+class Aligner {
+ public:
+  explicit Aligner(const Pairing& pairing) : pairing_(pairing) {}
+
+  Matches matches;
+
+  void match_subscripts(const Touch& host, const Touch& guest) {
+    for (std::size_t dim = 0; dim < host.site->memlet.operands().size(); ++dim) {
+      const Expr& guest_subscript = guest.site->memlet.operand(dim);
+      const std::vector<Line> guest_lines = lines_of(guest_subscript, *guest.member);
+      for (const Line& line : lines_of(host.site->memlet.operand(dim), *host.member)) {
+        if (pairing_.merge == Merge::Embed) {
+          match_point(line, guest_subscript - line.rest, host, guest);
+          continue;
+        }
+        for (const Line& other : guest_lines) match_lines(line, other, host, guest);
+      }
+    }
+  }
+
+  void match_bounds() {
+    for (std::size_t host = 0; host < pairing_.host.axes().size(); ++host) {
+      for (std::size_t guest = 0; guest < pairing_.guest.axes().size(); ++guest) {
+        if (is_free(host, guest) && pairing_.host.axes()[host].range == pairing_.guest.axes()[guest].range) {
+          matches.push_back({host, guest, 1, Expr::integer(0)});
+        }
+      }
+    }
+  }
+
+ private:
+  bool is_free(std::size_t host, std::optional<std::size_t> guest) const {
+    return std::ranges::none_of(
+        matches, [&](const AxisMatch& match) { return match.host == host || (guest && match.guest == guest); });
+  }
+
+  void match_point(const Line& line, const Expr& offset, const Touch& host, const Touch& guest) {
+    const std::int64_t slope = line.slope.as_int().value_or(0);
+    if (std::abs(slope) == 1 && is_free(line.axis, std::nullopt) && is_invariant(offset, host) &&
+        is_invariant(offset, guest)) {
+      matches.push_back({line.axis, std::nullopt, 1, offset * slope});
+    }
+  }
+
+  void match_lines(const Line& line, const Line& other, const Touch& host, const Touch& guest) {
+    const int sign = line.slope == other.slope ? 1 : line.slope == -other.slope ? -1 : 0;
+    if (sign == 0 || !is_free(line.axis, other.axis)) return;
+    const Interval& host_range = pairing_.host.axes()[line.axis].range;
+    const Interval guest_range = moved(pairing_.guest.axes()[other.axis].range, sign, Expr::integer(0));
+    const Expr by_bounds = host_range.low - guest_range.low;
+    const bool are_equally_long = by_bounds == host_range.high - guest_range.high && is_bound_like(by_bounds);
+
+    const std::int64_t slope = line.slope.as_int().value_or(0);
+    const Expr offset = other.rest - line.rest;
+    Expr shift = Expr::integer(0);
+    if (std::abs(slope) == 1 && is_invariant(offset, host) && is_invariant(offset, guest)) {
+      shift = offset * slope;
+      const auto gap = constant_difference(shift, by_bounds);
+      if (are_equally_long && gap && std::abs(*gap) <= kLargestIgnoredShift) shift = by_bounds;
+    } else if (are_equally_long) {
+      shift = by_bounds;
+    }
+    matches.push_back({line.axis, other.axis, sign, shift});
+  }
+
+  const Pairing& pairing_;
+};
+
+int rank_of(const Touch& touch) {
+  return static_cast<int>(std::ranges::count_if(touch.member->placements, [&](const Placement& placement) {
+    return placement.loop != nullptr && mentions(touch.site->memlet, placement.loop->index);
+  }));
+}
+
+// Of the first few, the one that involves most axes says most about them.
+Touch most_telling(const Touches& touches) {
+  constexpr std::size_t kMostConsidered = 8;
+  std::optional<Touch> best;
+  for (const std::vector<Touch>* list : {&touches.writes, &touches.reads}) {
+    for (const Touch& touch : std::span(*list).first(std::min(list->size(), kMostConsidered))) {
+      if (!best || rank_of(touch) > rank_of(*best)) best = touch;
+    }
+  }
+  return best.value_or(Touch{});
+}
+
+}  // namespace
+
+std::pair<Touch, Touch> shared_accesses(const Pairing& pairing) {
+  return {most_telling(*pairing.host.find(*pairing.shared)), most_telling(*pairing.guest.find(*pairing.shared))};
+}
+
+Matches align(const Pairing& pairing) {
+  Aligner aligner(pairing);
+  if (pairing.shared != nullptr) {
+    const auto [host, guest] = shared_accesses(pairing);
+    if (host.site->memlet.name() == guest.site->memlet.name()) aligner.match_subscripts(host, guest);
+  }
+  if (pairing.merge != Merge::Embed) aligner.match_bounds();
+  std::ranges::sort(aligner.matches, {}, &AxisMatch::host);
+  return std::move(aligner.matches);
+}
+
+}  // namespace sdfuse::core

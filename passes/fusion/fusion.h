@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+
+#include "passes/context.h"
+
+// The rules that fuse the nodes of one sequence.
+namespace sdfuse::core {
+
+/// What a merge by domain may give up. Each level includes the one before, up to SomeMaps.
+enum class Merge : std::uint8_t {
+  SameDomain,  ///< Nothing: a producer and a consumer whose maps match exactly.
+  AllMaps,     ///< All maps line up, but bounds may need guards, and a shared input is enough.
+  SomeMaps,    ///< Only some maps line up. The others move inside.
+  Ordered,     ///< One loop of each merges into an ordered loop, shifted as far as dependences need.
+  Embed,       ///< A statement becomes one guarded iteration of a loop.
+};
+
+/// Merges loops that any number of other nodes may separate, the most shared bytes first, until no pair is left.
+Body fuse_by_domain(const Body& body, const Place& place, PassContext& context, Merge merge);
+
+/// Moves maps outward through the ordered loop around them, with copies of its cheap private statements.
+Body lift_maps(const Body& body, const Place& place, PassContext& context);
+
+enum class Recompute : std::uint8_t {
+  ClearGain,  ///< Only into maps, and only where that is well ahead of storing the array.
+  AnyGain,    ///< For what the other rules have left.
+};
+
+/// Computes transients where they are read.
+Body recompute_transients(const Body& body, const Place& place, PassContext& context, Recompute policy);
+
+/// Computes the producers of a stencil per tile of it, into buffers with a halo.
+Body tile_stencils(const Body& body, const Place& place, PassContext& context);
+
+/// Puts independent maps into packs, as early as their dependences allow.
+Body pack_maps(const Body& body, const Place& place, PassContext& context);
+/// Puts the members of each pack back into their sequence, where the other rules see them.
+Body dissolve_packs(const Body& body, const Place& place, PassContext& context);
+
+}  // namespace sdfuse::core

@@ -1,0 +1,221 @@
+#include <algorithm>
+
+#include "analysis/dependence.h"
+#include "graph/linear.h"
+#include "passes/bounds.h"
+#include "passes/fusion/merge_plan.h"
+
+namespace sdfuse::core {
+namespace {
+
+// A hull of more unrelated bounds than this mostly runs guards.
+constexpr std::size_t kMostBounds = 8;
+
+/// Two accesses, one a write, in the order in which they run.
+struct Conflict {
+  Touch first;
+  Touch second;
+};
+
+class Prover {
+ public:
+  explicit Prover(const Pairing& pairing)
+      : pairing_(pairing), setting_{pairing.context.solver(), pairing.place.facts, [this](const Container& container) {
+                                      return changes(container);
+                                    }} {
+    for_each_common(pairing, [&](const Touches& host, const Touches& guest) {
+      add_conflicts(host.writes, guest.reads);
+      add_conflicts(host.reads, guest.writes);
+      add_conflicts(host.writes, guest.writes);
+      return true;
+    });
+  }
+
+  /// Shifts the guest so that every dependence stays within one iteration.
+  std::optional<Refusal> make_parallel(AxisMatch& match) {
+    const auto is_single = [](const Range& range) { return range.empty || range.single().has_value(); };
+    const Range range = distances(match, is_single);
+    if (!is_single(range)) return refusal(match, 0);
+    delay_second(match, -range.single().value_or(0));
+    return set_hull(match, 0);
+  }
+
+  /// Shifts the guest so that the shortest dependence is within one iteration and no other runs backward.
+  std::optional<Refusal> make_ordered(AxisMatch& match) {
+    const int host_direction = pairing_.host.axes()[match.host].direction;
+    const int guest_direction = match.guest ? pairing_.guest.axes()[*match.guest].direction * match.sign : 0;
+    if (host_direction * guest_direction < 0) return Refusal{.reason = Reason::DomainsDiffer};
+    const int direction = host_direction + guest_direction < 0 ? -1 : 1;
+    const auto shortest = [&](const Range& range) { return (direction > 0 ? range : range.negated()).low; };
+    Range range = distances(
+        match, [&](const Range& so_far) { return so_far.empty || shortest(so_far).value_or(-1) >= 0; }, false);
+    if (!range.empty) {
+      const std::optional<std::int64_t> slack = shortest(range);
+      if (!slack) return refusal(match, direction);
+      // A statement stays at the position that its subscripts name.
+      if (match.guest || *slack < 0) delay_second(match, -*slack * direction);
+    }
+    return set_hull(match, direction);
+  }
+
+ private:
+  // A container that an access mentions and neither summary lists is declared inside a member.
+  bool changes(const Container& container) const {
+    const Touches* host = pairing_.host.find(storage_of(container));
+    const Touches* guest = pairing_.guest.find(storage_of(container));
+    if (host == nullptr && guest == nullptr) return true;
+    return (host != nullptr && !host->writes.empty()) || (guest != nullptr && !guest->writes.empty());
+  }
+
+  bool commute(const Site& a, const Site& b) const {
+    if (a.use != Use::Update || b.use != Use::Update || a.memlet.name() != b.memlet.name()) return false;
+    const Tasklet& first = *a.node->as<Tasklet>();
+    const Tasklet& second = *b.node->as<Tasklet>();
+    return first.resolve == second.resolve && first.tree_depth + second.tree_depth == 0 &&
+           pairing_.context.may_reorder(first.resolve.value_or(Op::Add), first.target.type());
+  }
+
+  void add_conflicts(const std::vector<Touch>& hosts, const std::vector<Touch>& guests) {
+    for (const Touch& host : hosts) {
+      for (const Touch& guest : guests) {
+        const bool are_elements = !is_region(host.site->use) && !is_region(guest.site->use);
+        if (commute(*host.site, *guest.site) || (are_elements && are_apart(host.site->memlet, guest.site->memlet)))
+          continue;
+        conflicts_.push_back(pairing_.guest_runs_first ? Conflict{guest, host} : Conflict{host, guest});
+      }
+    }
+  }
+
+  Expr time_of(const Touch& touch, const AxisMatch& match, bool is_guest) const {
+    return (is_guest ? match.place(*touch.member) : touch.member->placements[match.host]).time();
+  }
+
+  std::pair<Expr, Expr> times(const Conflict& conflict, const AxisMatch& match) const {
+    return {time_of(conflict.first, match, pairing_.guest_runs_first),
+            time_of(conflict.second, match, !pairing_.guest_runs_first)};
+  }
+
+  Overlap overlap_of(const Conflict& conflict) const { return {setting_, *conflict.first.site, *conflict.second.site}; }
+
+  /// How much later than the first access the second runs, over all conflicts. The subscripts alone mostly settle it.
+  /// They overlook that a pair may never meet, so an answer that `is_good` rejects is asked again of the solver.
+  template <typename Test>
+  Range distances(const AxisMatch& match, const Test& is_good, bool stops_when_bad = true) const {
+    Range quick = Range::none();
+    for (const Conflict& conflict : conflicts_) {
+      const auto [first, second] = times(conflict, match);
+      const auto distance = uniform_distance(setting_, *conflict.first.site, first, *conflict.second.site, second);
+      quick = quick.hull(distance ? Range::exactly(*distance) : overlap_of(conflict).range(second - first));
+      if (!distance && !quick.empty && !quick.low && !quick.high) return quick;
+      if (!is_good(quick)) break;
+    }
+    if (is_good(quick)) return quick;
+    Range exact = Range::none();
+    for (const Conflict& conflict : conflicts_) {
+      const auto [first, second] = times(conflict, match);
+      exact = exact.hull(overlap_of(conflict).range(second - first));
+      if (stops_when_bad && !is_good(exact)) break;
+    }
+    return exact;
+  }
+
+  void delay_second(AxisMatch& match, std::int64_t delay) const {
+    match.shift = match.shift + (pairing_.guest_runs_first ? -delay : delay);
+  }
+
+  std::optional<Refusal> set_hull(AxisMatch& match, int direction) const {
+    const Axis& host = pairing_.host.axes()[match.host];
+    const Interval guest = match.guest ? moved(pairing_.guest.axes()[*match.guest].range, match.sign, match.shift)
+                                       : Interval{match.shift, match.shift + 1};
+    match.merged = {host.range, direction,
+                    std::max(host.extent, match.guest ? pairing_.guest.axes()[*match.guest].extent : 1)};
+    if (guest == host.range) return std::nullopt;
+    if (pairing_.merge == Merge::SameDomain) return Refusal{.reason = Reason::DomainsDiffer};
+    Interval& hull = match.merged.range;
+    hull.low = simplify_extreme(setting_.solver, setting_.facts, minimum(hull.low, guest.low));
+    hull.high = simplify_extreme(setting_.solver, setting_.facts, maximum(hull.high, guest.high));
+    if (flatten(Op::Min, hull.low).size() + flatten(Op::Max, hull.high).size() > kMostBounds)
+      return Refusal{.reason = Reason::DomainsDiffer};
+    return std::nullopt;
+  }
+
+  /// A conflict that would cross iterations of a map, or run against `direction`.
+  Refusal refusal(const AxisMatch& match, int direction) const {
+    for (std::size_t i = 0; i < conflicts_.size() && pairing_.context.is_explaining(); ++i) {
+      const auto [first, second] = times(conflicts_[i], match);
+      Overlap overlap = overlap_of(conflicts_[i]);
+      const Range range = overlap.range((second - first) * (direction < 0 ? -1 : 1));
+      if (direction != 0 && (range.empty || range.low)) continue;
+      overlap.restrict(direction == 0 ? negation(equal(first, second)) : less(second * direction, first * direction));
+      if (!overlap.is_empty()) return overlap.refusal();
+    }
+    return {.reason = Reason::Dependence};
+  }
+
+  const Pairing& pairing_;
+  Setting setting_;
+  std::vector<Conflict> conflicts_;
+};
+
+bool is_identity(const Pairing& pairing, const Matches& matches) {
+  return matches.size() == pairing.host.axes().size() && matches.size() == pairing.guest.axes().size() &&
+         std::ranges::all_of(matches, [&](const AxisMatch& match) {
+           return match.guest == match.host && match.sign > 0 &&
+                  match.merged.range == pairing.host.axes()[match.host].range &&
+                  match.merged.range == moved(pairing.guest.axes()[match.host].range, 1, match.shift);
+         });
+}
+
+std::variant<Matches, Refusal> legal_as_maps(const Pairing& pairing, const Matches& candidates) {
+  const std::size_t deepest = std::max(pairing.host.axes().size(), pairing.guest.axes().size());
+  const bool needs_all = pairing.merge != Merge::SomeMaps;
+  if (needs_all && candidates.size() < deepest) return Refusal{.reason = Reason::DomainsDiffer};
+  Prover prover(pairing);
+  Matches matches;
+  std::optional<Refusal> first_refusal;
+  for (AxisMatch match : candidates) {
+    std::optional<Refusal> refusal = prover.make_parallel(match);
+    if (refusal && needs_all) return *refusal;
+    if (!refusal) matches.push_back(std::move(match));
+    if (!first_refusal) first_refusal = std::move(refusal);
+  }
+  if (matches.empty()) return first_refusal.value_or(Refusal{});
+  return matches;
+}
+
+std::variant<Matches, Refusal> legal_in_order(const Pairing& pairing, Matches candidates) {
+  // The loop that is ordered already is the one to sweep along; else the longest.
+  std::ranges::stable_sort(candidates, std::greater{}, [&](const AxisMatch& match) {
+    const Axis& host = pairing.host.axes()[match.host];
+    return std::pair(host.direction != 0 || (match.guest && pairing.guest.axes()[*match.guest].direction != 0),
+                     host.extent);
+  });
+  Prover prover(pairing);
+  std::optional<Refusal> first_refusal;
+  for (AxisMatch& match : candidates) {
+    std::optional<Refusal> refusal = prover.make_ordered(match);
+    if (!refusal) return Matches{std::move(match)};
+    if (!first_refusal) first_refusal = std::move(refusal);
+  }
+  return first_refusal.value_or(Refusal{});
+}
+
+}  // namespace
+
+std::variant<Matches, Refusal> make_legal(const Pairing& pairing, Matches matches) {
+  if (pairing.host.has_call() && pairing.guest.has_call()) return Refusal{.reason = Reason::SideEffects};
+  if (matches.empty()) return Refusal{.reason = Reason::DomainsDiffer};
+  const bool has_ordered_axis =
+      std::ranges::any_of(pairing.host.axes(), [](const Axis& axis) { return axis.direction != 0; });
+  const bool is_ordered = pairing.merge == Merge::Ordered || (pairing.merge == Merge::Embed && has_ordered_axis);
+  if (!is_ordered && pairing.guest.has_call()) return Refusal{.reason = Reason::SideEffects};
+  auto result = is_ordered ? legal_in_order(pairing, std::move(matches)) : legal_as_maps(pairing, matches);
+  const auto* legal = std::get_if<Matches>(&result);
+  if (legal != nullptr && (pairing.host.has_tree_order() || pairing.guest.has_tree_order()) &&
+      (is_ordered || !is_identity(pairing, *legal))) {
+    return Refusal{.reason = Reason::ReductionOrder, .remedy = "--fp precise"};
+  }
+  return result;
+}
+
+}  // namespace sdfuse::core

@@ -1,0 +1,125 @@
+#include <algorithm>
+
+#include "analysis/dependence.h"
+#include "passes/bounds.h"
+#include "passes/fusion/fusion.h"
+#include "passes/fusion/nest.h"
+
+namespace sdfuse::core {
+namespace {
+
+// Statements beside the map are repeated by each of its iterations, so they must be few.
+constexpr double kMostCopiedWork = 200;
+
+class Lifter {
+ public:
+  Lifter(const NodePtr& node, const Place& place, PassContext& context)
+      : node_(node),
+        outer_(*node->as<Loop>()),
+        body_(with_branches_distributed(outer_.body, context)),
+        place_(place),
+        context_(context) {}
+
+  NodePtr lift() {
+    const auto is_nest = [&](const NodePtr& node) {
+      return holds_loop_directly(*node) && !Nest(node, Nest::Loops::Maps, context_).loops().empty();
+    };
+    const auto carrier = std::ranges::find_if(body_.nodes, is_nest);
+    if (carrier == body_.nodes.end() || std::any_of(carrier + 1, body_.nodes.end(), is_nest) ||
+        !can_copy_the_rest(*carrier))
+      return node_;
+    const Nest nest(*carrier, Nest::Loops::Maps, context_);
+    const std::vector<const Loop*> lifted = liftable(nest);
+    if (lifted.empty()) return node_;
+
+    Loop inner = outer_;
+    inner.body = {.locals = body_.locals};
+    for (const NodePtr& node : body_.nodes)
+      append(inner.body, node == *carrier ? nest.without(lifted) : Body{.nodes = {node}});
+    context_.applied(Rule::Lift, "moved " + describe(**carrier) + " outside " + describe(*node_),
+                     {nest.origin(), node_->origin});
+    return wrap_in_loops(nest.origin(), lifted, {.nodes = {make_node(node_->origin, std::move(inner))}});
+  }
+
+ private:
+  bool is_local(const Container& container) const {
+    return std::ranges::count(body_.locals, container.name, &Container::name) > 0;
+  }
+
+  // The other statements may only prepare private values, and from nothing that the map computes.
+  bool can_copy_the_rest(const NodePtr& carrier) {
+    const Effects& by_map = context_.effects(carrier);
+    const auto is_own = [&](const ContainerPtr& local) {
+      return element_count(*local).as_int() && !by_map.changes(*local);
+    };
+    if (!std::ranges::all_of(body_.locals, is_own) || by_map.changes(outer_.begin) || by_map.changes(outer_.end))
+      return false;
+    Body rest = body_;
+    std::erase(rest.nodes, carrier);
+    const Effects effects(rest);
+    return !effects.has_call() && context_.costs().work(rest) <= kMostCopiedWork &&
+           std::ranges::all_of(effects.storages(), [&](const StorageEffects& storage) {
+             return is_local(*storage.container) || (storage.writes.empty() && !by_map.changes(*storage.container));
+           });
+  }
+
+  std::vector<const Loop*> liftable(const Nest& nest) {
+    const Effects& effects = context_.effects(node_);
+    const Setting setting{context_.solver(), place_.facts,
+                          [&](const Container& other) { return effects.changes(other); }};
+    std::vector<const Loop*> lifted;
+    double width = place_.width;
+    double old_width = place_.width;
+    for (const Loop* map : nest.loops()) {
+      old_width *= context_.costs().iterations(*map);
+      const auto is_movable = [&](const Expr& bound) {
+        return !mentions(bound, outer_.index) && !effects.changes(bound) && !has_array_load(bound);
+      };
+      if (!is_movable(map->begin) || !is_movable(map->end) || crosses(setting, effects, *map, nest)) continue;
+      lifted.push_back(map);
+      width *= context_.costs().iterations(*map);
+    }
+    const Machine& machine = context_.costs().machine();
+    const bool is_light = context_.costs().traffic(context_.effects(nest.node())) <= machine.launch_bytes;
+    const bool is_constant =
+        std::ranges::all_of(lifted, [](const Loop* map) { return trip_count(*map).as_int().has_value(); });
+    if (width < std::min(old_width, machine.parallel_width) && (is_constant || !is_light)) lifted.clear();
+    return lifted;
+  }
+
+  bool crosses(const Setting& setting, const Effects& effects, const Loop& map, const Nest& nest) {
+    for (const StorageEffects& storage : effects.storages()) {
+      const std::optional<Overlap> crossing = find_crossing(setting, storage, {&map, &outer_});
+      if (!crossing) continue;
+      if (context_.is_explaining()) {
+        context_.refused(Rule::Lift, "cannot move " + describe(*nest.node()) + " outside " + describe(*node_),
+                         {nest.origin(), node_->origin}, crossing->refusal(), 0);
+      }
+      return true;
+    }
+    return false;
+  }
+
+  const NodePtr& node_;
+  const Loop& outer_;
+  Body body_;
+  const Place& place_;
+  PassContext& context_;
+};
+
+}  // namespace
+
+Body lift_maps(const Body& body, const Place& place, PassContext& context) {
+  Body result = body;
+  for (NodePtr& node : result.nodes) {
+    const auto* loop = node->as<Loop>();
+    if (loop == nullptr || loop->is_map() || !context.allows(Rule::Lift) || breaks_out(loop->body) ||
+        context.has_tree_order(*node)) {
+      continue;
+    }
+    node = Lifter(node, place, context).lift();
+  }
+  return result;
+}
+
+}  // namespace sdfuse::core

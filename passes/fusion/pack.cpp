@@ -1,0 +1,66 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "passes/fusion/fusion.h"
+#include "passes/fusion/ordering.h"
+
+namespace sdfuse::core {
+namespace {
+
+bool is_map(const NodePtr& node) { return node->as<Loop>() != nullptr && node->as<Loop>()->is_map(); }
+
+/// What can start once `n` launches have finished: first the other nodes, then the maps together.
+struct Level {
+  std::vector<NodePtr> others;
+  std::vector<NodePtr> maps;
+};
+
+std::vector<Level> levels_of(const Body& body, const Place& place, PassContext& context) {
+  const Users users(body, context);
+  const Ordering ordering(body, users, place, context);
+  std::vector<std::size_t> level_of(body.nodes.size());
+  std::vector<Level> levels;
+  for (std::size_t node = 0; node < body.nodes.size(); ++node) {
+    for (const std::size_t before : ordering.predecessors(node)) {
+      level_of[node] = std::max(level_of[node], level_of[before] + (is_map(body.nodes[before]) ? 1 : 0));
+    }
+    levels.resize(std::max(levels.size(), level_of[node] + 1));
+    Level& level = levels[level_of[node]];
+    (is_map(body.nodes[node]) ? level.maps : level.others).push_back(body.nodes[node]);
+  }
+  return levels;
+}
+
+}  // namespace
+
+Body pack_maps(const Body& body, const Place& place, PassContext& context) {
+  if (place.maps > 0 || std::ranges::count_if(body.nodes, is_map) < 2) return body;
+  Body result{.locals = body.locals};
+  bool has_pack = false;
+  for (Level& level : levels_of(body, place, context)) {
+    append(result, level.others);
+    if (level.maps.size() < 2 || !context.allows(Rule::Pack)) {
+      append(result, level.maps);
+      continue;
+    }
+    std::vector<Origin> origins;
+    for (const NodePtr& map : level.maps) origins.push_back(map->origin);
+    result.nodes.push_back(make_node(origins.front(), Pack{{.nodes = level.maps}}));
+    context.applied(Rule::Pack, fmt::format("packed {} independent loops into one launch", origins.size()), origins,
+                    static_cast<double>(origins.size() - 1) * context.costs().machine().launch_bytes);
+    has_pack = true;
+  }
+  return has_pack ? result : body;
+}
+
+Body dissolve_packs(const Body& body, const Place& /*place*/, PassContext& /*context*/) {
+  Body result{.locals = body.locals};
+  for (const NodePtr& node : body.nodes) {
+    const auto* pack = node->as<Pack>();
+    append(result, pack != nullptr ? pack->members.nodes : std::vector{node});
+  }
+  return result;
+}
+
+}  // namespace sdfuse::core

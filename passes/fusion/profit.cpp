@@ -1,0 +1,225 @@
+#include <algorithm>
+#include <limits>
+
+#include "analysis/dependence.h"
+#include "graph/linear.h"
+#include "passes/fusion/merge_plan.h"
+
+namespace sdfuse::core {
+namespace {
+
+// Looking at this many arrays of a group tells enough about it, and keeps each attempt cheap.
+constexpr std::size_t kSampledStorages = 32;
+// A chunk of a parallel reduction is worth its partial result from this many iterations on.
+constexpr double kShortestChunk = 16;
+// A constant loop this short is no parallelism worth keeping.
+constexpr std::int64_t kShortLoop = 64;
+
+const Touch& any_touch(const Touches& touches) {
+  return touches.writes.empty() ? touches.reads.front() : touches.writes.front();
+}
+
+bool varies_along(const Expr& expr, const Touch& touch, std::size_t axis) {
+  const Loop* loop = touch.member->placements[axis].loop;
+  return loop != nullptr && mentions(expr, loop->index);
+}
+
+/// One of the two groups, and which of its axes the merge keeps.
+struct Side {
+  const Group& group;
+  std::vector<std::size_t> kept;
+
+  std::span<const Touches> sample() const {
+    return std::span(group.storages()).first(std::min(group.storages().size(), kSampledStorages));
+  }
+
+  /// Whether a loop that was outside a kept one moves inside it.
+  bool is_inverted() const { return !kept.empty() && *std::ranges::max_element(kept) >= kept.size(); }
+
+  /// Whether most bytes of the arguments and other full arrays are contiguous along the axis.
+  bool is_unit_stride(std::size_t axis) const {
+    double along = 0;
+    double across = 0;
+    for (const Touches& touches : sample()) {
+      const Touch& touch = any_touch(touches);
+      const Expr& memlet = touch.site->memlet;
+      if (!varies_along(memlet, touch, axis) || (memlet.operands().size() == 1 && !memlet.container()->is_argument()))
+        continue;
+      const std::vector<Expr>& strides = memlet.container()->strides;
+      const auto unit = std::ranges::find(strides, Expr::integer(1));
+      const Expr& fastest = unit == strides.end() ? memlet.operands().back() : memlet.operand(unit - strides.begin());
+      (varies_along(fastest, touch, axis) ? along : across) += touches.footprint;
+    }
+    return along > across;
+  }
+
+  /// The traffic of partial results if the threads divide this axis.
+  double partial_bytes(std::size_t axis, const CostModel& costs) const {
+    const double chunks = std::min(group.axes()[axis].extent / kShortestChunk, costs.machine().parallel_width);
+    double bytes = 0;
+    for (const Touch& update : group.updates()) {
+      if (!varies_along(update.site->memlet, update, axis)) bytes += 2 * chunks * costs.footprint(*update.site);
+    }
+    return bytes;
+  }
+
+  double least_partial_bytes(const CostModel& costs) const {
+    double least = group.updates().empty() ? 0 : std::numeric_limits<double>::max();
+    for (std::size_t axis = 0; axis < group.axes().size(); ++axis) least = std::min(least, partial_bytes(axis, costs));
+    return least;
+  }
+
+  /// What is read again and again because a loop that it does not vary with now runs outside its whole sweep.
+  double reread_bytes(const CostModel& costs) const {
+    double bytes = 0;
+    for (const Touches& touches : sample()) {
+      const Touch& touch = any_touch(touches);
+      double repeats = 1;
+      double per_iteration = touches.footprint;
+      for (const std::size_t axis : kept) {
+        const double extent = group.axes()[axis].extent;
+        varies_along(touch.site->memlet, touch, axis) ? per_iteration /= extent : repeats *= extent;
+      }
+      if (per_iteration > costs.machine().cache_bytes) bytes += (repeats - 1) * touches.footprint;
+    }
+    return bytes;
+  }
+};
+
+class Scale {
+ public:
+  Scale(const Pairing& pairing, const Matches& matches)
+      : pairing_(pairing),
+        matches_(matches),
+        costs_(pairing.context.costs()),
+        host_{pairing.host, {}},
+        guest_{pairing.guest, {}} {
+    for (const AxisMatch& match : matches) {
+      host_.kept.push_back(match.host);
+      if (match.guest) guest_.kept.push_back(*match.guest);
+      width_ *= match.merged.extent;
+    }
+    for_each_common(pairing, [&](const Touches& host, const Touches& guest) {
+      const bool is_transient = !any_touch(host).site->memlet.container()->is_argument();
+      shared_bytes_ += std::min(host.footprint, guest.footprint) * (is_transient ? 2 : 1) * pairing.place.width;
+      return true;
+    });
+  }
+
+  std::variant<double, Refusal> weigh() const {
+    const bool is_ordered = matches_.front().merged.direction != 0;
+    if (is_ordered ? loses_a_map() : narrows(host_, guest_) || narrows(guest_, host_))
+      return Refusal{.reason = Reason::LosesParallelism};
+    if (!is_worth_guards() || takes_a_tile_apart()) return Refusal{.reason = Reason::Unprofitable};
+    double gain = shared_bytes_ + (pairing_.place.maps == 0 ? costs_.machine().launch_bytes : 1);
+    if (!is_ordered && pairing_.place.maps == 0) {
+      if (inverts_for_little(host_, guest_) || inverts_for_little(guest_, host_))
+        return Refusal{.reason = Reason::Unprofitable};
+      gain -= added_partial_bytes();
+      for (const Side* side : {&host_, &guest_}) gain -= side->is_inverted() ? side->reread_bytes(costs_) : 0;
+    }
+    if (gain <= 0) return Refusal{.reason = Reason::Unprofitable};
+    return gain;
+  }
+
+ private:
+  bool is_light(const Side& side) const {
+    return side.group.traffic() * pairing_.place.width <= costs_.machine().launch_bytes;
+  }
+
+  // A narrower loop is no loss beside a partner of like size that is bound to that width anyway.
+  bool narrows(const Side& side, const Side& other) const {
+    if (side.kept.size() == side.group.axes().size() ||
+        width_ * pairing_.place.width >= costs_.machine().parallel_width)
+      return false;
+    const bool is_bound_anyway =
+        other.kept.size() == other.group.axes().size() && other.group.traffic() * 4 >= side.group.traffic();
+    const bool is_constant =
+        std::ranges::all_of(matches_, [](const AxisMatch& match) { return is_short(match.merged); });
+    return !is_bound_anyway && (!is_light(side) || (is_constant && pairing_.place.maps == 0));
+  }
+
+  static bool is_short(const Axis& axis) {
+    return constant_difference(axis.range.high, axis.range.low).value_or(kShortLoop + 1) <= kShortLoop;
+  }
+
+  bool loses_a_map() const {
+    const AxisMatch& match = matches_.front();
+    const Axis& host = pairing_.host.axes()[match.host];
+    const bool is_host_map = host.direction == 0;
+    const bool is_guest_map = match.guest && pairing_.guest.axes()[*match.guest].direction == 0;
+    if (!is_host_map && !is_guest_map) return false;
+    if (pairing_.place.maps == 0) return !is_short(match.merged);
+    if (is_host_map != is_guest_map && match.guest) return false;
+    // Two maps are put in order only for a sliding window across vectors, with the machine busy without them.
+    return host_.is_unit_stride(match.host) ||
+           (pairing_.place.width < costs_.machine().parallel_width && !is_light(host_));
+  }
+
+  // Loops that never touch one element gain nothing, and their hull would only run them one after the other.
+  bool is_worth_guards() const {
+    const bool needs_guards = std::ranges::any_of(matches_, [&](const AxisMatch& match) {
+      return match.guest &&
+             (match.merged.range != pairing_.host.axes()[match.host].range ||
+              match.merged.range != moved(pairing_.guest.axes()[*match.guest].range, match.sign, match.shift));
+    });
+    if (!needs_guards) return true;
+    return pairing_.shared != nullptr && std::ranges::all_of(matches_, [&](const AxisMatch& match) {
+             const Interval& host = pairing_.host.axes()[match.host].range;
+             const Interval guest =
+                 moved(pairing_.guest.axes()[match.guest.value_or(0)].range, match.sign, match.shift);
+             const Expr common = both(less(host.low, guest.high), less(guest.low, host.high));
+             return !pairing_.context.solver().is_impossible({common});
+           });
+  }
+
+  // The stages of a tile already meet in a small buffer, and each should stay one whole map.
+  bool takes_a_tile_apart() const {
+    if (pairing_.place.maps == 0 || pairing_.merge < Merge::SomeMaps) return false;
+    const auto is_stage = [](const Side& side) {
+      return std::ranges::all_of(side.group.axes(),
+                                 [](const Axis& axis) { return axis.direction == 0 && axis.range.high.is(Op::Min); });
+    };
+    return pairing_.merge != Merge::Embed && is_stage(host_) && is_stage(guest_);
+  }
+
+  // Turning a large nest inside out just to take in a small one, such as its initial values, needs ample width.
+  bool inverts_for_little(const Side& side, const Side& other) const {
+    if (!side.is_inverted() || is_light(side) || other.group.traffic() * 16 >= side.group.traffic()) return false;
+    const auto collides = [&](std::size_t axis) { return side.partial_bytes(axis, costs_) > 0; };
+    return width_ < 32 * costs_.machine().parallel_width || std::ranges::all_of(side.kept, collides);
+  }
+
+  double added_partial_bytes() const {
+    if (pairing_.host.updates().empty() && pairing_.guest.updates().empty()) return 0;
+    double least = std::numeric_limits<double>::max();
+    for (const AxisMatch& match : matches_) {
+      // The unit-stride axis is for vector lanes and neighbouring threads.
+      if (matches_.size() > 1 && host_.is_unit_stride(match.host)) continue;
+      least = std::min(least, host_.partial_bytes(match.host, costs_) +
+                                  (match.guest ? guest_.partial_bytes(*match.guest, costs_) : 0));
+    }
+    const bool has_one_reducer = pairing_.host.updates().empty() || pairing_.guest.updates().empty();
+    const Side& reducer = pairing_.host.updates().empty() ? guest_ : host_;
+    if (least == std::numeric_limits<double>::max() ||
+        (has_one_reducer && reducer.kept.size() == reducer.group.axes().size()))
+      return 0;
+    return std::max(0.0, least - host_.least_partial_bytes(costs_) - guest_.least_partial_bytes(costs_));
+  }
+
+  const Pairing& pairing_;
+  const Matches& matches_;
+  const CostModel& costs_;
+  Side host_;
+  Side guest_;
+  double width_ = 1;
+  double shared_bytes_ = 0;
+};
+
+}  // namespace
+
+std::variant<double, Refusal> weigh(const Pairing& pairing, const Matches& matches) {
+  return Scale(pairing, matches).weigh();
+}
+
+}  // namespace sdfuse::core

@@ -1,0 +1,228 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "analysis/dependence.h"
+#include "graph/print.h"
+#include "passes/fusion/fusion.h"
+#include "passes/fusion/producer.h"
+#include "passes/normalize/normalize.h"
+
+namespace sdfuse::core {
+namespace {
+
+// These bound the growth of the code, and the time spent on a trial.
+constexpr std::size_t kMostProducers = 8;
+constexpr std::size_t kMostReaders = 16;
+constexpr double kMostCopiedOperations = 4000;
+// The share of the saved traffic that added arithmetic may cost and still be a clear gain.
+constexpr double kClearShare = 0.75;
+
+double operation_count(const Body& body) {
+  double count = 0;
+  for_each_node(body,
+                [&](const Node& node) { for_each_expr(node, [&](const Expr& expr, Use) { count += expr.size(); }); });
+  return count;
+}
+
+bool has_only_maps(const Node& root) {
+  return root.as<Tasklet>() == nullptr && !any_node(root, [](const Node& node) {
+           return node.as<While>() != nullptr || (node.as<Loop>() != nullptr && !node.as<Loop>()->is_map());
+         });
+}
+
+class Recomputer {
+ public:
+  Recomputer(const Body& body, const Place& place, PassContext& context, Recompute policy)
+      : body_(body), place_(place), context_(context), policy_(policy) {
+    for (std::size_t position = 0; position < body.nodes.size(); ++position) note_uses(position);
+  }
+
+  Body run() {
+    std::vector<std::pair<std::size_t, ContainerPtr>> arrays;
+    for (const ContainerPtr& local : body_.locals) {
+      const auto found = writers_.find(local->name);
+      if (!local->is_scalar() && found != writers_.end()) arrays.emplace_back(*found->second.begin(), local);
+    }
+    std::ranges::stable_sort(arrays, {}, [](const auto& entry) { return entry.first; });
+    for (const auto& [position, array] : arrays) {
+      if (context_.allows(Rule::Recompute)) try_array(*array);
+    }
+    std::erase(body_.nodes, nullptr);
+    return body_;
+  }
+
+ private:
+  struct Plan {
+    std::vector<std::size_t> producers;
+    std::vector<std::size_t> readers;
+    std::vector<Producer> definitions;
+    std::vector<std::pair<std::size_t, NodePtr>> rewritten;
+    double gain = 0;
+  };
+
+  void note_uses(std::size_t position) {
+    for (const StorageEffects& storage : context_.effects(body_.nodes[position]).storages()) {
+      users_[storage.storage].insert(position);
+      if (!storage.writes.empty()) writers_[storage.storage].insert(position);
+    }
+  }
+
+  // The indexes only ever grow, so an entry may be out of date.
+  const StorageEffects* use_of(std::size_t position, const std::string& storage) {
+    return body_.nodes[position] ? context_.effects(body_.nodes[position]).find(storage) : nullptr;
+  }
+
+  void try_array(const Container& array) {
+    Plan plan;
+    for (const std::size_t position : users_[array.name]) {
+      const StorageEffects* use = use_of(position, array.name);
+      if (use != nullptr) (use->writes.empty() ? plan.readers : plan.producers).push_back(position);
+    }
+    if (plan.producers.empty() || plan.readers.empty() || plan.producers.back() > plan.readers.front()) return;
+    const auto is_map = [&](std::size_t position) { return has_only_maps(*body_.nodes[position]); };
+    if (policy_ == Recompute::ClearGain && !std::ranges::all_of(plan.readers, is_map)) return;
+
+    std::optional<Refusal> refusal = check(array, plan);
+    if (!refusal) refusal = rewrite_and_weigh(array, plan);
+    const Site& write = use_of(plan.producers.front(), array.name)->writes.front();
+    const Site& read = use_of(plan.readers.front(), array.name)->reads.front();
+    if (refusal) {
+      if (refusal->accesses.empty()) refusal = Refusal{refusal->reason, array.name, {note_of(write), note_of(read)}};
+      return context_.refused(
+          Rule::Recompute, fmt::format("cannot compute {} where it is read", quote_name(array.name)),
+          {write.node->origin, read.node->origin}, std::move(*refusal), place_.width * context_.costs().bytes(array));
+    }
+    if (context_.is_explaining()) return;
+    context_.applied(Rule::Recompute, fmt::format("{} is computed where it is read", quote_name(array.name)),
+                     {write.node->origin, read.node->origin}, plan.gain);
+    for (auto& [position, node] : plan.rewritten) {
+      body_.nodes[position] = std::move(node);
+      if (body_.nodes[position]) note_uses(position);
+    }
+  }
+
+  std::optional<Refusal> check(const Container& array, Plan& plan) {
+    if (plan.producers.size() > kMostProducers || plan.readers.size() > kMostReaders)
+      return Refusal{.reason = Reason::Unprofitable};
+    for (const std::size_t reader : plan.readers) {
+      if (const auto reason = unfit_reader(*body_.nodes[reader], *use_of(reader, array.name)))
+        return Refusal{.reason = *reason};
+    }
+    for (const std::size_t position : plan.producers) {
+      auto producer = Producer::of(body_.nodes[position], array, context_);
+      if (const auto* reason = std::get_if<Reason>(&producer)) return Refusal{.reason = *reason};
+      const Producer& definition = plan.definitions.emplace_back(std::get<Producer>(std::move(producer)));
+      if (auto refusal = find_overwrite(definition, array, position, plan.readers.back())) return refusal;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Refusal> find_overwrite(const Producer& producer, const Container& array, std::size_t from,
+                                        std::size_t to) {
+    const Setting setting{context_.solver(), place_.facts,
+                          [](const Container& other) { return other.role != Role::In || other.may_alias; }};
+    for (const StorageEffects& input : producer.effects().storages()) {
+      if (input.storage == array.name) continue;
+      const std::set<std::size_t>& writers = writers_[input.storage];
+      for (auto writer = writers.upper_bound(from); writer != writers.end() && *writer <= to; ++writer) {
+        const StorageEffects* use = use_of(*writer, input.storage);
+        if (use == nullptr || !must_keep_order(setting, input, *use)) continue;
+        Refusal refusal =
+            context_.is_explaining() ? Overlap(setting, input.reads.front(), use->writes.front()).refusal() : Refusal{};
+        refusal.reason = Reason::InputOverwritten;
+        return refusal;
+      }
+    }
+    return std::nullopt;
+  }
+
+  NodePtr cleaned(const Body& nodes, const NodePtr& original, const std::string& dead) {
+    const Effects& before = context_.effects(original);
+    const Body live = keep_observed(
+        nodes, [&](const Container& container) { return container.name != dead && before.find(container) != nullptr; });
+    if (live.nodes.empty()) return nullptr;
+    if (live.locals.empty() && live.nodes.size() == 1) return live.nodes.front();
+    return make_node(original->origin, Branch{Expr::boolean(true), live, {}});
+  }
+
+  // Trying a rewrite is cheap, and shows what is left after equal values are shared.
+  std::optional<Refusal> rewrite_and_weigh(const Container& array, Plan& plan) {
+    const CostModel& costs = context_.costs();
+    double copies = 0;
+    double slice_size = 0;
+    for (const std::size_t reader : plan.readers)
+      copies += static_cast<double>(distinct_reads(*use_of(reader, array.name)));
+    for (const Producer& producer : plan.definitions) slice_size += operation_count(producer.slice());
+    if (copies > 1 && copies * slice_size > kMostCopiedOperations) return Refusal{.reason = Reason::Unprofitable};
+
+    for (const std::size_t position : plan.producers) {
+      plan.rewritten.emplace_back(position,
+                                  cleaned({.nodes = {body_.nodes[position]}}, body_.nodes[position], array.name));
+    }
+    for (const std::size_t position : plan.readers) {
+      const Body computed = with_computed_reads(body_.nodes[position], array, plan.definitions, place_.facts, context_);
+      plan.rewritten.emplace_back(
+          position, cleaned(propagate_values(computed, context_.names()), body_.nodes[position], array.name));
+    }
+    double added_work = 0;
+    for (const auto& [position, node] : plan.rewritten) {
+      added_work += (node ? costs.work({.nodes = {node}}) : 0) - costs.work({.nodes = {body_.nodes[position]}});
+    }
+    const double saved = saved_traffic(array, plan);
+    plan.gain = (saved - added_work) * place_.width;
+    if (added_work > saved * (policy_ == Recompute::ClearGain ? kClearShare : 1) || saved <= 0)
+      return Refusal{.reason = Reason::Unprofitable};
+    return std::nullopt;
+  }
+
+  static std::size_t distinct_reads(const StorageEffects& use) {
+    std::unordered_set<Expr> memlets;
+    for (const Site& read : use.reads) memlets.insert(read.memlet);
+    return memlets.size();
+  }
+
+  // A producer with several outputs goes only once all are computed elsewhere, so each is credited with its share.
+  double saved_traffic(const Container& array, const Plan& plan) {
+    const CostModel& costs = context_.costs();
+    double saved = 0;
+    double launches = 0;
+    for (std::size_t i = 0; i < plan.producers.size(); ++i) {
+      const auto& storages = context_.effects(body_.nodes[plan.producers[i]]).storages();
+      const auto outputs = static_cast<double>(
+          std::ranges::count_if(storages, [](const StorageEffects& storage) { return !storage.writes.empty(); }));
+      launches += 1 / outputs;
+      for (const StorageEffects& input : plan.definitions[i].effects().storages()) {
+        const auto is_new_to = [&](std::size_t reader) { return use_of(reader, input.storage) == nullptr; };
+        const bool is_output = input.storage == array.name;
+        saved += costs.traffic(input) *
+                 (is_output ? 1 : 1 / outputs - static_cast<double>(std::ranges::count_if(plan.readers, is_new_to)));
+      }
+    }
+    for (const std::size_t reader : plan.readers) saved += costs.traffic(*use_of(reader, array.name));
+    if (place_.maps == 0) return saved + launches * costs.machine().launch_bytes;
+    const bool is_near = costs.bytes(array) <= costs.machine().cache_bytes &&
+                         (element_count(array).as_int() || context_.options().device == Device::Cpu);
+    return is_near ? saved * costs.machine().cached_discount : saved;
+  }
+
+  Body body_;
+  const Place& place_;
+  PassContext& context_;
+  Recompute policy_;
+  std::unordered_map<std::string, std::set<std::size_t>> users_;
+  std::unordered_map<std::string, std::set<std::size_t>> writers_;
+};
+
+}  // namespace
+
+Body recompute_transients(const Body& body, const Place& place, PassContext& context, Recompute policy) {
+  const bool has_array =
+      std::ranges::any_of(body.locals, [](const ContainerPtr& local) { return !local->is_scalar(); });
+  if (!has_array || (policy == Recompute::ClearGain && place.maps > 0)) return body;
+  return Recomputer(body, place, context, policy).run();
+}
+
+}  // namespace sdfuse::core

@@ -1,0 +1,311 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "analysis/dependence.h"
+#include "graph/linear.h"
+#include "graph/print.h"
+#include "passes/bounds.h"
+#include "passes/fusion/fusion.h"
+#include "passes/fusion/nest.h"
+#include "passes/users.h"
+
+// Overlapped tiling: each tile of the last stage first computes, into buffers of its own, all of the earlier stages
+// that it reads. Neighbouring tiles compute their common halo twice and so need nothing from each other.
+namespace sdfuse::core {
+namespace {
+
+constexpr std::int64_t kWidestHalo = 64;
+constexpr std::int64_t kDepthOfOuterTiles = 4;
+
+/// How far a stage's region reaches beyond the tile, on one axis.
+struct Halo {
+  std::int64_t low = 0;
+  std::int64_t high = 0;
+};
+
+struct Stage {
+  std::size_t position;
+  Nest nest;
+  std::vector<const Loop*> axes;  // Its loops, in the order of the last stage's.
+  std::vector<Halo> halos;
+  std::vector<const Site*> outputs;  // One write of each array that becomes a buffer.
+};
+
+/// The position in `loops` of the one whose index the subscript is, up to a constant.
+std::optional<std::size_t> axis_of(const Expr& subscript, const std::vector<const Loop*>& loops) {
+  for (std::size_t axis = 0; axis < loops.size(); ++axis) {
+    if (constant_difference(subscript, Expr::variable(loops[axis]->index))) return axis;
+  }
+  return std::nullopt;
+}
+
+std::int64_t offset_of(const Expr& subscript) { return LinearForm::of(subscript).constant; }
+
+class TileGroup {
+ public:
+  TileGroup(const Body& body, const Users& users, const Place& place, PassContext& context)
+      : body_(body), users_(users), place_(place), context_(context) {}
+
+  /// Grows a group backward from the node at `last`. False if no producer joins it.
+  bool grow(std::size_t last, const std::vector<bool>& is_taken) {
+    const std::optional<Nest> nest = stage_nest(last);
+    if (!nest || context_.effects(nest->node()).storages().empty()) return false;
+    stages_.push_back({last, *nest, nest->loops(), std::vector<Halo>(nest->loops().size()), {}});
+    add_producers_of(last);
+    while (!candidates_.empty()) {
+      const std::size_t position = candidates_.extract(std::prev(candidates_.end())).value();
+      std::optional<Stage> stage = is_taken[position] ? std::nullopt : as_stage(position);
+      if (stage && add_if_it_pays(std::move(*stage))) add_producers_of(position);
+    }
+    return stages_.size() > 1;
+  }
+
+  const std::vector<Stage>& stages() const { return stages_; }
+  double gain() const { return gain_; }
+
+  NodePtr to_node() {
+    const Stage& last = stages_.front();
+    const std::vector<std::int64_t> shape = tile_shape();
+    std::vector<Loop> tiles;
+    std::vector<Expr> corners;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      const Interval range = interval_of(*last.axes[axis]);
+      const std::string index =
+          context_.names().fresh(stem_of(last.axes[axis]->index) + (shape[axis] > 1 ? "_tile" : ""));
+      tiles.push_back({LoopKind::Map, index, Expr::integer(0), ceil_div(range.high - range.low, shape[axis])});
+      corners.push_back(range.low + Expr::variable(index) * shape[axis]);
+    }
+    Body body;
+    for (auto stage = stages_.rbegin(); stage != stages_.rend(); ++stage) append(body, in_tile(*stage, shape, corners));
+    for (const Stage& stage : stages_) {
+      for (const Site* output : stage.outputs) body = with_buffer(body, stage, output->memlet, shape, corners);
+    }
+    std::vector<const Loop*> loops;
+    for (const Loop& tile : tiles) loops.push_back(&tile);
+    return wrap_in_loops(last.nest.origin(), loops, std::move(body));
+  }
+
+ private:
+  std::optional<Nest> stage_nest(std::size_t position) const {
+    const NodePtr& node = body_.nodes[position];
+    if (node->as<Loop>() == nullptr) return std::nullopt;
+    Nest nest(node, Nest::Loops::Maps, context_);
+    const auto is_fit = [](const Loop* loop) { return is_bound_like(loop->begin) && is_bound_like(loop->end); };
+    const auto is_plain = [](const NodePtr& statement) {
+      return !any_node(*statement, [](const Node& inner) {
+        const auto* tasklet = inner.as<Tasklet>();
+        return tasklet != nullptr ? tasklet->resolve.has_value() : inner.as<Branch>() == nullptr;
+      });
+    };
+    if (nest.loops().empty() || nest.has_guards() || !std::ranges::all_of(nest.loops(), is_fit) ||
+        !std::ranges::all_of(nest.loops().back()->body.nodes, is_plain)) {
+      return std::nullopt;
+    }
+    return nest;
+  }
+
+  void add_producers_of(std::size_t position) {
+    for (const StorageEffects& storage : context_.effects(body_.nodes[position]).storages()) {
+      const std::size_t first_user = users_.find(storage.storage)->front().position;
+      if (users_.is_declared_here(storage.storage) && first_user < position) candidates_.insert(first_user);
+    }
+  }
+
+  const Stage* stage_at(std::size_t position) const {
+    const auto found = std::ranges::find(stages_, position, &Stage::position);
+    return found == stages_.end() ? nullptr : &*found;
+  }
+
+  // The stage will run as late as the last one, and beside it.
+  bool keeps_its_input(std::size_t position, const StorageEffects& input) const {
+    const Setting setting{context_.solver(), place_.facts,
+                          [](const Container& other) { return other.role != Role::In || other.may_alias; }};
+    const Users::List& list = *users_.find(input.storage);
+    for (auto user = std::ranges::upper_bound(list, position, {}, &Users::User::position);
+         user != list.end() && user->position <= stages_.front().position; ++user) {
+      if (must_keep_order(setting, input, *user->storage)) return false;
+    }
+    return true;
+  }
+
+  std::optional<Stage> as_stage(std::size_t position) const {
+    const std::optional<Nest> nest = stage_nest(position);
+    const std::size_t depth = stages_.front().axes.size();
+    if (!nest || nest->loops().size() != depth || users_.may_leave_between(position, stages_.front().position))
+      return std::nullopt;
+    Stage stage{position,
+                *nest,
+                std::vector<const Loop*>(depth),
+                std::vector<Halo>(depth, {kWidestHalo + 1, -kWidestHalo - 1}),
+                {}};
+    for (const StorageEffects& storage : context_.effects(nest->node()).storages()) {
+      if (storage.writes.empty() ? !keeps_its_input(position, storage) : !add_output(stage, storage))
+        return std::nullopt;
+    }
+    const auto is_narrow = [](const Halo& halo) {
+      return halo.low <= halo.high && halo.low >= -kWidestHalo && halo.high <= kWidestHalo;
+    };
+    return std::ranges::all_of(stage.halos, is_narrow) ? std::optional(std::move(stage)) : std::nullopt;
+  }
+
+  /// Widens the stage's region to all that the group reads of this array. False unless only the group reads it, and
+  /// at constant offsets.
+  bool add_output(Stage& stage, const StorageEffects& output) const {
+    const Expr& written = output.writes.front().memlet;
+    const auto is_same = [&](const Site* site) { return site->memlet == written; };
+    if (!users_.is_declared_here(output.storage) || written.operands().size() != stage.axes.size() ||
+        !std::ranges::all_of(output.sites(), is_same))
+      return false;
+    stage.outputs.push_back(&output.writes.front());
+    return std::ranges::all_of(*users_.find(output.storage), [&](const Users::User& user) {
+      if (user.position == stage.position) return true;
+      const Stage* reader = stage_at(user.position);
+      return reader != nullptr && user.position > stage.position && user.storage->writes.empty() &&
+             std::ranges::all_of(user.storage->reads,
+                                 [&](const Site& read) { return add_read(stage, written, *reader, read.memlet); });
+    });
+  }
+
+  static bool add_read(Stage& stage, const Expr& written, const Stage& reader, const Expr& read) {
+    std::set<std::size_t> seen;
+    for (std::size_t dim = 0; dim < read.operands().size(); ++dim) {
+      const auto axis = axis_of(read.operand(dim), reader.axes);
+      const auto own = axis_of(written.operand(dim), stage.nest.loops());
+      if (!axis || !own || !seen.insert(*axis).second) return false;
+      const Loop* loop = stage.nest.loops()[*own];
+      if (stage.axes[*axis] != loop && (stage.axes[*axis] != nullptr || std::ranges::count(stage.axes, loop) > 0))
+        return false;
+      stage.axes[*axis] = loop;
+      const std::int64_t offset = offset_of(read.operand(dim)) - offset_of(written.operand(dim));
+      Halo& halo = stage.halos[*axis];
+      halo = {std::min(halo.low, reader.halos[*axis].low + offset),
+              std::max(halo.high, reader.halos[*axis].high + offset)};
+    }
+    return true;
+  }
+
+  /// Long along the axis of unit stride, and 1 along any other that has no halo.
+  std::vector<std::int64_t> tile_shape() const {
+    const Machine& machine = context_.costs().machine();
+    const Stage& producer = stages_.at(1);
+    const std::size_t unit = axis_of(producer.outputs.front()->memlet.operands().back(), producer.axes).value_or(0);
+    std::vector<std::int64_t> shape(producer.axes.size(), 1);
+    std::int64_t next = machine.tile_rows;
+    for (std::size_t axis = shape.size(); axis-- > 0;) {
+      const auto has_halo = [&](const Stage& stage) { return stage.halos[axis].low < stage.halos[axis].high; };
+      if (axis != unit && std::ranges::any_of(stages_, has_halo)) shape[axis] = std::exchange(next, kDepthOfOuterTiles);
+    }
+    shape[unit] = next == machine.tile_rows ? machine.tile_columns * 4 : machine.tile_columns;
+    return shape;
+  }
+
+  static double region_size(const Stage& stage, const std::vector<std::int64_t>& shape) {
+    double points = 1;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis)
+      points *= static_cast<double>(shape[axis] + stage.halos[axis].high - stage.halos[axis].low);
+    return points;
+  }
+
+  bool add_if_it_pays(Stage added) {
+    const CostModel& costs = context_.costs();
+    const Stage& stage = stages_.emplace_back(std::move(added));
+    const std::vector<std::int64_t> shape = tile_shape();
+    double buffer_bytes = 0;
+    for (const Stage& each : stages_) {
+      for (const Site* output : each.outputs) buffer_bytes += region_size(each, shape) * size_of(output->memlet.type());
+    }
+    const double redundancy = region_size(stage, shape) / region_size(stages_.front(), shape);
+    double gain = costs.machine().launch_bytes - (redundancy - 1) * costs.work(*stage.nest.node());
+    for (const Site* output : stage.outputs)
+      gain += 2 * costs.footprint(*output) * (1 - costs.machine().cached_discount * redundancy);
+    if (gain <= 0 || buffer_bytes > costs.machine().cache_bytes) {
+      stages_.pop_back();
+      return false;
+    }
+    gain_ += gain;
+    return true;
+  }
+
+  static Body in_tile(const Stage& stage, const std::vector<std::int64_t>& shape, const std::vector<Expr>& corners) {
+    Body body = stage.nest.without(stage.nest.loops());
+    for (std::size_t axis = shape.size(); axis-- > 0;) {
+      const Loop& loop = *stage.axes[axis];
+      const Interval range = interval_of(loop);
+      const Expr low = corners[axis] + stage.halos[axis].low;
+      if (shape[axis] > 1) {
+        const Expr high = minimum(corners[axis] + (shape[axis] + stage.halos[axis].high), range.high);
+        body = {.nodes = {make_node(stage.nest.origin(), Loop{LoopKind::Map, loop.index, maximum(low, range.low), high,
+                                                              1, std::move(body)})}};
+      } else {
+        body = {.nodes = {make_node(stage.nest.origin(),
+                                    Branch{in_range(loop, low), substitute(body, {{loop.index, low}}), {}})}};
+      }
+    }
+    return body;
+  }
+
+  static Body with_buffer(const Body& body, const Stage& stage, const Expr& written,
+                          const std::vector<std::int64_t>& shape, const std::vector<Expr>& corners) {
+    Container buffer{.name = written.name(), .type = written.type(), .location = written.container()->location};
+    std::vector<Expr> first_element;
+    for (const Expr& subscript : written.operands()) {
+      const std::size_t axis = axis_of(subscript, stage.axes).value_or(0);
+      buffer.shape.push_back(Expr::integer(shape[axis] + stage.halos[axis].high - stage.halos[axis].low));
+      first_element.push_back(corners[axis] + (stage.halos[axis].low + offset_of(subscript)));
+    }
+    const ContainerPtr local = make_container(std::move(buffer));
+    Body result = rewrite_memlets(body, [&](const Expr& memlet) {
+      if (memlet.name() != local->name) return memlet;
+      std::vector<Expr> subscripts = memlet.operands();
+      for (std::size_t dim = 0; dim < subscripts.size(); ++dim) subscripts[dim] = subscripts[dim] - first_element[dim];
+      return Expr::load(local, std::move(subscripts));
+    });
+    result.locals.push_back(local);
+    return result;
+  }
+
+  const Body& body_;
+  const Users& users_;
+  const Place& place_;
+  PassContext& context_;
+  std::vector<Stage> stages_;  // The last to run comes first.
+  std::set<std::size_t> candidates_;
+  double gain_ = 0;
+};
+
+}  // namespace
+
+Body tile_stencils(const Body& body, const Place& place, PassContext& context) {
+  if (place.maps > 0 || std::ranges::all_of(body.locals, &Container::is_scalar)) return body;
+  const Users users(body, context);
+  Body result = body;
+  std::vector<bool> is_taken(body.nodes.size());
+  std::set<std::string> buffered;
+  for (std::size_t last = body.nodes.size(); last-- > 0 && context.allows(Rule::Tile);) {
+    TileGroup group(body, users, place, context);
+    if (is_taken[last] || !group.grow(last, is_taken)) continue;
+    std::vector<Origin> origins;
+    std::string arrays;
+    for (const Stage& stage : group.stages()) {
+      is_taken[stage.position] = true;
+      result.nodes[stage.position] = nullptr;
+      origins.push_back(stage.nest.origin());
+      for (const Site* output : stage.outputs) {
+        buffered.insert(output->memlet.name());
+        arrays += (arrays.empty() ? "" : ", ") + quote_name(output->memlet.name());
+      }
+    }
+    result.nodes[last] = group.to_node();
+    context.applied(Rule::Tile, fmt::format("computed {} per tile of {}", arrays, describe(*body.nodes[last])),
+                    std::move(origins), group.gain());
+  }
+  std::erase(result.nodes, nullptr);
+  std::erase_if(result.locals, [&](const ContainerPtr& local) { return buffered.contains(local->name); });
+  return result;
+}
+
+}  // namespace sdfuse::core

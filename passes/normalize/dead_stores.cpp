@@ -1,0 +1,85 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/liveness.h"
+#include "graph/print.h"
+#include "passes/normalize/normalize.h"
+#include "passes/users.h"
+
+namespace sdfuse::core {
+namespace {
+
+// How many later users of the array may together overwrite it.
+constexpr std::size_t kMostLaterUsers = 4;
+
+NodePtr without(const NodePtr& root, const Node* dead) {
+  return map_bodies(root, [&](const Body& body) {
+    Body result{.locals = body.locals};
+    for (const NodePtr& node : body.nodes) {
+      if (node.get() != dead) result.nodes.push_back(without(node, dead));
+    }
+    return result;
+  });
+}
+
+/// Whether the nodes `later` read nothing of what `store` wrote, and leave nothing of it for those after them.
+bool is_hidden(const Setting& setting, const Site& store, const Body& later, bool is_last_use) {
+  const Effects effects(later);
+  const StorageEffects* storage = effects.find(*store.memlet.container());
+  if (storage == nullptr) return false;
+  std::vector<const Site*> writes;
+  for (const Site& write : storage->writes) writes.push_back(&write);
+  if (!is_last_use && !is_covered_by(setting, store, writes)) return false;
+  return std::ranges::all_of(storage->sites(), [&](const Site* site) {
+    return !reads(site->use) || Overlap(setting, store, *site).is_empty() ||
+           is_written_before(setting, *site, storage->writes);
+  });
+}
+
+const Site* dead_store(const Body& body, const Users& users, const Users::List& list, std::size_t first,
+                       const Place& place, PassContext& context) {
+  const StorageEffects& storage = *list[first].storage;
+  if (storage.is_read() || storage.container->may_alias || storage.writes.size() > kMostLaterUsers) return nullptr;
+  const std::size_t end = std::min(list.size(), first + 1 + kMostLaterUsers);
+  const auto later = std::span(list).subspan(first + 1, end - first - 1);
+  if (std::ranges::none_of(later, [](const Users::User& user) { return !user.storage->writes.empty(); }))
+    return nullptr;
+  const std::size_t from = list[first].position;
+  const std::size_t to = later.back().position;
+  if (users.may_leave_between(from, to)) return nullptr;
+
+  Body overwriters;
+  for (const Users::User& user : later) overwriters.nodes.push_back(body.nodes[user.position]);
+  const Setting setting{context.solver(), place.facts,
+                        [](const Container& other) { return other.role != Role::In || other.may_alias; }};
+  const bool is_last_use = end == list.size() && users.is_declared_here(storage.storage);
+  for (const Site& store : storage.writes) {
+    if (store.use == Use::Write && is_hidden(setting, store, overwriters, is_last_use)) return &store;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Body remove_dead_stores(const Body& body, const Place& place, PassContext& context) {
+  if (std::ranges::none_of(body.nodes, [](const NodePtr& node) { return node->as<Loop>() != nullptr; })) return body;
+  const Users users(body, context);
+  Body result = body;
+  for (const Users::List& list : users.lists()) {
+    if (list.front().storage->container->is_scalar()) continue;
+    for (std::size_t i = 0; i + 1 < list.size() && context.allows(Rule::DeadCode); ++i) {
+      const std::size_t position = list[i].position;
+      if (body.nodes[position]->as<Loop>() == nullptr || result.nodes[position] != body.nodes[position]) continue;
+      const Site* store = dead_store(body, users, list, i, place, context);
+      if (store == nullptr) continue;
+      result.nodes[position] = without(body.nodes[position], store->node);
+      context.applied(Rule::DeadCode,
+                      fmt::format("removed a store to {} that nothing reads", quote_name(store->memlet.name())),
+                      {store->node->origin}, context.costs().footprint(*store));
+    }
+  }
+  return result;
+}
+
+}  // namespace sdfuse::core

@@ -1,0 +1,65 @@
+#include "graph/linear.h"
+#include "passes/normalize/normalize.h"
+
+namespace sdfuse::core {
+namespace {
+
+/// `dividend / symbol`, where that is a polynomial.
+std::optional<Expr> exact_quotient(const Expr& dividend, const Expr& symbol) {
+  const auto line = slope_in(dividend, symbol.name());
+  return line && line->rest.as_int() == 0 ? std::optional(line->slope) : std::nullopt;
+}
+
+/// The `N` of some `index % N` in the loop, where the loop runs over whole rows of that length.
+Expr row_length(const Loop& loop, const Place& place, Solver& solver) {
+  if (loop.step != 1 || loop.begin.as_int() != 0 || loop.end.has_load() || !loop.end.is(Op::Mul) ||
+      breaks_out(loop.body))
+    return {};
+  const Expr index = Expr::variable(loop.index);
+  Expr length;
+  for_each_node(loop.body, [&](const Node& node) {
+    for_each_expr(node, [&](const Expr& expr, Use) {
+      for_each_part(expr, [&](const Expr& part) {
+        if (length || !part.is(Op::Mod) || part.operand(0) != index || !part.operand(1).is(Op::Variable)) return;
+        const Expr& divisor = part.operand(1);
+        if (exact_quotient(loop.end, divisor) && solver.proves(place.facts, at_least(divisor, Expr::integer(0))))
+          length = divisor;
+      });
+    });
+  });
+  return length;
+}
+
+Loop split(const Origin& origin, const Loop& flat, const Expr& length, NameSupply& names) {
+  const Expr index = Expr::variable(flat.index);
+  const Expr row = Expr::variable(names.fresh(flat.index));
+  const Expr column = Expr::variable(names.fresh(flat.index));
+  const auto without_division = [&](const Expr& part) {
+    if ((!part.is(Op::Mod) && !part.is(Op::FloorDiv)) || part.operand(0) != index) return part;
+    if (part.operand(1) == length) return part.is(Op::Mod) ? column : row;
+    return part;
+  };
+  const Body body = rewrite_exprs(flat.body, [&](const Expr& expr) {
+    return substitute(transform(expr, without_division), {{flat.index, row * length + column}});
+  });
+  const NodePtr inner = make_node(origin, Loop{flat.kind, column.name(), Expr::integer(0), length, 1, body});
+  return {flat.kind, row.name(),        Expr::integer(0), exact_quotient(flat.end, length).value_or(Expr()),
+          1,         {.nodes = {inner}}};
+}
+
+}  // namespace
+
+Body delinearize_loops(const Body& body, const Place& place, PassContext& context) {
+  Body result = body;
+  for (NodePtr& node : result.nodes) {
+    const auto* loop = node->as<Loop>();
+    if (loop == nullptr || is_scheduled(*node) || !context.allows(Rule::Delinearize)) continue;
+    const Expr length = row_length(*loop, place, context.solver());
+    if (!length || context.has_tree_order(*node)) continue;
+    context.applied(Rule::Delinearize, "split " + describe(*node) + " into rows and columns", {node->origin});
+    node = make_node(node->origin, split(node->origin, *loop, length, context.names()));
+  }
+  return result;
+}
+
+}  // namespace sdfuse::core

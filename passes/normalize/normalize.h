@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+
+#include "passes/context.h"
+
+// The rewrites that bring a graph into the form that fusion expects, and clean up after it.
+namespace sdfuse::core {
+
+/// Under FpMode::Exact, fixes the order of each float sum and product: the tree order if it folds a whole nest into
+/// one element, else ascending. Matrix products become such loops. This also runs without optimization.
+Body pin_reductions(const Body& body, PassContext& context);
+
+/// Propagates constants, copies and index arithmetic, reuses values already held in a scalar, and forwards stores to
+/// loads of the same element.
+Body propagate_values(const Body& body, NameSupply& names);
+
+/// Puts a value that is used once back into its user, where both stem from one statement of the source.
+Body merge_statements(const Body& body);
+
+/// Keeps only what contributes to a call or to a container that `is_observed`.
+Body keep_observed(const Body& body, const std::function<bool(const Container&)>& is_observed);
+
+/// Gives each live range of a scalar its own transient, declared in the innermost scope that holds it.
+Body privatize_scalars(const Body& body, NameSupply& names);
+
+/// Turns conflict resolution that no map needs into a plain read and write.
+Body drop_needless_resolution(const Body& body, PassContext& context);
+
+/// Decides and merges branches, tightens bounds, and gives loops unit steps.
+Body simplify_control(const Body& body, const Place& place, PassContext& context);
+
+/// Removes array stores that are overwritten, or go out of scope, before anything reads them.
+Body remove_dead_stores(const Body& body, const Place& place, PassContext& context);
+
+/// Turns ordered loops into maps where no iteration depends on another, or only through a reorderable reduction.
+Body parallelize_loops(const Body& body, const Place& place, PassContext& context);
+
+Body unroll_short_loops(const Body& body, const Place& place, PassContext& context);
+
+/// Turns `map l in 0:M * N { .. t[l // N, l % N] .. }` into two loops.
+Body delinearize_loops(const Body& body, const Place& place, PassContext& context);
+
+}  // namespace sdfuse::core

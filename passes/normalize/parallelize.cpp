@@ -1,0 +1,176 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "analysis/dependence.h"
+#include "graph/print.h"
+#include "passes/bounds.h"
+#include "passes/normalize/normalize.h"
+
+namespace sdfuse::core {
+namespace {
+
+bool is_resolution(Op op, Type type) {
+  if (op == Op::Min || op == Op::Max) return !is_float(type);
+  return op == Op::Add || op == Op::Mul || op == Op::FMin || op == Op::FMax || (op >= Op::BitAnd && op <= Op::BitXor);
+}
+
+/// `x = x op v` as an update by `v`.
+std::optional<Tasklet> as_update(const Tasklet& tasklet) {
+  if (tasklet.resolve) return tasklet;
+  const Expr& value = tasklet.value;
+  if (value.is(Op::Sub) && value.operand(0) == tasklet.target)
+    return Tasklet{tasklet.target, -value.operand(1), Op::Add};
+  if (!is_resolution(value.op(), value.type())) return std::nullopt;
+  if (value.type() == Type::I64 && value.is(Op::Add)) return Tasklet{tasklet.target, value - tasklet.target, Op::Add};
+  for (const std::size_t side : {0, 1}) {
+    if (value.operand(side) == tasklet.target) return Tasklet{tasklet.target, value.operand(1 - side), value.op()};
+  }
+  return std::nullopt;
+}
+
+/// The one operator through which all accesses update the storage, if there is one.
+std::optional<Op> reduction_of(const StorageEffects& storage) {
+  std::optional<Op> resolve;
+  for (const Site* site : storage.sites()) {
+    const auto* tasklet = site->node->as<Tasklet>();
+    if (tasklet == nullptr || tasklet->target != site->memlet || storage.container->may_alias) return std::nullopt;
+    const std::optional<Tasklet> update = as_update(*tasklet);
+    if (!update || update->tree_depth > 0 || mentions(update->value, storage.storage)) return std::nullopt;
+    if (resolve && resolve != update->resolve) return std::nullopt;
+    resolve = update->resolve;
+  }
+  return resolve;
+}
+
+// Where an inner map already spreads the updates over elements, as in a time loop, a reduction would only cost.
+bool has_parallel_owner(const StorageEffects& storage) {
+  return std::ranges::any_of(storage.writes, [](const Site& site) {
+    return std::ranges::any_of(loops_of(site),
+                               [&](const Loop* loop) { return loop->is_map() && mentions(site.memlet, loop->index); });
+  });
+}
+
+// A write that only some values of a switch skip leaves a value from an earlier iteration.
+std::string remedy_for(const StorageEffects& storage, const Loop& loop) {
+  std::set<std::string> switches;
+  for (const Site& write : storage.writes) {
+    for (const Scope* scope : scopes_of(write)) {
+      const auto* branch = scope->node->as<Branch>();
+      if (branch == nullptr || !is_bound_like(branch->condition) || mentions(branch->condition, loop.index)) continue;
+      for_each_part(branch->condition, [&](const Expr& part) {
+        if (part.is(Op::Load)) switches.insert(part.name());
+      });
+    }
+  }
+  std::string text;
+  for (const std::string& name : switches) text += fmt::format("{}-D {}=VALUE", text.empty() ? "" : " ", name);
+  return text;
+}
+
+Body with_updates(const Body& body, const std::set<std::string>& targets) {
+  Body result = body;
+  for (NodePtr& node : result.nodes) {
+    const auto* tasklet = node->as<Tasklet>();
+    const auto update =
+        tasklet != nullptr && targets.contains(tasklet->target.name()) ? as_update(*tasklet) : std::nullopt;
+    node = update ? make_node(node->origin, *update)
+                  : map_bodies(node, [&](const Body& inner) { return with_updates(inner, targets); });
+  }
+  return result;
+}
+
+/// The containers that become reductions when the loop becomes a map.
+std::variant<std::set<std::string>, Refusal> plan_map(const NodePtr& node, const Place& place, PassContext& context) {
+  const Loop& loop = *node->as<Loop>();
+  if (breaks_out(loop.body)) return Refusal{.reason = Reason::EarlyExit};
+  const Effects& effects = context.effects(node);
+  if (effects.has_call()) return Refusal{.reason = Reason::SideEffects};
+  const Setting setting{context.solver(), place.facts, [&](const Container& other) { return effects.changes(other); }};
+  std::set<std::string> reductions;
+  for (const StorageEffects& storage : effects.storages()) {
+    const std::optional<Overlap> crossing = find_crossing(setting, storage, {.loop = &loop});
+    if (!crossing) continue;
+    const std::optional<Op> resolve = has_parallel_owner(storage) ? std::nullopt : reduction_of(storage);
+    if (resolve && context.may_reorder(*resolve, storage.container->type)) {
+      reductions.insert(storage.storage);
+      continue;
+    }
+    if (!context.is_explaining()) return Refusal{};
+    Refusal refusal = crossing->refusal();
+    if (resolve) refusal.reason = Reason::ReductionOrder;
+    if (refusal.remedy.empty())
+      refusal.remedy = resolve ? "--fp fast" : storage.container->is_scalar() ? remedy_for(storage, loop) : "";
+    return refusal;
+  }
+  return reductions;
+}
+
+bool runs_on_its_own(const Node& node) {
+  return node.as<MatMul>() != nullptr || node.as<Transfer>() != nullptr || is_scheduled(node);
+}
+
+Body with_plain_updates(const Body& body, const Facts& facts, const std::set<std::string>& colliding,
+                        PassContext& context) {
+  Body result = body;
+  for (NodePtr& node : result.nodes) {
+    if (const auto* tasklet = node->as<Tasklet>()) {
+      if (!tasklet->resolve || tasklet->tree_depth > 0 || colliding.contains(storage_of(*tasklet->target.container())))
+        continue;
+      node =
+          make_node(node->origin, Tasklet{tasklet->target, fold(*tasklet->resolve, {tasklet->target, tasklet->value})});
+      continue;
+    }
+    const auto is_update = [](const Node& inner) {
+      return inner.as<Tasklet>() != nullptr && inner.as<Tasklet>()->resolve;
+    };
+    if (!any_node(*node, is_update)) continue;
+    std::set<std::string> inside = colliding;
+    if (const auto* loop = node->as<Loop>(); loop != nullptr && loop->is_map()) {
+      for (const StorageEffects& storage : context.effects(node).storages()) {
+        const bool is_updated =
+            std::ranges::any_of(storage.writes, [](const Site& site) { return site.use == Use::Update; });
+        if (is_updated && iterations_collide(context.analyses(), facts, node, *storage.container))
+          inside.insert(storage.storage);
+      }
+    }
+    node = map_bodies(node, [&](const Body& inner) {
+      return with_plain_updates(inner, facts_inside(facts, *node, inner), inside, context);
+    });
+  }
+  return result;
+}
+
+}  // namespace
+
+Body parallelize_loops(const Body& body, const Place& place, PassContext& context) {
+  Body result = body;
+  for (NodePtr& node : result.nodes) {
+    const auto* loop = node->as<Loop>();
+    if (loop == nullptr || loop->is_map() || !context.allows(Rule::Parallelize) || any_node(*node, runs_on_its_own))
+      continue;
+    auto plan = plan_map(node, place, context);
+    if (auto* refusal = std::get_if<Refusal>(&plan)) {
+      // Inside a map an ordered loop costs no parallelism that matters.
+      if (context.is_explaining() && place.maps == 0) {
+        context.refused(Rule::Parallelize, describe(*node) + " stays ordered", {node->origin}, std::move(*refusal), 0);
+      }
+      continue;
+    }
+    const auto& reductions = std::get<std::set<std::string>>(plan);
+    context.applied(Rule::Parallelize, describe(*node) + (reductions.empty() ? " is a map" : " is a reduction"),
+                    {node->origin});
+    Loop map = *loop;
+    map.kind = LoopKind::Map;
+    if (!reductions.empty()) map.body = with_updates(map.body, reductions);
+    node = make_node(node->origin, std::move(map));
+  }
+  return result;
+}
+
+Body drop_needless_resolution(const Body& body, PassContext& context) {
+  return with_plain_updates(body, {}, {}, context);
+}
+
+}  // namespace sdfuse::core

@@ -1,0 +1,215 @@
+#include <algorithm>
+#include <ranges>
+#include <unordered_map>
+#include <utility>
+
+#include "analysis/dependence.h"
+#include "passes/bounds.h"
+#include "passes/normalize/normalize.h"
+
+namespace sdfuse::core {
+namespace {
+
+constexpr int kLargestCopiedExpression = 24;
+constexpr std::size_t kMostStoresPerArray = 32;
+
+// Index arithmetic is copied into its users, where the analysis can see it, and never hidden behind a scalar.
+bool is_index_arithmetic(const Expr& value) {
+  return !has_array_load(value) && !any_part(value, [](const Expr& part) { return is_float(part.type()); });
+}
+
+bool is_worth_copying(const Expr& value) {
+  return value.operands().empty() || (value.size() <= kLargestCopiedExpression && is_index_arithmetic(value));
+}
+
+/// One forward walk. A fact is never searched for and deleted: it carries the time when it was learnt, and is stale
+/// once something that it mentions has been written since.
+class Propagator {
+ public:
+  explicit Propagator(NameSupply& names) : names_(names) {}
+
+  Body rewrite(const Body& body) {
+    Frame frame{.locals = body.locals, .loop_depth = loop_depth_};
+    frame.slots.reserve(body.nodes.size());
+    for (const NodePtr& node : body.nodes) visit(node, frame);
+    for (auto& [key, previous] : std::ranges::reverse_view(frame.overwritten)) equals_[key] = std::move(previous);
+    for (const std::string& array : frame.stored) {
+      std::erase_if(stores_[array], [&](const Store& store) { return store.frame == &frame; });
+    }
+    Body result{.locals = std::move(frame.locals)};
+    for (Slot& slot : frame.slots) {
+      if (slot.prelude) result.nodes.push_back(std::move(slot.prelude));
+      if (slot.node) result.nodes.push_back(std::move(slot.node));
+    }
+    return result;
+  }
+
+ private:
+  struct Fact {
+    Expr replacement;
+    Expr scalar;  // The one whose assignment made the fact.
+    Expr value;   // What was assigned.
+    int time = 0;
+  };
+  struct Slot {
+    NodePtr prelude;
+    NodePtr node;
+  };
+  struct Frame {
+    std::vector<ContainerPtr> locals;
+    int loop_depth = 0;
+    std::vector<Slot> slots;
+    std::vector<std::pair<Expr, Fact>> overwritten;
+    std::vector<std::string> stored;
+  };
+  struct Store {
+    Expr memlet;
+    Frame* frame;
+    std::size_t slot;
+    int time;
+    int breaks;  // How many breaks the walk had passed.
+    bool is_read = false;
+    Expr holder;  // The scalar that holds the stored value too, once a load has asked for it.
+  };
+
+  int written_at(const Container& container) const {
+    const auto found = written_at_.find(storage_of(container));
+    return found == written_at_.end() ? 0 : found->second;
+  }
+
+  bool is_unchanged_since(const Expr& expr, int time) const {
+    if (!expr.has_load()) return true;
+    if (expr.is(Op::Load) && written_at(*expr.container()) >= time) return false;
+    return has_unchanged_operands(expr, time);
+  }
+
+  bool has_unchanged_operands(const Expr& expr, int time) const {
+    return std::ranges::all_of(expr.operands(), [&](const Expr& operand) { return is_unchanged_since(operand, time); });
+  }
+
+  void mark_written(const Container& container) { written_at_[storage_of(container)] = ++clock_; }
+
+  void mark_all_written(const Node& root) {
+    for_each_node(root, [&](const Node& node) {
+      for_each_expr(node, [&](const Expr& expr, Use use) {
+        if (!writes(use)) return;
+        mark_written(*expr.container());
+        if (const auto found = stores_.find(expr.name()); found != stores_.end()) found->second.clear();
+      });
+    });
+  }
+
+  void learn(const Expr& key, Fact fact, Frame& frame) {
+    frame.overwritten.emplace_back(key, std::exchange(equals_[key], std::move(fact)));
+  }
+
+  Expr holder_of(Store& store) {
+    if (store.holder) return store.holder;
+    Slot& slot = store.frame->slots[store.slot];
+    const Tasklet tasklet = *slot.node->as<Tasklet>();
+    if (tasklet.value.is(Op::Constant)) return tasklet.value;
+    if (store.frame->loop_depth != loop_depth_) return {};
+    const Container& array = *store.memlet.container();
+    const std::string name = names_.fresh(array.is_argument() ? array.name + "_new" : array.name);
+    store.holder = Expr::load(store.frame->locals.emplace_back(make_transient(name, array.type)));
+    slot = {make_node(slot.node->origin, Tasklet{store.holder, tasklet.value}),
+            make_node(slot.node->origin, Tasklet{tasklet.target, store.holder})};
+    return store.holder;
+  }
+
+  Expr forwarded(const Expr& memlet, Use use) {
+    const auto found = stores_.find(memlet.name());
+    if (found == stores_.end()) return {};
+    for (Store& store : found->second) {
+      if (use != Use::Value || store.memlet != memlet || !has_unchanged_operands(memlet, store.time)) continue;
+      if (Expr holder = holder_of(store)) return holder;
+    }
+    for (Store& store : found->second)
+      store.is_read = store.is_read || is_region(use) || !are_apart(store.memlet, memlet);
+    return {};
+  }
+
+  Expr evaluated(const Expr& original) {
+    if (!original.has_load()) return original;
+    const Expr expr = map_operands(original, [&](const Expr& operand) { return evaluated(operand); });
+    if (expr.is(Op::Load) && !expr.operands().empty()) {
+      if (Expr stored = forwarded(expr, Use::Value)) return stored;
+    }
+    const auto found = equals_.find(expr);
+    if (found == equals_.end()) return expr;
+    const Fact& fact = found->second;
+    const bool holds = fact.replacement && written_at(*fact.scalar.container()) == fact.time &&
+                       is_unchanged_since(fact.value, fact.time);
+    return holds ? fact.replacement : expr;
+  }
+
+  NodePtr with_evaluated_exprs(const NodePtr& node) {
+    return map_exprs(node, [&](const Expr& expr, Use use) {
+      if (use == Use::Value) return evaluated(expr);
+      const Expr memlet = map_operands(expr, [&](const Expr& subscript) { return evaluated(subscript); });
+      if (reads(use)) forwarded(memlet, use);
+      return memlet;
+    });
+  }
+
+  void visit(const NodePtr& original, Frame& frame) {
+    const bool is_loop = original->as<Loop>() != nullptr || original->as<While>() != nullptr;
+    if (original->as<While>() != nullptr) mark_all_written(*original);
+    NodePtr node = with_evaluated_exprs(original);
+    const auto* tasklet = node->as<Tasklet>();
+    if (tasklet != nullptr && !tasklet->resolve && !tasklet->target.container()->may_alias) return assign(node, frame);
+    if (node->as<Break>() != nullptr) ++breaks_;
+    if (node->as<Branch>() == nullptr) mark_all_written(*node);
+    // A scalar that one member of a pack or one block of threads sets is not at hand in the next.
+    if (node->as<Pack>() == nullptr && !is_scheduled(*node)) {
+      loop_depth_ += is_loop ? 1 : 0;
+      node = map_bodies(node, [&](const Body& body) { return rewrite(body); });
+      loop_depth_ -= is_loop ? 1 : 0;
+    } else {
+      for_each_node(*node, [&](const Node& inner) {
+        for_each_memlet(inner, [&](const Expr& memlet, Use) { forwarded(memlet, Use::ReadRegion); });
+      });
+    }
+    frame.slots.push_back({.node = std::move(node)});
+  }
+
+  void assign(const NodePtr& node, Frame& frame) {
+    const auto& [target, value, resolve, tree_depth] = *node->as<Tasklet>();
+    if (target == value) return;
+    mark_written(*target.container());
+    frame.slots.push_back({.node = node});
+    if (!target.operands().empty()) return store(target, frame);
+    if (is_worth_copying(value)) {
+      learn(target, {value, target, value, clock_}, frame);
+    } else if (!target.container()->is_argument() && !is_index_arithmetic(value)) {
+      learn(value, {target, target, value, clock_}, frame);
+    }
+  }
+
+  void store(const Expr& target, Frame& frame) {
+    std::vector<Store>& stores = stores_[target.name()];
+    for (const Store& earlier : stores) {
+      const bool is_dead = earlier.frame == &frame && !earlier.is_read && earlier.breaks == breaks_ &&
+                           earlier.memlet == target && has_unchanged_operands(target, earlier.time);
+      if (is_dead) frame.slots[earlier.slot].node = nullptr;
+    }
+    std::erase_if(stores, [&](const Store& earlier) { return !are_apart(earlier.memlet, target); });
+    if (stores.size() == kMostStoresPerArray) stores.erase(stores.begin());
+    stores.push_back({target, &frame, frame.slots.size() - 1, clock_, breaks_});
+    frame.stored.push_back(target.name());
+  }
+
+  NameSupply& names_;
+  int clock_ = 0;
+  int loop_depth_ = 0;
+  int breaks_ = 0;
+  std::unordered_map<std::string, int> written_at_;
+  std::unordered_map<Expr, Fact> equals_;
+  std::unordered_map<std::string, std::vector<Store>> stores_;
+};
+
+}  // namespace
+
+Body propagate_values(const Body& body, NameSupply& names) { return Propagator(names).rewrite(body); }
+
+}  // namespace sdfuse::core

@@ -1,0 +1,60 @@
+#include "passes/normalize/normalize.h"
+
+namespace sdfuse::core {
+namespace {
+
+constexpr std::int64_t kMostCopies = 8;
+constexpr std::int64_t kMostUnrolledNodes = 2000;
+
+bool is_short(const Loop& loop) {
+  const auto trips = loop.begin.has_load() ? std::nullopt : trip_count(loop).as_int();
+  return trips && *trips <= kMostCopies;
+}
+
+// Unrolling pays when it makes a transient's subscripts constant, so that the array falls apart into scalars.
+bool is_worth_unrolling(const Node& node, const Place& place) {
+  const Loop& loop = *node.as<Loop>();
+  std::int64_t nodes = 0;
+  bool has_loop = false;
+  bool has_long_loop = false;
+  bool indexes_transient = false;
+  bool writes_argument = false;
+  for_each_node(loop.body, [&](const Node& inner) {
+    ++nodes;
+    const auto* inner_loop = inner.as<Loop>();
+    has_loop = has_loop || inner_loop != nullptr;
+    has_long_loop = has_long_loop || (inner_loop != nullptr && !is_short(*inner_loop)) || inner.as<MatMul>() != nullptr;
+    for_each_memlet(inner, [&](const Expr& memlet, Use use) {
+      const bool is_argument = memlet.container()->is_argument();
+      indexes_transient = indexes_transient || (!is_argument && mentions(memlet, loop.index));
+      writes_argument = writes_argument || (is_argument && writes(use));
+    });
+  });
+  if (nodes * trip_count(loop).as_int().value_or(0) > kMostUnrolledNodes) return false;
+  // Outside a wide map the loop may be the program's parallelism, or hold it. Only the set-up of tables goes.
+  if (place.width <= kMostCopies * kMostCopies) return indexes_transient && !has_long_loop && !writes_argument;
+  return indexes_transient || !has_loop;
+}
+
+}  // namespace
+
+Body unroll_short_loops(const Body& body, const Place& place, PassContext& context) {
+  Body result{.locals = body.locals};
+  for (const NodePtr& node : body.nodes) {
+    const auto* loop = node->as<Loop>();
+    if (loop == nullptr || !is_short(*loop) || is_scheduled(*node) || !context.allows(Rule::Unroll) ||
+        breaks_out(loop->body) || context.has_tree_order(*node) || !is_worth_unrolling(*node, place)) {
+      result.nodes.push_back(node);
+      continue;
+    }
+    const std::int64_t trips = trip_count(*loop).as_int().value_or(0);
+    for (std::int64_t trip = 0; trip < trips; ++trip) {
+      const Body copy = substitute(loop->body, {{loop->index, loop->begin + trip * loop->step}});
+      append(result, trip == 0 ? copy : with_fresh_names(copy, context.names()));
+    }
+    context.applied(Rule::Unroll, "unrolled " + describe(*node), {node->origin});
+  }
+  return result;
+}
+
+}  // namespace sdfuse::core

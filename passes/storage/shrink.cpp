@@ -1,0 +1,308 @@
+#include "passes/storage/shrink.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "analysis/liveness.h"
+#include "graph/linear.h"
+#include "graph/print.h"
+#include "passes/storage/relocation.h"
+#include "passes/storage/window.h"
+#include "passes/users.h"
+
+namespace sdfuse::core {
+namespace {
+
+constexpr std::int64_t kDeepestCarry = 8;
+constexpr std::int64_t kDeepestRing = 256;
+
+bool is_shrinkable(const Container& array) { return !array.is_scalar() && array.space == Space::Unassigned; }
+
+std::vector<const Site*> sites_of(const Users::List& users) {
+  std::vector<const Site*> sites;
+  for (const Users::User& user : users) {
+    for (const Site* site : user.storage->sites()) sites.push_back(site);
+  }
+  return sites;
+}
+
+/// A window of the loop at `position`. What the nodes before and after it touch lies in its first and last window.
+struct Slide {
+  std::size_t position;
+  Window window;
+};
+
+/// One of the arrays that a sequence declares.
+class ArrayShrinker {
+ public:
+  ArrayShrinker(const ContainerPtr& array, const Users::List& users, const Body& body, const Place& place,
+                PassContext& context, Relocation& edits)
+      : array_(array),
+        users_(users),
+        sites_(sites_of(users)),
+        body_(body),
+        place_(place),
+        context_(context),
+        edits_(edits) {}
+
+  void shrink() {
+    if (has_region_access()) return move_inward();
+    if (split_fixed_dimensions() || !context_.allows(Rule::Shrink)) return;
+    for (std::size_t dim = 0; dim < array_->rank(); ++dim) {
+      const std::optional<Slide> slide = find_slide(dim);
+      if (!slide) continue;
+      const bool is_private = slide->window.depth() == 1 && users_.size() == 1;
+      if (is_private) return drop_dimension(*slide);
+      if (array_->rank() == 1 && slide->window.depth() <= kDeepestCarry && is_ordered(*slide))
+        return make_scalars(*slide);
+    }
+    move_inward();
+  }
+
+  void fold_into_ring() {
+    for (std::size_t dim = 0; dim < array_->rank() && !has_region_access() && context_.allows(Rule::Shrink); ++dim) {
+      const std::optional<Slide> slide = find_slide(dim);
+      const std::int64_t longest = std::min(kDeepestRing, array_->shape[dim].as_int().value_or(kDeepestRing + 1) - 1);
+      if (slide && is_ordered(*slide) && slide->window.depth() <= longest) return make_ring(slide->window);
+    }
+    if (context_.is_explaining() && !element_count(*array_).as_int()) explain_why_kept();
+  }
+
+ private:
+  bool has_region_access() const {
+    return std::ranges::any_of(sites_, [](const Site* site) { return is_region(site->use); });
+  }
+
+  const Loop& loop_of(const Slide& slide) const { return *body_.nodes[slide.position]->as<Loop>(); }
+  bool is_ordered(const Slide& slide) const { return !loop_of(slide).is_map(); }
+
+  void report(Rule rule, const std::string& outcome) {
+    context_.applied(rule, quote_name(array_->name) + " " + outcome, {sites_.front()->node->origin},
+                     2 * place_.width * context_.costs().bytes(*array_));
+  }
+
+  bool is_fixed_dimension(std::size_t dim) const {
+    const Expr& base = sites_.front()->memlet.operand(dim);
+    const auto varies = [&](const Loop* loop) { return mentions(base, loop->index); };
+    return is_fixed_input(base) && std::ranges::none_of(loops_of(*sites_.front()), varies) &&
+           std::ranges::all_of(sites_, [&](const Site* site) {
+             return constant_difference(site->memlet.operand(dim), base).has_value();
+           });
+  }
+
+  // Subscripts a constant apart name different elements, so each can have a container of its own.
+  bool split_fixed_dimensions() {
+    std::vector<std::size_t> dims;
+    for (std::size_t dim = 0; dim < array_->rank(); ++dim) {
+      if (is_fixed_dimension(dim)) dims.push_back(dim);
+    }
+    const auto is_constant = [&](std::size_t dim) { return sites_.front()->memlet.operand(dim).as_int().has_value(); };
+    const Rule rule = std::ranges::all_of(dims, is_constant) ? Rule::Unroll : Rule::Shrink;
+    if (dims.empty() || !context_.allows(rule)) return false;
+
+    const auto key_of = [dims](const Expr& memlet) {
+      std::string key;
+      for (const std::size_t dim : dims) {
+        const std::int64_t offset = LinearForm::of(memlet.operand(dim)).constant;
+        key += fmt::format("{}{}{}", key.empty() ? "_at" : "x", offset < 0 ? "m" : "", std::abs(offset));
+      }
+      return key;
+    };
+    std::map<std::string, ContainerPtr> parts;
+    for (const Site* site : sites_) parts[key_of(site->memlet)];
+    for (auto& [key, part] : parts) {
+      part = without_dimensions(*array_, dims,
+                                parts.size() == 1 ? array_->name : context_.names().fresh(array_->name + key));
+      edits_.declare(part);
+    }
+    edits_.redirect(*array_, [=](const Expr& memlet) {
+      return Expr::load(parts.at(key_of(memlet)), without(memlet.operands(), dims));
+    });
+    const char* kind = dims.size() == array_->rank() ? "scalar" : "smaller array";
+    report(rule, parts.size() == 1 ? fmt::format("became a {}", kind)
+                                   : fmt::format("was split into {} {}s", parts.size(), kind));
+    return true;
+  }
+
+  std::optional<Slide> find_slide(std::size_t dim) {
+    for (const Users::User& user : users_) {
+      const NodePtr& node = body_.nodes[user.position];
+      if (node->as<Loop>() == nullptr || is_scheduled(*node)) continue;
+      std::optional<Window> window = find_window(node, user.storage->sites(), dim, place_, context_);
+      if (!window) continue;
+      Slide slide{user.position, std::move(*window)};
+      const auto fits = [&](const Users::User& other) {
+        return other.position == user.position || add_ends(slide, other);
+      };
+      return std::ranges::all_of(users_, fits) ? std::optional(std::move(slide)) : std::nullopt;
+    }
+    return std::nullopt;
+  }
+
+  // Before the loop the window stands at its first iteration, and after it one past the last.
+  bool add_ends(Slide& slide, const Users::User& user) {
+    const Loop& loop = loop_of(slide);
+    const bool is_after = user.position > slide.position;
+    const Expr& index = is_after ? loop.end : loop.begin;
+    if (!is_fixed_input(loop.begin) || !is_fixed_input(loop.end)) return false;
+    if (is_after && (breaks_out(loop.body) ||
+                     !context_.solver().proves(place_.facts, at_least(trip_count(loop), Expr::integer(0)))))
+      return false;
+    const Expr base = substitute(slide.window.base, {{loop.index, index}});
+    return std::ranges::all_of(user.storage->sites(), [&](const Site* site) {
+      const Expr& subscript = site->memlet.operand(slide.window.dim);
+      const auto offset = constant_difference(subscript, base);
+      return offset && slide.window.pin(subscript, *offset);
+    });
+  }
+
+  void drop_dimension(const Slide& slide) {
+    const std::vector<std::size_t> dims{slide.window.dim};
+    const ContainerPtr slice = without_dimensions(*array_, dims, array_->name);
+    edits_.declare_inside(slide.position, slice);
+    edits_.redirect(*array_, [=](const Expr& memlet) { return Expr::load(slice, without(memlet.operands(), dims)); });
+    report(Rule::Shrink,
+           slice->is_scalar() ? "became a scalar" : "became private to " + describe(*body_.nodes[slide.position]));
+  }
+
+  void make_scalars(const Slide& slide) {
+    const Origin& origin = body_.nodes[slide.position]->origin;
+    const Window& window = slide.window;
+    const std::vector<Expr> carries = make_carries(*array_, window.depth(), context_.names());
+    const auto cleared = [&](const Expr& carry) {
+      return make_node(origin, Tasklet{carry, converted(carry.type(), Expr::integer(0))});
+    };
+    // Rotation copies elements that may never have been written, so every carry starts defined.
+    for (const Expr& carry : carries) {
+      edits_.declare(carry.container());
+      edits_.insert_before(users_.front().position, cleared(carry));
+    }
+    for (const NodePtr& move : rotation(origin, carries)) edits_.append_inside(slide.position, move);
+    // The newest element is unwritten when an iteration starts, unless it is the first and the element was set before.
+    if (!touches_newest_before(slide)) edits_.prepend_inside(slide.position, cleared(carries.front()));
+    edits_.redirect(*array_,
+                    [=](const Expr& memlet) { return carries[window.age(window.offset_of(memlet.operand(0)))]; });
+    report(Rule::Shrink,
+           fmt::format("became {} scalars carried through {}", carries.size(), describe(*body_.nodes[slide.position])));
+  }
+
+  bool touches_newest_before(const Slide& slide) const {
+    return std::ranges::any_of(users_, [&](const Users::User& user) {
+      return user.position < slide.position &&
+             std::ranges::any_of(
+                 user.storage->writes,
+                 [&](const Site& site) {
+                   return slide.window.age(slide.window.offset_of(site.memlet.operand(0))) == 0;
+                 });
+    });
+  }
+
+  void make_ring(const Window& window) {
+    Container ring = *array_;
+    ring.shape[window.dim] = Expr::integer(window.depth());
+    ring.strides.clear();
+    const ContainerPtr folded = make_container(std::move(ring));
+    edits_.declare(folded);
+    edits_.redirect(*array_, [=](const Expr& memlet) {
+      std::vector<Expr> subscripts = memlet.operands();
+      subscripts[window.dim] = floor_mod(subscripts[window.dim], window.depth());
+      return Expr::load(folded, std::move(subscripts));
+    });
+    report(Rule::Shrink, fmt::format("became a ring of {} levels", window.depth()));
+  }
+
+  // Inside a map a whole copy per iteration would be a loss, so it must be sure to fall apart further in.
+  bool falls_apart_inside(const Loop& map) const {
+    const Site& model = *sites_.front();
+    if (std::ranges::any_of(sites_, [](const Site* site) { return is_region(site->use) || site->use == Use::Update; }))
+      return false;
+    for (std::size_t dim = 0; dim < array_->rank(); ++dim) {
+      const Expr& base = model.memlet.operand(dim);
+      const auto keeps_step = [&](const Site* site) {
+        return constant_difference(site->memlet.operand(dim), base).has_value();
+      };
+      if (mentions(base, map.index) && is_fixed_input(base) && std::ranges::all_of(sites_, keeps_step) &&
+          std::ranges::all_of(loops_of(model),
+                              [&](const Loop* loop) { return loop->is_map() || !mentions(base, loop->index); })) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  void move_inward() {
+    const std::size_t position = users_.front().position;
+    const NodePtr& node = body_.nodes[position];
+    if (users_.size() > 1 || !context_.allows(Rule::Privatize) || is_scheduled(*node) || node->as<Pack>() != nullptr)
+      return;
+    const auto arm_of = [](const Site* site) { return site->scope == nullptr ? nullptr : scopes_of(*site).front(); };
+    const Scope* arm = arm_of(sites_.front());
+    if (arm == nullptr ||
+        std::ranges::any_of(sites_, [&](const Site* site) { return arm_of(site) != arm || site->node == node.get(); }))
+      return;
+    if (const auto* loop = node->as<Loop>(); loop != nullptr && loop->is_map()) {
+      if (!falls_apart_inside(*loop)) return;
+    } else if (node->as<Branch>() == nullptr && exposed_read(setting_in(node), *users_.front().storage, 1) != nullptr) {
+      return;
+    }
+    edits_.remove(*array_);
+    edits_.declare_inside(position, array_, arm->otherwise);
+    context_.applied(Rule::Privatize, fmt::format("{} is local to {}", quote_name(array_->name), describe(*node)),
+                     {node->origin});
+  }
+
+  Setting setting_in(const NodePtr& node) const {
+    return {context_.solver(), place_.facts,
+            [&effects = context_.effects(node)](const Container& other) { return effects.changes(other); }};
+  }
+
+  void explain_why_kept() {
+    const auto write = std::ranges::find_if(sites_, [](const Site* site) { return writes(site->use); });
+    const Site& first = write == sites_.end() ? *sites_.front() : **write;
+    const auto indirect = std::ranges::find_if(
+        sites_, [](const Site* site) { return !std::ranges::all_of(site->memlet.operands(), is_fixed_input); });
+    const Site& last = indirect == sites_.end() ? *sites_.back() : **indirect;
+    const char* cause = indirect != sites_.end() ? "a subscript depends on data"
+                        : users_.size() > 1      ? "its values are needed after the loop that makes them has ended"
+                                            : "the iterations that share an element are not a short constant apart";
+    context_.refused(Rule::Shrink, fmt::format("{} stays an array: {}", quote_name(array_->name), cause),
+                     {first.node->origin, last.node->origin},
+                     {indirect == sites_.end() ? Reason::StillLive : Reason::DataDependent,
+                      array_->name,
+                      {note_of(first), note_of(last)}},
+                     2 * place_.width * context_.costs().bytes(*array_));
+  }
+
+  const ContainerPtr& array_;
+  const Users::List& users_;
+  std::vector<const Site*> sites_;
+  const Body& body_;
+  const Place& place_;
+  PassContext& context_;
+  Relocation& edits_;
+};
+
+Body for_each_array(const Body& body, const Place& place, PassContext& context, void (ArrayShrinker::*action)()) {
+  if (std::ranges::none_of(body.locals, [](const ContainerPtr& local) { return is_shrinkable(*local); })) return body;
+  const Users users(body, context);
+  Relocation edits;
+  for (const ContainerPtr& local : body.locals) {
+    const Users::List* list = is_shrinkable(*local) ? users.find(local->name) : nullptr;
+    if (list != nullptr) (ArrayShrinker(local, *list, body, place, context, edits).*action)();
+  }
+  return edits.apply(body);
+}
+
+}  // namespace
+
+Body shrink_transients(const Body& body, const Place& place, PassContext& context) {
+  return for_each_array(body, place, context, &ArrayShrinker::shrink);
+}
+
+Body fold_into_rings(const Body& body, const Place& place, PassContext& context) {
+  return for_each_array(body, place, context, &ArrayShrinker::fold_into_ring);
+}
+
+}  // namespace sdfuse::core
