@@ -72,7 +72,7 @@ void supply(const core::Program& program, const std::map<std::string, core::Valu
 }
 
 void supply(const core::Program& program, const Options& options, core::Arguments& arguments) {
-  supply(program, to_core(options).defines, arguments);
+  supply(program, defines_of(options), arguments);
   std::map<std::string, core::Value> sizes;
   for (const auto& [name, size] : options.sizes) sizes[name] = core::Value::integer(size);
   supply(program, sizes, arguments);
@@ -106,7 +106,7 @@ Arguments Arguments::generate(const Program& program, const Options& options, st
   result.data_->values = at_boundary(Internals::file(program), [&] {
     core::Arguments given;
     supply(graph, options, given);
-    return random_arguments(graph, std::move(given), {.seed = seed, .low = 0, .high = 1});
+    return suitable_arguments(graph, given, {.seed = seed, .low = 0, .high = 1});
   });
   return result;
 }

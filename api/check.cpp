@@ -8,7 +8,8 @@ namespace sdfuse {
 namespace {
 
 Verdict check_on(const core::Program& program, std::span<const core::Arguments> inputs, const Options& options) {
-  const core::CheckResult result = check_optimization(program, inputs, to_core(options), backend_of(options.target));
+  const core::CheckResult result =
+      check_optimization(program, inputs, to_core(options, program), backend_of(options.target));
   return {result.difference.empty(), result.compared,   result.not_a_number,
           result.tolerance,          result.difference, result.cause};
 }
@@ -30,8 +31,8 @@ Verdict check(const Program& program, const Options& options) {
     const core::Program& graph = Internals::graph(program);
     core::Arguments given;
     supply(graph, options, given);
-    const std::array inputs = {random_arguments(graph, given, {.seed = 1, .low = 0, .high = 1}),
-                               random_arguments(graph, given, {.seed = 2, .low = -1, .high = 1})};
+    const std::array inputs = {suitable_arguments(graph, given, {.seed = 1, .low = 0, .high = 1}),
+                               suitable_arguments(graph, given, {.seed = 2, .low = -1, .high = 1})};
     return check_on(graph, inputs, options);
   });
 }

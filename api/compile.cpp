@@ -47,7 +47,7 @@ core::Arguments call_of(const core::Program& program, const core::Options& optio
 Code emit(const Program& program, const Options& options) {
   if (options.target == Target::Interpreter) throw Error("the interpreter has no code to emit");
   return at_boundary(Internals::file(program), [&] {
-    const core::Options settings = to_core(options);
+    const core::Options settings = to_core(options, Internals::graph(program));
     const core::Program optimized = core::optimize(Internals::graph(program), settings).program;
     core::GeneratedCode code = generate(schedule(optimized, settings).program, settings);
     return Code{std::move(code.source_name), std::move(code.source), std::move(code.header_name),
@@ -70,10 +70,11 @@ struct Executable::Data {
 };
 
 Executable::Executable(const Program& program, const Options& options)
-    : data_(std::make_unique<Data>(Data{program, to_core(options), nullptr})) {
-  data_->built = at_boundary(Internals::file(program),
-                             [&] { return build(Internals::graph(program), data_->options, options.target); });
-}
+    : data_(at_boundary(Internals::file(program), [&] {
+        const core::Program& graph = Internals::graph(program);
+        const core::Options settings = to_core(options, graph);
+        return std::make_unique<Data>(Data{program, settings, build(graph, settings, options.target)});
+      })) {}
 
 Executable::Executable(Executable&& other) noexcept = default;
 Executable& Executable::operator=(Executable&& other) noexcept = default;

@@ -55,7 +55,7 @@ Report explain(const Program& program, const Options& options) {
   return at_boundary(Internals::file(program), [&] {
     const core::Program& graph = Internals::graph(program);
     Report report{.program = graph.name, .sizes = sizes_of(graph, options)};
-    core::Options settings = to_core(options);
+    core::Options settings = to_core(options, graph);
     report.after = measure(graph, settings, report.sizes, report.remarks);
     settings.optimize = false;
     std::vector<Remark> unreported;

@@ -39,7 +39,9 @@ auto at_boundary(const std::string& file, const Work& work) {
   }
 }
 
-core::Options to_core(const Options& options);
+/// Throws if the sizes and defines contradict each other or the program.
+core::Options to_core(const Options& options, const core::Program& program);
+std::map<std::string, core::Value> defines_of(const Options& options);
 /// Nothing for the interpreter.
 std::optional<core::Backend> backend_of(Target target);
 

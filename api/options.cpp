@@ -26,19 +26,28 @@ std::vector<Rule> rules() {
   return list;
 }
 
-core::Options to_core(const Options& options) {
+std::map<std::string, core::Value> defines_of(const Options& options) {
+  std::map<std::string, core::Value> values;
+  for (const auto& [name, number] : options.defines) {
+    const auto* integer = std::get_if<std::int64_t>(&number);
+    values[name] = integer != nullptr ? core::Value::integer(*integer) : core::Value::real(std::get<double>(number));
+  }
+  return values;
+}
+
+core::Options to_core(const Options& options, const core::Program& program) {
+  core::Arguments given;
+  supply(program, options, given);
+  check_sizes(program, given.sizes);
+
   const bool is_cuda = options.target == Target::Cuda || options.target == Target::CudaEmulated;
   core::Options result{.device = is_cuda ? core::Device::Cuda : core::Device::Cpu,
                        .arch = options.arch,
                        .optimize = options.optimize,
                        .fp = to_core(options.fp),
+                       .defines = defines_of(options),
                        .hints = options.sizes,
                        .block_shape = options.block_shape};
-  for (const auto& [name, number] : options.defines) {
-    const auto* integer = std::get_if<std::int64_t>(&number);
-    result.defines[name] =
-        integer != nullptr ? core::Value::integer(*integer) : core::Value::real(std::get<double>(number));
-  }
   for (const std::string& name : options.disabled_rules) {
     const std::optional<core::Rule> rule = core::rule_named(name);
     if (!rule) throw Error(fmt::format("there is no rule '{}' to disable", name));

@@ -58,8 +58,10 @@ void Program::save(const std::filesystem::path& file) const {
 
 Program optimize(const Program& program, const Options& options) {
   const std::string& file = Internals::file(program);
-  return at_boundary(
-      file, [&] { return Internals::wrap(core::optimize(Internals::graph(program), to_core(options)).program, file); });
+  return at_boundary(file, [&] {
+    return Internals::wrap(
+        core::optimize(Internals::graph(program), to_core(options, Internals::graph(program))).program, file);
+  });
 }
 
 }  // namespace sdfuse

@@ -63,8 +63,10 @@ ExitStatus run_command(const Request& request) {
     std::ranges::transform(seconds, numbers.begin(), [](double number) { return fmt::format("{}", number); });
     print(fmt::format("{{\"seconds\": [{}]}}\n", joined(numbers, ", ")));
   } else {
-    print(fmt::format("{}: {:.3f} ms{}\n", program.name(), 1e3 * std::ranges::min(seconds),
-                      seconds.size() > 1 ? fmt::format(", the best of {} runs", seconds.size()) : ""));
+    print(
+        fmt::format("{}: {:.3f} ms{}{}\n", program.name(), 1e3 * std::ranges::min(seconds),
+                    seconds.size() > 1 ? fmt::format(", the best of {} runs", seconds.size()) : "",
+                    request.options.target == Target::CudaEmulated ? " (emulated, so no guide to a GPU's time)" : ""));
   }
   return ExitStatus::Done;
 }

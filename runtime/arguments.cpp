@@ -10,6 +10,7 @@
 #include "graph/algebra.h"
 #include "graph/linear.h"
 #include "graph/print.h"
+#include "graph/traverse.h"
 
 namespace sdfuse::core {
 namespace {
@@ -31,7 +32,7 @@ std::set<std::string> symbols_in(const std::vector<Expr>& exprs) {
 std::string with_values(const std::vector<Expr>& exprs, const Sizes& sizes) {
   std::string text;
   for (const std::string& name : symbols_in(exprs)) {
-    text += fmt::format("{} {} = {}", text.empty() ? " with" : ",", name, sizes.at(name));
+    if (sizes.contains(name)) text += fmt::format("{} {} = {}", text.empty() ? " with" : ",", name, sizes.at(name));
   }
   return text;
 }
@@ -60,19 +61,23 @@ bool solve(const Expr& expr, std::int64_t value, Sizes& sizes) {
   return true;
 }
 
-void check_sizes(const Program& program, const Sizes& sizes) {
-  for (const std::string& symbol : program.symbols) {
-    if (!sizes.contains(symbol)) {
-      throw Error(
-          fmt::format("the symbol '{}' needs a value: none is given, and no array's shape determines it", symbol));
-    }
-  }
+void check_assumptions(const Program& program, const Sizes& sizes) {
   for (const Expr& assumption : program.assumptions) {
     if (evaluate(assumption, sizes) == 0) {
       throw Error(
           fmt::format("the assumption {} is broken{}", to_string(assumption), with_values({assumption}, sizes)));
     }
   }
+}
+
+void require_sizes(const Program& program, const Sizes& sizes) {
+  for (const std::string& symbol : program.symbols) {
+    if (!sizes.contains(symbol)) {
+      throw Error(
+          fmt::format("the symbol '{}' needs a value: none is given, and no array's shape determines it", symbol));
+    }
+  }
+  check_assumptions(program, sizes);
 }
 
 [[noreturn]] void fail_missing(const Container& argument) {
@@ -128,6 +133,7 @@ void match_rank(const Container& argument, Array& array) {
 Arguments Arguments::clone() const {
   using Entry = const std::pair<const std::string, Array>*;
   std::vector<Entry> entries;
+  entries.reserve(arrays.size());
   for (const auto& entry : arrays) entries.push_back(&entry);
   std::ranges::stable_sort(entries, {}, [](Entry entry) { return begin_of(entry->second); });
 
@@ -187,6 +193,18 @@ Sizes infer_sizes(const Program& program, const Arguments& arguments) {
   return sizes;
 }
 
+void check_sizes(const Program& program, const Sizes& sizes) {
+  check_assumptions(program, sizes);
+  const auto check_extents = [&](const ContainerPtr& container) {
+    if (std::ranges::all_of(container->shape,
+                            [&](const Expr& extent) { return evaluate(extent, sizes).has_value(); })) {
+      Array::borrow(nullptr, container->type, shape_at(*container, sizes));  // Refuses a size that overflows.
+    }
+  };
+  std::ranges::for_each(program.arguments, check_extents);
+  for_each_local(program.body, check_extents);
+}
+
 Arguments complete_arguments(const Program& program, Arguments given) {
   for (const ContainerPtr& argument : program.arguments) {
     const auto found = given.arrays.find(argument->name);
@@ -201,7 +219,7 @@ Arguments complete_arguments(const Program& program, Arguments given) {
     }
   }
   given.sizes = infer_sizes(program, given);
-  check_sizes(program, given.sizes);
+  require_sizes(program, given.sizes);
   for (const ContainerPtr& argument : program.arguments) {
     const Extents shape = shape_at(*argument, given.sizes);
     const Extents strides = strides_at(*argument, given.sizes);
@@ -213,7 +231,7 @@ Arguments complete_arguments(const Program& program, Arguments given) {
 }
 
 void check_arguments(const Program& program, const Arguments& arguments) {
-  check_sizes(program, arguments.sizes);
+  require_sizes(program, arguments.sizes);
   for (const ContainerPtr& argument : program.arguments) {
     const auto found = arguments.arrays.find(argument->name);
     if (found == arguments.arrays.end()) fail_missing(*argument);

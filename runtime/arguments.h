@@ -25,6 +25,9 @@ Extents strides_at(const Container& container, const Sizes& sizes);
 /// `arguments.sizes`, and each further symbol that the arrays' shapes or strides determine.
 Sizes infer_sizes(const Program& program, const Arguments& arguments);
 
+/// Throws Error if `sizes`, which may leave symbols open, break an assumption or make an array negative or too large.
+void check_sizes(const Program& program, const Sizes& sizes);
+
 /// Makes a call of what a user gave: infers sizes, adds zeros for missing Out arguments, copies arrays into the strides
 /// that the program declares where they differ, and checks the result.
 Arguments complete_arguments(const Program& program, Arguments given);

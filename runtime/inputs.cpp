@@ -1,10 +1,13 @@
 #include "runtime/inputs.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
 #include "graph/algebra.h"
 #include "graph/traverse.h"
+#include "runtime/interpreter.h"
 #include "runtime/random.h"
 
 namespace sdfuse::core {
@@ -65,13 +68,35 @@ std::uint64_t seed_for(const std::string& name, std::uint64_t seed) {
 }
 
 void fill(Array& array, std::int64_t integer_limit, const InputOptions& options, Random random) {
-  const std::int64_t limit = array.type() == Type::Bool ? 2 : integer_limit;
-  const std::int64_t highest = size_of(array.type()) < 8 ? Value::highest(array.type()).as_int() : limit;
+  const bool is_bool = array.type() == Type::Bool;
+  const std::int64_t lowest = is_bool ? 0 : options.lowest_integer;
+  const std::int64_t choices = is_bool ? 2 : std::max<std::int64_t>(integer_limit - lowest, 1);
+  const std::int64_t highest = Value::highest(size_of(array.type()) < 8 ? array.type() : Type::I64).as_int();
   for (std::int64_t position = 0; position < array.size(); ++position) {
     array.set(position, is_float(array.type())
                             ? Value::real(options.low + (options.high - options.low) * random.fraction())
-                            : Value::integer(std::min(random.below(limit), highest)));
+                            : Value::integer(std::min(lowest + random.below(choices), highest)));
   }
+}
+
+bool is_worth_trying(const Program& program, const Arguments& arguments) {
+  bool calls = false;
+  bool selects_by_data = false;
+  for_each_node(program.body, [&](const Node& node) {
+    calls = calls || node.as<Call>() != nullptr;
+    for_each_memlet(node, [&](const Expr& memlet, Use /*unused*/) {
+      selects_by_data =
+          selects_by_data || node.as<Loop>() != nullptr || std::ranges::any_of(memlet.operands(), &Expr::has_load);
+    });
+  });
+  std::int64_t elements = 0;
+  bool has_integers = false;
+  for (const ContainerPtr& argument : program.arguments) {
+    elements += arguments.arrays.at(argument->name).size();
+    has_integers = has_integers || is_integer(argument->type);
+  }
+  constexpr std::int64_t kFewElements = 20000;
+  return !calls && (elements <= kFewElements || (selects_by_data && has_integers));
 }
 
 }  // namespace
@@ -110,6 +135,25 @@ Arguments random_arguments(const Program& program, Arguments given, const InputO
     given.arrays[argument->name] = std::move(array);
   }
   return complete_arguments(program, std::move(given));
+}
+
+Arguments suitable_arguments(const Program& program, const Arguments& given, InputOptions options) {
+  for (options.lowest_integer = 0;; ++options.lowest_integer) {
+    Arguments arguments = random_arguments(program, given, options);
+    if (!is_worth_trying(program, arguments)) return arguments;
+    try {
+      Arguments scratch = arguments.clone();
+      interpret(program, scratch);
+      return arguments;
+    } catch (const Error& error) {
+      if (options.lowest_integer == 0) continue;
+      std::string sizes;
+      for (const auto& [symbol, size] : arguments.sizes) sizes += fmt::format(", {} = {}", symbol, size);
+      constexpr std::size_t kShown = 100;
+      throw Error(fmt::format("{} (on random inputs{}; it may need other sizes, or real inputs)", error.what(),
+                              sizes.size() > kShown ? "" : sizes));
+    }
+  }
 }
 
 }  // namespace sdfuse::core

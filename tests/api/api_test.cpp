@@ -90,6 +90,8 @@ TEST(Api, BadRequestsAreErrorsOfThePublicType) {
   EXPECT_THAT([] { Program::parse("program p; x = 1", "p.sfg"); }, FailsWith("p.sfg:1:12: unknown name 'x'"));
   EXPECT_THAT([] { optimize(axpy(), {.disabled_rules = {"fuse"}}); }, FailsWith("no rule 'fuse'"));
   EXPECT_THAT([] { optimize(axpy(), {.defines = {{"M", 1}}}); }, FailsWith("axpy.sfg: cannot define 'M'"));
+  EXPECT_THAT([] { explain(axpy(), {.sizes = {{"N", -1}}}); }, FailsWith("'x' has a negative extent with N = -1"));
+  EXPECT_THAT([] { explain(axpy(), {.sizes = {{"N", 1LL << 62}}}); }, FailsWith("is too large"));
   EXPECT_THAT([] { emit(axpy(), {.target = Target::Interpreter}); }, FailsWith("no code to emit"));
 }
 

@@ -94,6 +94,13 @@ TEST(Inputs, IntegersServeAsSubscripts) {
   EXPECT_THAT(at, AllOf(Each(AllOf(Ge(0), Lt(3))), testing::Contains(2)));
 }
 
+TEST(Inputs, SuitableOnesKeepTheProgramInBounds) {
+  const std::string head = "in at: i32[50]; in a: f64[3]; out b: f64[50]; ";
+  const Arguments from_one = suitable_arguments(parse(head + "map i in 0:50 { b[i] = a[at[i] - 1] }"), {});
+  EXPECT_THAT(from_one.arrays.at("at").to_doubles(), Each(Ge(1)));
+  EXPECT_THAT([&] { suitable_arguments(parse(head + "b[0] = a[at[0] - 9]"), {}); }, FailsWith("(on random inputs"));
+}
+
 TEST(Compare, NamesTheFirstElementBeyondTheTolerance) {
   const Program program = parse("out a: f64[2, 2]");
   const auto differ = [&](const std::vector<double>& got, Tolerance tolerance) {

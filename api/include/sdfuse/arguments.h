@@ -25,6 +25,7 @@ class Arguments {
   /// Reads `<name>.npy` for each argument; a missing output starts as zeros. A symbol may have such a file too.
   static Arguments load(const Program& program, const std::filesystem::path& folder, const Options& options = {});
   /// Random values: floats between 0 and 1, and small integers. Symbols without a size get a small one.
+  /// Throws Error if a trial finds that they lead the program out of bounds.
   static Arguments generate(const Program& program, const Options& options = {}, std::uint64_t seed = 1);
 
   Arguments(Arguments&& other) noexcept;
