@@ -65,11 +65,12 @@ std::vector<Step> normalization() {
 std::vector<Step> fusion() {
   return {
       {"dead stores", Sweep(remove_dead_stores)},
+      {"lift", Sweep(lift_maps), true},
       {"same domain", Sweep(by_domain<Merge::SameDomain>)},
       {"recompute", Sweep(by_access<Recompute::ClearGain>)},
       {"delinearize", Sweep(delinearize_loops)},
       {"all maps", Sweep(by_domain<Merge::AllMaps>)},
-      {"lift", Sweep(lift_maps), true},
+
       {"tile", Sweep(tile_stencils)},
       {"some maps", Sweep(by_domain<Merge::SomeMaps>), true},
       {"ordered", Sweep(by_domain<Merge::Ordered>), true},

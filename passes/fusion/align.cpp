@@ -8,7 +8,7 @@
 namespace sdfuse::core {
 namespace {
 
-// A shift this small between equally long loops is better dropped than paid for with guards.
+// A shift this small is better dropped than paid for with guards. A dependence that needs it brings it back.
 constexpr std::int64_t kLargestIgnoredShift = 16;
 
 /// `subscript == slope * time + rest` on one axis of a member.
@@ -94,7 +94,8 @@ class Aligner {
     if (std::abs(slope) == 1 && is_invariant(offset, host) && is_invariant(offset, guest)) {
       shift = offset * slope;
       const auto gap = constant_difference(shift, by_bounds);
-      if (are_equally_long && gap && std::abs(*gap) <= kLargestIgnoredShift) shift = by_bounds;
+      if ((are_equally_long || pairing_.merge != Merge::Ordered) && gap && std::abs(*gap) <= kLargestIgnoredShift)
+        shift = by_bounds;
     } else if (are_equally_long) {
       shift = by_bounds;
     }

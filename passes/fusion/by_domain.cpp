@@ -54,7 +54,16 @@ class DomainFuser {
         merge_(merge),
         users_(body_, context),
         groups_(body_.nodes.size()),
-        versions_(body_.nodes.size(), 0) {
+        versions_(body_.nodes.size(), 0),
+        overwrites_input_(body_.nodes.size()) {
+    for (const Users::List& list : users_.lists()) {
+      const auto first_reader =
+          std::ranges::find_if(list, [](const Users::User& user) { return user.storage->writes.empty(); });
+      for (auto user = first_reader; user != list.end(); ++user) {
+        if (!user->storage->writes.empty() && !user->storage->container->is_scalar())
+          overwrites_input_[user->position] = true;
+      }
+    }
     for (const NodePtr& node : body_.nodes)
       nests_.emplace_back(node, merge < Merge::Ordered ? Nest::Loops::Maps : Nest::Loops::Any, context);
   }
@@ -86,11 +95,14 @@ class DomainFuser {
   }
 
   bool is_wanted(const Users::User& first, const Users::User& second) const {
-    if (merge_ == Merge::SameDomain) return !first.storage->writes.empty() && second.storage->is_read();
+    if (merge_ == Merge::SameDomain) {
+      return !first.storage->writes.empty() && second.storage->is_read() && !overwrites_input_[second.position];
+    }
     if (merge_ != Merge::Embed) return true;
     // A statement joins a loop to save a launch, or to bring all uses of a transient into one window.
     const bool is_dependence = !first.storage->writes.empty() || !second.storage->writes.empty();
-    const bool can_pay = place_.maps == 0 || !first.storage->container->is_argument();
+    const bool can_pay = (place_.maps == 0 && context_.options().device == Device::Cuda) ||
+                         users_.is_declared_here(first.storage->storage);
     return is_dependence && can_pay && (is_loop(first.position) || is_loop(second.position));
   }
 
@@ -265,6 +277,8 @@ class DomainFuser {
   std::vector<Nest> nests_;
   std::vector<std::unique_ptr<Group>> groups_;  // By representative.
   std::vector<std::size_t> versions_;
+  // Such a node merges only after recomputation has had its turn: once merged, the old values would be out of reach.
+  std::vector<bool> overwrites_input_;
   std::unique_ptr<Ordering> ordering_;
   std::size_t merges_ = 0;
   std::set<std::pair<std::size_t, std::size_t>> explained_;

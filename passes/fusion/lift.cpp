@@ -75,14 +75,14 @@ class Lifter {
       const auto is_movable = [&](const Expr& bound) {
         return !mentions(bound, outer_.index) && !effects.changes(bound) && !has_array_load(bound);
       };
-      if (!is_movable(map->begin) || !is_movable(map->end) || crosses(setting, effects, *map, nest)) continue;
+      if (!is_movable(map->begin) || !is_movable(map->end)) continue;
+      if (outer_.is_map() ? is_short(interval_of(*map)) : crosses(setting, effects, *map, nest)) continue;
       lifted.push_back(map);
       width *= context_.costs().iterations(*map);
     }
     const Machine& machine = context_.costs().machine();
     const bool is_light = context_.costs().traffic(context_.effects(nest.node())) <= machine.launch_bytes;
-    const bool is_constant =
-        std::ranges::all_of(lifted, [](const Loop* map) { return trip_count(*map).as_int().has_value(); });
+    const bool is_constant = std::ranges::all_of(lifted, [](const Loop* map) { return is_short(interval_of(*map)); });
     if (width < std::min(old_width, machine.parallel_width) && (is_constant || !is_light)) lifted.clear();
     return lifted;
   }
@@ -107,14 +107,22 @@ class Lifter {
   PassContext& context_;
 };
 
+// A short map, as over species, is no parallelism. Where it hides a long one from fusion, the long one goes first.
+bool should_move_inside(const NodePtr& node, PassContext& context) {
+  const Loop& loop = *node->as<Loop>();
+  if (!loop.is_map()) return true;
+  return !is_scheduled(*node) && is_short(interval_of(loop)) &&
+         Nest(node, Nest::Loops::Maps, context).loops().size() == 1;
+}
+
 }  // namespace
 
 Body lift_maps(const Body& body, const Place& place, PassContext& context) {
   Body result = body;
   for (NodePtr& node : result.nodes) {
     const auto* loop = node->as<Loop>();
-    if (loop == nullptr || loop->is_map() || !context.allows(Rule::Lift) || breaks_out(loop->body) ||
-        context.has_tree_order(*node)) {
+    if (loop == nullptr || !should_move_inside(node, context) || !context.allows(Rule::Lift) ||
+        breaks_out(loop->body) || context.has_tree_order(*node)) {
       continue;
     }
     node = Lifter(node, place, context).lift();

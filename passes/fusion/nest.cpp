@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "graph/linear.h"
 #include "passes/bounds.h"
 
 namespace sdfuse::core {
@@ -52,6 +53,11 @@ Body Nest::without(std::span<const Loop* const> taken) const {
 
 Interval interval_of(const Loop& loop) {
   return loop.step > 0 ? Interval{loop.begin, loop.end} : Interval{loop.end + 1, loop.begin + 1};
+}
+
+bool is_short(const Interval& interval) {
+  constexpr std::int64_t kLongestShortLoop = 32;
+  return constant_difference(interval.high, interval.low).value_or(kLongestShortLoop + 1) <= kLongestShortLoop;
 }
 
 NodePtr wrap_in_loops(const Origin& origin, std::span<const Loop* const> loops, Body body) {

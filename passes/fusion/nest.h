@@ -37,6 +37,8 @@ struct Interval {
   bool operator==(const Interval&) const = default;
 };
 Interval interval_of(const Loop& loop);
+/// Whether it has a constant length too small to be parallelism worth keeping.
+bool is_short(const Interval& interval);
 
 /// `body` inside copies of `loops`.
 NodePtr wrap_in_loops(const Origin& origin, std::span<const Loop* const> loops, Body body);

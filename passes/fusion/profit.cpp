@@ -2,7 +2,6 @@
 #include <limits>
 
 #include "analysis/dependence.h"
-#include "graph/linear.h"
 #include "passes/fusion/merge_plan.h"
 
 namespace sdfuse::core {
@@ -12,8 +11,6 @@ namespace {
 constexpr std::size_t kSampledStorages = 32;
 // A chunk of a parallel reduction is worth its partial result from this many iterations on.
 constexpr double kShortestChunk = 16;
-// A constant loop this short is no parallelism worth keeping.
-constexpr std::int64_t kShortLoop = 64;
 
 const Touch& any_touch(const Touches& touches) {
   return touches.writes.empty() ? touches.reads.front() : touches.writes.front();
@@ -135,12 +132,8 @@ class Scale {
     const bool is_bound_anyway =
         other.kept.size() == other.group.axes().size() && other.group.traffic() * 4 >= side.group.traffic();
     const bool is_constant =
-        std::ranges::all_of(matches_, [](const AxisMatch& match) { return is_short(match.merged); });
+        std::ranges::all_of(matches_, [](const AxisMatch& match) { return is_short(match.merged.range); });
     return !is_bound_anyway && (!is_light(side) || (is_constant && pairing_.place.maps == 0));
-  }
-
-  static bool is_short(const Axis& axis) {
-    return constant_difference(axis.range.high, axis.range.low).value_or(kShortLoop + 1) <= kShortLoop;
   }
 
   bool loses_a_map() const {
@@ -149,7 +142,7 @@ class Scale {
     const bool is_host_map = host.direction == 0;
     const bool is_guest_map = match.guest && pairing_.guest.axes()[*match.guest].direction == 0;
     if (!is_host_map && !is_guest_map) return false;
-    if (pairing_.place.maps == 0) return !is_short(match.merged);
+    if (pairing_.place.maps == 0) return !is_short(match.merged.range);
     if (is_host_map != is_guest_map && match.guest) return false;
     // Two maps are put in order only for a sliding window across vectors, with the machine busy without them.
     return host_.is_unit_stride(match.host) ||

@@ -27,6 +27,12 @@ double operation_count(const Body& body) {
   return count;
 }
 
+// A small table falls apart into scalars instead, once the loops over it are unrolled.
+bool is_table(const Container& container) {
+  constexpr std::int64_t kLargestTable = 64;
+  return element_count(container).as_int().value_or(kLargestTable + 1) <= kLargestTable;
+}
+
 bool has_only_maps(const Node& root) {
   return root.as<Tasklet>() == nullptr && !any_node(root, [](const Node& node) {
            return node.as<While>() != nullptr || (node.as<Loop>() != nullptr && !node.as<Loop>()->is_map());
@@ -44,7 +50,7 @@ class Recomputer {
     std::vector<std::pair<std::size_t, ContainerPtr>> arrays;
     for (const ContainerPtr& local : body_.locals) {
       const auto found = writers_.find(local->name);
-      if (!local->is_scalar() && found != writers_.end()) arrays.emplace_back(*found->second.begin(), local);
+      if (!is_table(*local) && found != writers_.end()) arrays.emplace_back(*found->second.begin(), local);
     }
     std::ranges::stable_sort(arrays, {}, [](const auto& entry) { return entry.first; });
     for (const auto& [position, array] : arrays) {
