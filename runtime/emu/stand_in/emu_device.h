@@ -58,6 +58,7 @@ SDFUSE_EMU_HOOK void __tsan_func_entry(void*) {}
 SDFUSE_EMU_HOOKS(__tsan_unaligned_, 8)
 SDFUSE_EMU_HOOKS(__tsan_unaligned_, 16)
 SDFUSE_EMU_HOOK void __tsan_func_exit() {}
+SDFUSE_EMU_HOOK void __tsan_vptr_read(void*) {}
 SDFUSE_EMU_HOOK void* __tsan_memcpy(void* target, const void* source, size_t bytes) {
   SDFUSE_EMU_REPORT(source, bytes, Read);
   SDFUSE_EMU_REPORT(target, bytes, Write);
