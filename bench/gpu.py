@@ -1,0 +1,204 @@
+#!/usr/bin/env python3
+"""Run the GPU tests, then check and time every benchmark program on the GPU. Needs NumPy and nvcc, but no network.
+
+Each row gives the median time at -O0, at -O0 under a CUDA Graph, and optimized, then the optimized code's bytes per
+second (by the traffic that `sdfuse explain` estimates) and their share of a measured device-to-device copy. Where JAX
+is installed, one program of each group is timed in it too.
+"""
+
+import argparse
+import importlib
+import importlib.util
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+from unittest.mock import MagicMock
+
+import numpy as np
+
+HERE = Path(__file__).resolve().parent
+BIN = HERE.parent / "build" / "bin"
+TESTS = ("runtime_test", "cuda_test", "launch_test")
+COLUMNS = {"-O0 ms": 10, "graph ms": 10, "sdfuse ms": 11, "GB/s": 9, "of copy": 9, "JAX ms": 10}
+
+
+class Failure(Exception):
+    """A command has failed, or a result is wrong."""
+
+
+def run(*command: str | Path, **environment: str) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, check=False, env=os.environ | environment)
+    if done.returncode != 0:
+        raise Failure(done.stderr.strip()[-1000:] or f"{command[0]} ended with status {done.returncode}")
+    return done.stdout
+
+
+def load_cases() -> list[Any]:
+    """The graphs are saved already, so the inputs and references need no more of DaCe than its names."""
+    sys.modules["dace"] = MagicMock(program=lambda function: SimpleNamespace(f=function))
+    modules = [importlib.import_module(f"programs.{path.stem}") for path in sorted(HERE.glob("programs/[a-z]*.py"))]
+    kind = importlib.import_module("programs.common").Case
+    return [case for module in modules for case in vars(module).values() if isinstance(case, kind)]
+
+
+class Trial:
+    """One case at one size: its inputs, in a folder, and what a run must make of them."""
+
+    def __init__(self, case: Any, label: str, folder: Path, target: list[str]) -> None:
+        self.case, self.label, self.folder = case, label, folder / case.name / label
+        sizes = case.sizes[label]
+        self.options = [HERE / "graphs" / f"{case.name}.sdfgz", *target, *(f"--size={k}={v}" for k, v in sizes.items())]
+        self.folder.mkdir(parents=True)
+        values = case.inputs(sizes)
+        for name, value in values.items():
+            np.save(self.folder / f"{name}.npy", value)
+        results = case.run_reference(values, sizes)
+        self.expected = {name: results[name] for name in case.outputs}
+
+    def compare(self, results: Mapping[str, Any], contestant: str) -> None:
+        for name, wanted in self.expected.items():
+            tolerances = (self.case.rtol, self.case.atol) if wanted.dtype.kind == "f" else (0, 0)
+            got = np.asarray(results[name])
+            if got.size != wanted.size or not np.allclose(got.reshape(wanted.shape), wanted, *tolerances, True):
+                raise Failure(f"{contestant} computes a wrong {name} at {self.label} size")
+
+    def check(self, *options: str) -> None:
+        """The second call, whose results are saved, is replayed from a CUDA Graph."""
+        out = self.folder / "out"
+        run(BIN / "sdfuse", "run", *self.options, *options, "--in", self.folder, "--out", out, "--repeat=2")
+        self.compare({name: np.load(out / f"{name}.npy") for name in self.expected}, " ".join(["sdfuse", *options]))
+        shutil.rmtree(out)
+
+    def seconds(self, repeats: int, *options: str, graphs: bool = True) -> float:
+        warm_up = 2  # The first call loads the kernels, and the second captures the graph.
+        words = [*self.options, *options, "--in", self.folder, f"--repeat={warm_up + repeats}", "--json"]
+        report = run(BIN / "sdfuse", "run", *words, SDFUSE_CUDA_GRAPHS=str(int(graphs)))
+        return float(statistics.median(json.loads(report)["seconds"][warm_up:]))
+
+    def traffic_bytes(self) -> int:
+        return int(json.loads(run(BIN / "sdfuse", "explain", *self.options, "--json"))["after"]["traffic_bytes"])
+
+
+def prepare(case: Any, folder: Path, options: argparse.Namespace) -> Trial:
+    """Checks the case at every size, which also fills the compile cache, and returns the trial to time."""
+    target = ["--target", "cuda-emu" if options.rehearse else "cuda", "--arch", options.arch]
+    for label in ("edge", "check") if options.rehearse else ("edge", "check", "bench"):
+        trial = Trial(case, label, folder, target)
+        trial.check()
+    trial.check("-O0")
+    return trial
+
+
+def jax_seconds(trial: Trial, options: argparse.Namespace) -> float | None:
+    if not importlib.util.find_spec("jax"):
+        return None
+    import gpu_peers
+
+    if trial.case.name not in gpu_peers.PROGRAMS:
+        return None
+    inputs = {file.stem: np.load(file) for file in trial.folder.glob("*.npy")}
+    timed = gpu_peers.measure(trial.case.name, inputs, options.repeats, "cpu" if options.rehearse else "gpu")
+    if timed is None:
+        return None
+    trial.compare(timed[0], "JAX")
+    return timed[1]
+
+
+def measure(trial: Trial, copy_rate: float | None, options: argparse.Namespace) -> list[str]:
+    plain = trial.seconds(options.repeats, "-O0", graphs=False)
+    replayed = trial.seconds(options.repeats, "-O0")
+    optimized = trial.seconds(options.repeats)
+    rate = trial.traffic_bytes() / max(optimized, 1e-9)
+    peer = jax_seconds(trial, options)
+    return [
+        *(f"{1e3 * seconds:.3f}" for seconds in (plain, replayed, optimized)),
+        f"{rate / 1e9:.1f}",
+        f"{rate / copy_rate:.0%}" if copy_rate else "-",
+        f"{1e3 * peer:.3f}" if peer else "-",
+    ]
+
+
+def print_row(name: str, cells: list[str]) -> None:
+    print(name.ljust(22), *map(str.rjust, cells, COLUMNS.values()), sep="", flush=True)
+
+
+def run_cases(cases: list[Any], copy_rate: float | None, folder: Path, options: argparse.Namespace) -> int:
+    """Returns the number of failures. Cases are prepared several at once, but timed with nothing else running."""
+    failures = 0
+    print_row("case", list(COLUMNS))
+    for first in range(0, len(cases), options.jobs):
+        with ThreadPoolExecutor(options.jobs) as pool:
+            batch = {case.name: pool.submit(prepare, case, folder, options) for case in cases[first:][: options.jobs]}
+        for name, prepared in batch.items():
+            try:
+                print_row(name, measure(prepared.result(), copy_rate, options))
+            except Failure as failure:
+                print(f"{name:22}FAILED: {failure}", flush=True)
+                failures += 1
+            shutil.rmtree(folder / name)
+    return failures
+
+
+def run_tests() -> int:
+    failures = 0
+    for name in TESTS:
+        print(f"== {name}", flush=True)
+        failures += subprocess.run([BIN / name, "--gtest_brief=1"], cwd=HERE.parent, check=False).returncode != 0
+    return failures
+
+
+def probe_device(folder: Path, options: argparse.Namespace) -> float | None:
+    """Returns the bytes per second of a device copy, and fills in the architecture."""
+    nvcc = os.environ.get("SDFUSE_NVCC") or shutil.which("nvcc")
+    if nvcc:
+        run(nvcc, HERE / "gpu_probe.cu", "-o", folder / "probe")
+    if options.rehearse:
+        options.arch = options.arch or "sm_90"
+        print("A rehearsal on the emulator at small sizes. Its times mean nothing.")
+        return None
+    if not nvcc:
+        raise Failure("there is no nvcc in PATH")
+    device = json.loads(run(folder / "probe"))
+    options.arch = options.arch or device["arch"]
+    print(f"{device['name']} ({device['arch']}): a copy reads and writes {device['bytes_per_second'] / 1e9:.0f} GB/s")
+    return float(device["bytes_per_second"])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="cases or groups (default: the tests and all cases)")
+    parser.add_argument("--rehearse", action="store_true", help="use cuda-emu and small sizes; needs no GPU")
+    parser.add_argument("--arch", help="such as sm_90 (default: the GPU's)")
+    parser.add_argument("--repeats", type=int, default=5, help="timed calls of each contestant")
+    parser.add_argument("--jobs", type=int, default=min(8, os.cpu_count() or 1), help="cases to compile at once")
+    options = parser.parse_args()
+    cases = load_cases()
+    if unknown := set(options.names) - {name for case in cases for name in (case.name, case.group)}:
+        parser.error(f"no such case or group: {', '.join(sorted(unknown))}")
+    if options.repeats < 1 or options.jobs < 1:
+        parser.error("--repeats and --jobs must be at least 1")
+    cases = [case for case in cases if not options.names or {case.name, case.group} & set(options.names)]
+
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            copy_rate = probe_device(Path(scratch), options)
+            failures = 0 if options.names else run_tests()
+            failures += run_cases(cases, copy_rate, Path(scratch), options)
+        except (Failure, OSError) as error:
+            print(f"gpu.py: {error}", file=sys.stderr)
+            return 1
+    print(f"{len(cases)} cases, {failures} failures")
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
