@@ -95,6 +95,7 @@ class GpuExecutable final : public Executable {
   double run(Arguments& arguments) override {
     check_arguments(program_, arguments);
     std::vector<Bytes> host;
+    host.reserve(program_.arguments.size());
     for (const ContainerPtr& argument : program_.arguments) host.push_back(arguments.arrays.at(argument->name).bytes());
     const std::vector<void*> pointers = upload(host);
     double seconds = 0;

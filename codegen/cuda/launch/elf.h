@@ -16,7 +16,8 @@ std::string_view part_of(std::string_view bytes, std::uint64_t offset, std::uint
 template <typename Plain>
 Plain read_at(std::string_view bytes, std::uint64_t offset, std::string_view what) {
   Plain value;
-  std::memcpy(&value, part_of(bytes, offset, sizeof value, what).data(), sizeof value);
+  const std::string_view part = part_of(bytes, offset, sizeof value, what);
+  std::memcpy(&value, part.data(), part.size());
   return value;
 }
 
