@@ -16,6 +16,34 @@ std::int64_t constant_span(const Container& local) {
   return std::max<std::int64_t>(*span, 1);
 }
 
+bool is_written_in(const Body& body, const std::string& name) {
+  bool written = false;
+  for_each_node(body, [&](const Node& node) {
+    for_each_expr(node, [&](const Expr& expr, Use use) { written = written || (writes(use) && expr.name() == name); });
+  });
+  return written;
+}
+
+// The plain assignments that are the first mention of one of the body's chosen locals.
+std::unordered_set<const Node*> first_assignments(const Body& body,
+                                                  const std::function<bool(const Container&)>& is_chosen) {
+  std::unordered_set<std::string> unseen;
+  for (const ContainerPtr& local : body.locals) {
+    if (is_chosen(*local)) unseen.insert(local->name);
+  }
+  std::unordered_set<const Node*> found;
+  for (const NodePtr& node : body.nodes) {
+    if (unseen.empty()) break;
+    for_each_node(*node, [&](const Node& part) {
+      for_each_memlet(part, [&](const Expr& memlet, Use use) {
+        const bool is_direct = &part == node.get() && part.as<Tasklet>() != nullptr && use == Use::Write;
+        if (unseen.erase(memlet.name()) != 0 && is_direct) found.insert(&part);
+      });
+    });
+  }
+  return found;
+}
+
 }  // namespace
 
 std::string slot_name(int slot) { return "sdf_slot" + std::to_string(slot); }
@@ -32,8 +60,23 @@ StatementPrinter::StatementPrinter(const Body& scope, Identifiers& names, ExprPr
 }
 
 void StatementPrinter::print_body(const Body& body) {
-  for (const ContainerPtr& local : body.locals) print_declaration(*local);
-  for (const NodePtr& node : body.nodes) print_node(*node);
+  const std::unordered_set<const Node*> declaring =
+      first_assignments(body, [&](const Container& local) { return !is_pointer(local) && can_declare_late(local); });
+  std::unordered_set<std::string> late;
+  for (const Node* node : declaring) late.insert(node->as<Tasklet>()->target.name());
+  for (const ContainerPtr& local : body.locals) {
+    if (!late.contains(local->name)) print_declaration(*local);
+  }
+  for (const NodePtr& node : body.nodes) {
+    const auto* tasklet = node->as<Tasklet>();
+    if (!declaring.contains(node.get()) || late.erase(tasklet->target.name()) == 0) {
+      print_node(*node);
+      continue;
+    }
+    const Container& local = *tasklet->target.container();
+    out_.line(fmt::format("{}{} {} = {};", unused_mark(local), c_type(local.type), names_[local.name],
+                          exprs_.value(tasklet->value)));
+  }
 }
 
 void StatementPrinter::print_node(const Node& node) {
@@ -78,8 +121,10 @@ void StatementPrinter::print_tasklet(const Tasklet& tasklet) {
 }
 
 std::string StatementPrinter::evaluate_end(const Loop& loop) {
-  const bool is_simple = !any_part(loop.end, [](const Expr& part) {
-    return part.is(Op::Load) && (part.container()->role != Role::In || is_pointer(*part.container()));
+  const bool is_simple = !any_part(loop.end, [&](const Expr& part) {
+    if (!part.is(Op::Load)) return false;
+    const bool is_variable = !is_pointer(*part.container());
+    return !is_variable || (!part.container()->is_argument() && is_written_in(loop.body, part.name()));
   });
   if (is_simple) return exprs_.index(loop.end);
   std::string name = names_.fresh(names_[loop.index] + "_end");

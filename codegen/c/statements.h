@@ -26,6 +26,8 @@ class StatementPrinter {
  protected:
   /// A local variable, a local array of constant size, or a pointer to the container's slot.
   virtual void print_declaration(const Container& local);
+  /// Whether a local may be declared by its first assignment, instead of through print_declaration and print_tasklet.
+  virtual bool can_declare_late(const Container& /*local*/) const { return false; }
   /// Not atomic.
   virtual void print_tasklet(const Tasklet& tasklet);
   /// One iteration after another.

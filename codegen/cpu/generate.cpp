@@ -29,6 +29,8 @@ class HostPrinter : public StatementPrinter {
   bool asks_about_threads() const { return asks_about_threads_; }
 
  private:
+  bool can_declare_late(const Container& /*local*/) const override { return true; }
+
   void print_parallel_directive(const Node& kernel) {
     std::string directive = "#pragma omp parallel";
     if (const Expr worthwhile = is_worth_threads(kernel); !worthwhile.is_true()) {
@@ -147,6 +149,15 @@ void declare_math(Writer& out, const std::set<std::pair<Op, Type>>& functions, F
   out.blank();
 }
 
+void print_compiler_settings(Writer& out) {
+  out.comment("GCC would otherwise put back the branches that were taken out of vector loops.");
+  out.append(R"(#ifndef __clang__
+#pragma GCC optimize("no-thread-jumps", "no-tree-sink")
+#endif
+)");
+  out.blank();
+}
+
 std::vector<std::string> compiler_flags(FpMode mode) {
   std::vector<std::string> flags{"-std=c++17", "-O3", "-march=native", "-fopenmp"};
   for (std::string& flag : floating_point_flags(mode)) flags.push_back(std::move(flag));
@@ -185,6 +196,7 @@ GeneratedCode generate_cpu(const Program& scheduled, const Options& options) {
   if (uses_blas) source.directive("#include <cblas.h>");
   if (host.asks_about_threads()) source.directive("#include <omp.h>");
   source.append("#include <stddef.h>\n#include <stdint.h>\n\n");
+  print_compiler_settings(source);
   declare_math(source, exprs.math_functions(), options.fp);
   if (uses_blas) source.append(kMatMul);
   entry.print_prelude(source, exprs);

@@ -12,6 +12,10 @@ namespace {
 
 constexpr std::int64_t kCacheLine = 64;
 
+bool is_flag_in_array(const Expr& expr) {
+  return expr.is(Op::Load) && expr.type() == Type::Bool && !expr.container()->is_scalar();
+}
+
 }  // namespace
 
 std::string CpuKernelPrinter::print_function(const Node& kernel) {
@@ -37,7 +41,11 @@ std::string CpuKernelPrinter::print_function(const Node& kernel) {
   out().blank();
   out().comment(describe_kernel(kernel));
   out().open(fmt::format("[[gnu::noinline]] static void {}({})", name, joined(parameters)));
+  exprs().set_override([&](const Expr& expr) {
+    return is_flag_in_array(expr) ? std::optional("(" + as_byte(expr, false) + " != 0)") : std::nullopt;
+  });
   print_node(kernel);
+  exprs().set_override({});
   out().close();
   return fmt::format("{}({});", name, joined(arguments));
 }
@@ -51,6 +59,19 @@ void CpuKernelPrinter::print_declaration(const Container& local) {
   if (local.slot || span * size_of(local.type) < kCacheLine) return StatementPrinter::print_declaration(local);
   out().line(fmt::format("alignas({}) {}{} {}[{}];", kCacheLine, unused_mark(local), c_type(local.type),
                          names()[local.name], span));
+}
+
+// GCC vectorizes loads and stores of bytes, but not of bools.
+std::string CpuKernelPrinter::as_byte(const Expr& flag, bool is_written) {
+  return fmt::format("reinterpret_cast<{}uint8_t*>({})[{}]", is_written ? "" : "const ", names()[flag.name()],
+                     exprs().offset(flag));
+}
+
+void CpuKernelPrinter::print_tasklet(const Tasklet& tasklet) {
+  if (!is_flag_in_array(tasklet.target)) return StatementPrinter::print_tasklet(tasklet);
+  const Expr value = tasklet.resolve ? Expr::make(*tasklet.resolve, {tasklet.target, tasklet.value}) : tasklet.value;
+  const std::string target = as_byte(tasklet.target, true);
+  out().line(fmt::format("{} = {};", target, exprs().value(value)));
 }
 
 void CpuKernelPrinter::print_loop(const Loop& loop) {

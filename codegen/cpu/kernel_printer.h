@@ -15,9 +15,12 @@ class CpuKernelPrinter : public StatementPrinter {
 
  private:
   void print_declaration(const Container& local) override;
+  bool can_declare_late(const Container& /*local*/) const override { return true; }
+  void print_tasklet(const Tasklet& tasklet) override;
   void print_loop(const Loop& loop) override;
   void print_pack(const Pack& pack) override;
   void print_grid(const Loop& outermost);
+  std::string as_byte(const Expr& flag, bool is_written);
 
   int count_ = 0;
   bool in_grid_ = false;

@@ -1,6 +1,7 @@
 #include "passes/schedule/cpu/chunks.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "passes/schedule/cpu/kernels.h"
 #include "passes/schedule/cpu/loops.h"
@@ -10,7 +11,7 @@ namespace sdfuse::core::cpu {
 namespace {
 
 constexpr std::int64_t kMostChunks = 64;
-constexpr std::int64_t kChunkOverhead = 256;  // In elements of partial results.
+constexpr std::int64_t kChunkOverhead = 1024;  // In elements of partial results.
 // The operations per element of partial results that pay for one of the first two pairs of chunks, and for a later one.
 constexpr std::int64_t kWorkPerEarlyPair = 32;
 constexpr std::int64_t kWorkPerPair = 512;
@@ -154,8 +155,15 @@ Chunked in_chunks(const NodePtr& map, const std::vector<Reduction>& reductions, 
   const auto start_of = [&, begin = loop.begin, trips = trip_count(loop)](const Expr& number) {
     return begin + fold(Op::FloorDiv, {number * trips, result.count});
   };
-  loop.begin = start_of(chunk);
-  loop.end = start_of(chunk + 1);
+  for (auto [bound, name, number] :
+       {std::tuple{&loop.begin, "chunk_begin", chunk}, {&loop.end, "chunk_end", chunk + 1}}) {
+    *bound = Expr::load(per_chunk.locals.emplace_back(make_transient(context.names.fresh(name), Type::I64)));
+    per_chunk.nodes.push_back(assignment(origin, *bound, start_of(number)));
+  }
+  const std::int64_t likely = std::max<std::int64_t>(likely_chunks(map, reductions, place), 1);
+  result.typical = {{result.count.name(), likely},
+                    {loop.begin.name(), place.likely(map->as<Loop>()->begin).value_or(0)}};
+  result.typical[loop.end.name()] = result.typical[loop.begin.name()] + place.trips(*map->as<Loop>()) / likely;
   loop.body = redirected(loop.body, reductions,
                          [&](std::size_t n, const Expr& target) { return partials[n].in_place_of(target, chunk); });
   per_chunk.nodes.push_back(make_node(origin, std::move(loop)));

@@ -13,6 +13,7 @@ struct Chunked {
   Expr count;      ///< The scalar that holds their number.
   NodePtr chunks;  ///< A map without contention.
   Body combine;
+  Sizes typical;  ///< Likely values of the new scalars.
   /// If the partial results are arrays, they exist only for a count above 1. Otherwise the original map must run.
   bool needs_several = false;
 };

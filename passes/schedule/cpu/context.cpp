@@ -64,4 +64,17 @@ double Place::work(const Node& node) const {
   return total;
 }
 
+Body map_vector_loops(const Body& body, const Place& place, const MapScheduler& schedule) {
+  Body result{.locals = body.locals};
+  for (const NodePtr& node : body.nodes) {
+    if (const auto* loop = node->as<Loop>(); loop != nullptr && loop->mapping.level == Mapping::Level::Block) {
+      append(result, schedule(node, place));
+    } else {
+      result.nodes.push_back(map_bodies(
+          node, [&](const Body& inner) { return map_vector_loops(inner, place.inside(*node, inner), schedule); }));
+    }
+  }
+  return result;
+}
+
 }  // namespace sdfuse::core::cpu

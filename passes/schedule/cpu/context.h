@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -41,5 +42,11 @@ struct Place {
   /// The likely operations of one execution of a node that stands here.
   double work(const Node& node) const;
 };
+
+/// Schedules a map that stands at a place.
+using MapScheduler = std::function<Body(const NodePtr&, const Place&)>;
+
+/// Replaces each block map in a body that stands at `place`.
+Body map_vector_loops(const Body& body, const Place& place, const MapScheduler& schedule);
 
 }  // namespace sdfuse::core::cpu

@@ -7,9 +7,6 @@
 
 namespace sdfuse::core::cpu {
 
-/// Schedules a map that stands at a place.
-using MapScheduler = std::function<Body(const NodePtr&, const Place&)>;
-
 /// Splits a map of unit step without inner loops into an interior, where each test on indices has its usual outcome and
 /// is gone, and the rest, which keeps the original body. Subscripts that wrap around or are clamped count as such
 /// tests. `schedule` is applied to both. Returns nothing if there is no such test.

@@ -20,9 +20,20 @@ bool is_grid(const Loop* loop) { return loop != nullptr && loop->mapping.level =
 Expr usual_bound(const Expr& bound) {
   return transform(bound, [](const Expr& part) {
     if (part.is(Op::Select)) return part.operand(1);
+    if (part.is(Op::Mod)) return Expr::integer(0);
     const bool is_extreme = part.is(Op::Min) || part.is(Op::Max);
     return is_extreme ? part.operand(part.operand(0).as_int() && part.is(Op::Min) ? 1 : 0) : part;
   });
+}
+
+// Whether the map's iterations cut a range into as many equal chunks. Their number already reflects the work.
+bool is_over_chunks(const Loop& map) {
+  return map.end.is(Op::Load) && std::ranges::any_of(map.body.nodes, [&](const NodePtr& node) {
+           const auto* tasklet = node->as<Tasklet>();
+           return tasklet != nullptr && any_part(tasklet->value, [&](const Expr& part) {
+                    return part.is(Op::FloorDiv) && part.operand(1) == map.end;
+                  });
+         });
 }
 
 class WorkEstimate {
@@ -52,16 +63,8 @@ class WorkEstimate {
  private:
   // Gives the loop's index a typical value, and returns its trip count.
   Expr enter(const Loop& loop, bool is_root) {
-    // The chunks of a range are alike, and the first has the simplest bounds.
-    const bool is_chunk = any_part(loop.end, [](const Expr& part) { return part.is(Op::FloorDiv) && part.has_load(); });
-    const Substitution& values = is_chunk ? firsts_ : middles_;
-    const auto typical = [&](const Expr& bound) {
-      return transform(substitute(usual_bound(bound), values), [](const Expr& part) {
-        return part.is(Op::FloorDiv) && part.operand(0).as_int() == 0 ? part.operand(0) : part;
-      });
-    };
+    const auto typical = [&](const Expr& bound) { return substitute(usual_bound(bound), middles_); };
     Loop range{.begin = typical(loop.begin), .end = typical(loop.end), .step = loop.step};
-    firsts_[loop.index] = range.begin;
     middles_[loop.index] = loop.step == 1 ? floor_div(range.begin + range.end, 2) : range.begin;
     if (const auto extent = cpu::constant_extent(loop)) range.end = range.begin + std::max<std::int64_t>(*extent, 0);
     // Before the node runs, an element may be out of bounds, and a scalar that it writes has another value.
@@ -75,7 +78,6 @@ class WorkEstimate {
 
   const Node& root_;
   std::set<std::string> written_;
-  Substitution firsts_;
   Substitution middles_;
 };
 
@@ -118,6 +120,11 @@ bool has_uneven_work(const Loop& outermost) {
 
 Expr work_of(const Node& node) { return WorkEstimate(node).of(node); }
 
-Expr is_worth_threads(const Node& node) { return at_least(work_of(node), Expr::integer(kLeastParallelWork)); }
+Expr is_worth_threads(const Node& node) {
+  if (const auto* loop = node.as<Loop>(); loop != nullptr && is_over_chunks(*loop)) {
+    return greater(loop->end, Expr::integer(1));
+  }
+  return at_least(work_of(node), Expr::integer(kLeastParallelWork));
+}
 
 }  // namespace sdfuse::core

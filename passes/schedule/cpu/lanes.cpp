@@ -5,6 +5,7 @@
 
 #include "passes/schedule/cpu/band.h"
 #include "passes/schedule/cpu/loops.h"
+#include "passes/schedule/cpu/predicate.h"
 #include "passes/schedule/cpu/uniformity.h"
 #include "passes/storage/workspace.h"
 
@@ -105,18 +106,12 @@ class Sinker {
   };
 
   bool resists_vectors(const Node& node) const {
-    bool resists = false;
-    for_each_expr(node, [&](const Expr& expr, Use use) {
-      const auto is_indirect = [&](const Expr& e) { return e.has_load() && !uniformity_.is_uniform(e); };
-      resists = resists || (writes(use) && std::ranges::any_of(expr.operands(), is_indirect)) ||
-                any_part(expr, [&](const Expr& part) {
-                  const bool divides = part.is(Op::FloorDiv) || part.is(Op::Mod) || part.is(Op::PowInt);
-                  const bool has_no_vector_form = part.is(Op::Fmod) || (divides && !part.operand(1).as_int()) ||
-                                                  (is_math_function(part.op()) && context_.options.fp == FpMode::Exact);
-                  return has_no_vector_form && !uniformity_.is_uniform(part);
-                });
-    });
-    return resists;
+    const auto varies = [&](const Expr& expr) { return !uniformity_.is_uniform(expr); };
+    const auto* tasklet = node.as<Tasklet>();
+    const bool scatters = tasklet != nullptr && std::ranges::any_of(tasklet->target.operands(), [&](const Expr& e) {
+                            return e.has_load() && varies(e);
+                          });
+    return scatters || has_scalar_operation(node, context_.options.fp, varies);
   }
 
   bool is_uniform_statement(const Node& node) const {
@@ -257,7 +252,7 @@ class Sinker {
       if (found == crossing_.end()) continue;
       std::vector<Expr> shape = local->shape;
       shape.push_back(integer(width_));
-      local = found->second = make_transient(local->name, local->type == Type::Bool ? mask_type_ : local->type, shape);
+      local = found->second = make_per_lane(local->name, local->type == Type::Bool ? mask_type_ : local->type, shape);
     }
     for (NodePtr& node : result.nodes) {
       if (const auto* tasklet = node->as<Tasklet>()) {

@@ -7,6 +7,8 @@
 namespace sdfuse::core::cpu {
 namespace {
 
+constexpr std::int64_t kFoldedAtOnce = 8;
+
 template <typename Price>
 std::int64_t price_of(const Expr& expr, const Price& price) {
   std::int64_t total = price(expr);
@@ -40,6 +42,10 @@ NodePtr with_level(const NodePtr& loop, Mapping::Level level) {
   Loop marked = *loop->as<Loop>();
   marked.mapping = {level};
   return make_node(loop->origin, std::move(marked));
+}
+
+ContainerPtr make_per_lane(std::string name, Type type, std::vector<Expr> shape) {
+  return make_container({.name = std::move(name), .type = type, .shape = std::move(shape), .space = Space::Private});
 }
 
 Body body_of(std::vector<NodePtr> nodes) { return {.nodes = std::move(nodes)}; }
@@ -115,14 +121,18 @@ std::int64_t code_size(const Body& body) {
 Body fold_by_halves(const Origin& origin, const std::function<Expr(const Expr&)>& row, std::int64_t count, Op op,
                     NameSupply& names) {
   Body body;
-  for (std::int64_t half = count / 2; half > 1; half /= 2) {
+  for (std::int64_t half = count / 2; half >= kFoldedAtOnce; half /= 2) {
     const Expr lane = Expr::variable(names.fresh("lane"));
     body.nodes.push_back(make_map(origin, lane.name(), Expr::integer(0), Expr::integer(half),
                                   body_of({assignment(origin, row(lane), fold(op, {row(lane), row(lane + half)}))}),
                                   Mapping::Level::Block));
   }
-  const Expr first = row(Expr::integer(0));
-  body.nodes.push_back(assignment(origin, first, fold(op, {first, row(Expr::integer(1))})));
+  std::vector<Expr> rest;
+  for (std::int64_t i = 0; i < std::min(count, kFoldedAtOnce); ++i) rest.push_back(row(Expr::integer(i)));
+  for (std::size_t half = rest.size() / 2; half > 0; half /= 2) {
+    for (std::size_t i = 0; i < half; ++i) rest[i] = fold(op, {rest[i], rest[i + half]});
+  }
+  body.nodes.push_back(assignment(origin, row(Expr::integer(0)), rest.front()));
   return body;
 }
 

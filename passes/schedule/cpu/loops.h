@@ -17,6 +17,8 @@ NodePtr make_map(const Origin& origin, std::string index, Expr begin, Expr end, 
                  Mapping::Level level = Mapping::Level::None);
 NodePtr make_for(const Origin& origin, std::string index, Expr begin, Expr end, Body body);
 NodePtr with_level(const NodePtr& loop, Mapping::Level level);
+/// A transient in Space::Private, whose last subscript tells the lanes of a vector loop apart.
+ContainerPtr make_per_lane(std::string name, Type type, std::vector<Expr> shape);
 Body body_of(std::vector<NodePtr> nodes);
 /// `if condition { body }`, unless the condition is a constant.
 Body guarded(const Origin& origin, const Expr& condition, Body body);

@@ -191,7 +191,7 @@ class HostScheduler {
     }
     const Chunked chunked = in_chunks(map, *reductions, place, context_);
     Place after = place;
-    after.typical[chunked.count.name()] = likely_chunks(map, *reductions, place);
+    after.typical.insert(chunked.typical.begin(), chunked.typical.end());
     const Loop& chunks = *chunked.chunks->as<Loop>();
     Body body = on_grid({map->origin, {chunks}, chunks.body}, 1, after);
     append(body, schedule(chunked.combine, after));
@@ -216,7 +216,7 @@ namespace sdfuse::core {
 Optimized schedule_cpu(const Program& program, const Options& options) {
   Program result = with_unique_names(program);
   cpu::Context context{result, options, Analyses(result), NameSupply(result), {}};
-  const Body plain = cpu::lower_trees(cpu::normalized(result.body, context.names), context);
+  const Body plain = cpu::lower_trees(cpu::normalized(without_spaces(result.body), context.names), context);
   result.body = cpu::HostScheduler(context).schedule(plain, cpu::Place::outermost(result, options));
   result = with_plain_names(result);
   result.body = assign_spaces(result.body);

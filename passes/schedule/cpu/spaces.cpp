@@ -27,7 +27,7 @@ bool place(std::vector<ContainerPtr> locals, Space stack, std::int64_t budget, P
     budget -= bytes_of(local);
     Container placed = *local;
     placed.space = budget >= 0 ? stack : Space::Global;
-    placed.slot.reset();
+
     placement[local->name] = make_container(std::move(placed));
   }
   return budget < 0;
@@ -87,6 +87,18 @@ class Placer {
 };
 
 }  // namespace
+
+Body without_spaces(const Body& body) {
+  Placement placement;
+  for_each_local(body, [&](const ContainerPtr& local) {
+    if (local->space == Space::Unassigned && !local->slot) return;
+    Container plain = *local;
+    plain.space = Space::Unassigned;
+    plain.slot.reset();
+    placement[local->name] = make_container(std::move(plain));
+  });
+  return replace_containers(body, placement);
+}
 
 Body assign_spaces(const Body& body) { return Placer().place_all(body); }
 

@@ -4,6 +4,7 @@
 
 #include "passes/schedule/cpu/guards.h"
 #include "passes/schedule/cpu/loops.h"
+#include "passes/schedule/cpu/predicate.h"
 #include "passes/schedule/cpu/updates.h"
 
 namespace sdfuse::core::cpu {
@@ -47,7 +48,7 @@ Body with_accumulators(const NodePtr& map, const std::vector<Reduction>& reducti
   Body start;
   Body finish;
   for (const Reduction& reduction : reductions) {
-    const ContainerPtr accumulators = result.locals.emplace_back(make_transient(
+    const ContainerPtr accumulators = result.locals.emplace_back(make_per_lane(
         names.fresh(stem_of(reduction.container->name) + "_lanes"), reduction.container->type, {integer(width)}));
     const auto row = [&](const Expr& position) { return Expr::load(accumulators, {position}); };
     start.nodes.push_back(assignment(origin, row(lane), reduction.identity()));
@@ -69,13 +70,19 @@ Body with_accumulators(const NodePtr& map, const std::vector<Reduction>& reducti
   return guarded(origin, less(loop.begin, loop.end), std::move(result));
 }
 
+Body with_predicates(const Body& body, const Place& place, Context& context) {
+  return map_vector_loops(body, place,
+                          [&](const NodePtr& map, const Place& at) { return predicated(map, at, context); });
+}
+
 Body vector_loop(const NodePtr& map, const Place& place, Context& context) {
   const auto reductions = find_reductions(map, place, context);
-  if (reductions && reductions->empty()) return body_of({with_level(map, Mapping::Level::Block)});
+  if (reductions && reductions->empty()) return predicated(with_level(map, Mapping::Level::Block), place, context);
   const auto can = [&](const Reduction& reduction) { return can_accumulate(reduction, place); };
   if (!reductions || !std::ranges::all_of(*reductions, can)) return body_of({map});
   const std::int64_t width = accumulator_count(*map->as<Loop>(), *reductions, place);
-  return width == 0 ? body_of({map}) : with_accumulators(map, *reductions, width, context.names);
+  if (width == 0) return body_of({map});
+  return with_predicates(with_accumulators(map, *reductions, width, context.names), place, context);
 }
 
 }  // namespace

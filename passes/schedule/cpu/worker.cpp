@@ -10,16 +10,9 @@ namespace {
 
 // Finishes the loops over lanes that sunk() has marked.
 Body finish_lanes(const Body& body, const Place& place, Context& context) {
-  Body result{.locals = body.locals};
-  for (const NodePtr& node : body.nodes) {
-    if (const auto* loop = node->as<Loop>(); loop != nullptr && loop->mapping.level == Mapping::Level::Block) {
-      append(result, vectorized(with_level(node, Mapping::Level::None), place, context));
-    } else {
-      result.nodes.push_back(map_bodies(
-          node, [&](const Body& inner) { return finish_lanes(inner, place.inside(*node, inner), context); }));
-    }
-  }
-  return result;
+  return map_vector_loops(body, place, [&](const NodePtr& map, const Place& at) {
+    return vectorized(with_level(map, Mapping::Level::None), at, context);
+  });
 }
 
 Body in_lanes(const NodePtr& map, std::int64_t width, const Place& place, Context& context) {

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+
+#include "codegen/generate.h"
+#include "graph/traverse.h"
+#include "passes/schedule/schedule.h"
+#include "runtime/executable.h"
+#include "tests/support/support.h"
+
+namespace sdfuse::core {
+
+inline Program scheduled(const Program& program, const Options& options = {}) {
+  return schedule(program, options).program;
+}
+
+inline int count_level(const Program& program, Mapping::Level level) {
+  int count = 0;
+  for_each_node(program.body, [&](const Node& node) {
+    count += node.as<Loop>() != nullptr && node.as<Loop>()->mapping.level == level ? 1 : 0;
+  });
+  return count;
+}
+
+/// The arguments after the program's compiled code has run on a clone of `inputs`.
+inline Arguments compiled_run(const Program& program, const Arguments& inputs, const Options& options = {}) {
+  Arguments arguments = inputs.clone();
+  make_executable(scheduled(program, options), options, Backend::Cpu)->run(arguments);
+  return arguments;
+}
+
+inline CompileJob library_job(const GeneratedCode& code, const std::vector<std::string>& more_flags = {}) {
+  CompileJob job{host_compiler(), code.flags, {code.source_name, code.source}, {}, code.libraries};
+  job.flags.insert(job.flags.end(), {"-shared", "-fPIC"});
+  job.flags.insert(job.flags.end(), more_flags.begin(), more_flags.end());
+  return job;
+}
+
+}  // namespace sdfuse::core
