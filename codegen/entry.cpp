@@ -88,7 +88,7 @@ void silence_value_warnings(Writer& out, Device device) {
   out.comment("The program may hold tests with a known outcome, and paths that its inputs never take.");
   if (device == Device::Cuda) {
     out.directive("#ifdef __CUDACC__");
-    out.directive("#pragma nv_diag_suppress 39, 68, 111, 128, 175, 186, 514, 549, 550");
+    out.directive("#pragma nv_diag_suppress 39, 68, 111, 128, 175, 177, 186, 514, 549, 550");
     out.directive("#endif");
     out.directive("#ifndef __CUDACC_RTC__");
   }

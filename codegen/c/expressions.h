@@ -42,6 +42,7 @@ class ExprPrinter {
 
   /// Asked first about every subexpression. Its text, if any, is used as it is, and must need no parentheses.
   using Override = std::function<std::optional<std::string>(const Expr&)>;
+  const Override& current_override() const { return override_; }
   void set_override(Override hook) { override_ = std::move(hook); }
 
   /// The C type of loop indices, and of the helpers that compute subscripts.

@@ -1,0 +1,173 @@
+#include "codegen/cuda/generate.h"
+
+#include <fmt/core.h>
+
+#include "codegen/c/statements.h"
+#include "codegen/cuda/kernel_printer.h"
+#include "codegen/entry.h"
+#include "graph/traverse.h"
+
+namespace sdfuse::core {
+namespace cuda {
+namespace {
+
+constexpr std::string_view kRuntimeCompilerTypes = R"(#else  // NVRTC has no headers, and compiles only the kernels.
+using int8_t = signed char;
+using int16_t = short;
+using int32_t = int;
+using int64_t = long long;
+using uint8_t = unsigned char;
+using uint16_t = unsigned short;
+using uint32_t = unsigned;
+using uint64_t = unsigned long long;
+#endif
+)";
+
+/// Prints the entry's body: control flow, the host's own statements, launches, transfers and library calls.
+class HostPrinter : public StatementPrinter {
+ public:
+  HostPrinter(const Program& program, Identifiers& names, ExprPrinter& exprs, Writer& out, SupportLibrary& support,
+              KernelPrinter& kernels)
+      : StatementPrinter(program.body, names, exprs, out), support_(support), kernels_(kernels) {}
+
+  void print_node(const Node& node) override {
+    if (!is_kernel(node)) return StatementPrinter::print_node(node);
+    print_launch(kernels_.print(node));
+  }
+
+  int launch_sites() const { return launch_sites_; }
+
+ private:
+  void print_declaration(const Container& local) override {
+    if (local.space != Space::Host || local.is_scalar()) return StatementPrinter::print_declaration(local);
+    out().line(fmt::format("{} {}{{}};", host_array_type(local, support_), names()[local.name]));
+  }
+
+  void print_checked(const std::string& call) {
+    out().line(fmt::format("if (const cudaError_t status = {}) return status;", call));
+    ++launch_sites_;
+  }
+
+  std::string blocks_of(const Node& member) {
+    const std::vector<const Loop*> grid = layout_of(member).grid;
+    std::string blocks = exprs().index(trip_count(*grid[0]));
+    if (grid.size() == 1) return fmt::format("sdf_blocks({})", blocks);
+    for (std::size_t d = 1; d < grid.size(); ++d) {
+      blocks = fmt::format("sdf_blocks({}, {})", blocks, exprs().index(trip_count(*grid[d])));
+    }
+    return blocks;
+  }
+
+  void print_launch(const KernelCall& call) {
+    support_.use(Support::Launch);
+    const bool is_pack = call.members.size() > 1;
+    if (is_pack) out().open("");
+    std::string blocks = blocks_of(*call.members[0]);
+    for (std::size_t member = 1; member < call.members.size(); ++member) {
+      out().line(fmt::format("const int64_t {} = {};", first_block_name(member), blocks));
+      blocks = first_block_name(member) + " + " + blocks_of(*call.members[member]);
+    }
+    std::vector<std::string> arguments = {call.name, blocks,
+                                          fmt::format("{{{}, {}, {}}}", call.block[0], call.block[1], call.block[2]),
+                                          std::to_string(call.shared_bytes), "stream"};
+    arguments.insert(arguments.end(), call.arguments.begin(), call.arguments.end());
+    print_checked(fmt::format("sdf_launch({})", joined(arguments)));
+    if (is_pack) out().close();
+  }
+
+  void print_transfer(const Transfer& transfer) override {
+    support_.use(Support::Fetch);
+    print_checked(
+        fmt::format("sdf_fetch({}, {}, stream)", exprs().address(transfer.target), exprs().address(transfer.source)));
+  }
+
+  // The callee may use the arrays in any way, so all earlier work must be done.
+  void print_call(const Call& call) override {
+    print_checked("cudaStreamSynchronize(static_cast<cudaStream_t>(stream))");
+    StatementPrinter::print_call(call);
+  }
+
+  static bool is_by_rows(const MatrixView& view) {
+    return strides_of(*view.origin.container()).at(view.column_dim).as_int() == 1;
+  }
+
+  std::string matrix(const MatrixView& view, const MatrixView& result) {
+    const Expr stride = strides_of(*view.origin.container()).at(is_by_rows(view) ? view.row_dim : view.column_dim);
+    return fmt::format("{{{}, {}, CUBLAS_OP_{}}}", exprs().address(view.origin), exprs().index(stride),
+                       is_by_rows(view) == is_by_rows(result) ? 'N' : 'T');
+  }
+
+  // cuBLAS stores by columns, so a result that is stored by rows is computed as its transpose, b' @ a'.
+  void print_matmul(const MatMul& product) override {
+    support_.use(Support::Gemm);
+    const Type type = product.c.origin.type();
+    const bool swaps = is_by_rows(product.c);
+    const std::vector<std::string> arguments = {type == Type::F32 ? "cublasSgemm" : "cublasDgemm",
+                                                "blas",
+                                                "stream",
+                                                exprs().index(swaps ? product.columns : product.rows),
+                                                exprs().index(swaps ? product.rows : product.columns),
+                                                exprs().index(product.depth),
+                                                matrix(swaps ? product.b : product.a, product.c),
+                                                matrix(swaps ? product.a : product.b, product.c),
+                                                matrix(product.c, product.c)};
+    out().line(fmt::format("if (!sdf_gemm<{}>({})) return {};", c_type(type), joined(arguments), kStatusLibraryFailed));
+    ++launch_sites_;
+  }
+
+  SupportLibrary& support_;
+  KernelPrinter& kernels_;
+  int launch_sites_ = 0;
+};
+
+std::vector<std::string> compiler_flags(const Options& options) {
+  std::vector<std::string> flags = {"-arch=" + options.arch, "-std=c++17", "-O2"};
+  if (options.fp != FpMode::Fast) flags.emplace_back("-Xcompiler=-ffp-contract=off");
+  return flags;
+}
+
+void print_includes(Writer& out, bool uses_blas) {
+  out.directive("#ifndef __CUDACC_RTC__");
+  if (uses_blas) out.directive("#include <cublas_v2.h>");
+  out.append("#include <cuda_runtime.h>\n#include <stddef.h>\n#include <stdint.h>\n");
+  out.append(kRuntimeCompilerTypes);
+}
+
+}  // namespace
+}  // namespace cuda
+
+GeneratedCode generate_cuda(const Program& scheduled, const Options& options) {
+  Identifiers names(scheduled);
+  ExprPrinter exprs(names);
+  const Entry entry(scheduled, names, Device::Cuda);
+  cuda::SupportLibrary support;
+  cuda::KernelPrinter kernels(scheduled, options.fp, "sdf_" + entry.name(), names, exprs, support);
+  Writer functions;
+  cuda::HostPrinter host(scheduled, names, exprs, functions, support, kernels);
+  entry.print_workspace_size(functions, exprs);
+  entry.open_run(functions, exprs);
+  host.print_body(scheduled.body);
+  functions.line(fmt::format("return {};", kStatusDone));
+  functions.close();
+
+  GeneratedCode code{.source_name = entry.name() + ".cu",
+                     .header_name = entry.name() + ".h",
+                     .header = entry.header(),
+                     .flags = cuda::compiler_flags(options),
+                     .kernels = host.launch_sites()};
+  const bool uses_blas = has_matmul(scheduled);
+  if (uses_blas) code.libraries = {"-lcublas"};
+
+  Writer source;
+  entry.print_banner(source, code.flags);
+  cuda::print_includes(source, uses_blas);
+  source.append(support.device_text());
+  source.append("\n#ifndef __CUDACC_RTC__" + support.host_text() + "\n#endif\n");
+  entry.print_prelude(source, exprs);
+  source.append(kernels.text());
+  source.append("\n#ifndef __CUDACC_RTC__\n" + functions.text() + "#endif\n");
+  code.source = source.text();
+  return code;
+}
+
+}  // namespace sdfuse::core

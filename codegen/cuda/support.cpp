@@ -1,0 +1,251 @@
+#include "codegen/cuda/support.h"
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+namespace sdfuse::core::cuda {
+namespace {
+
+struct Piece {
+  std::array<std::optional<Support>, 2> needs;
+  std::string_view text;
+};
+
+// In the order of Support.
+constexpr auto kPieces = std::to_array<Piece>({
+    {{}, R"(
+extern __shared__ __align__(16) unsigned char sdfuse_shared[];
+)"},
+    {{}, R"(
+// A small array of the host, which kernels receive by value.
+template <typename T, int Count>
+struct sdf_values {
+  T at[Count];
+  __host__ __device__ T& operator[](int64_t i) { return at[i]; }
+};
+)"},
+    {{}, R"(
+static inline __device__ unsigned sdf_thread() {
+  return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+}
+
+// The lanes of this thread's team, when a warp is cut into teams of Width.
+template <int Width>
+static inline __device__ unsigned sdf_team() {
+  return (0xffffffffu >> (32 - Width)) << (sdf_thread() % 32 / Width * Width);
+}
+)"},
+    {{Support::Thread}, R"(
+template <int Width>
+static inline __device__ void sdf_sync_team() { __syncwarp(sdf_team<Width>()); }
+)"},
+    {{Support::Thread}, R"(
+// Combines the values of a team within a warp. Each of its threads gets the same result.
+template <int Width, typename T, typename Op>
+static inline __device__ T sdf_warp_reduce(T value, Op op) {
+#pragma unroll
+  for (int bit = Width / 2; bit > 0; bit /= 2) value = op(value, T(__shfl_xor_sync(sdf_team<Width>(), +value, bit)));
+  return value;
+}
+)"},
+    {{Support::Shared, Support::WarpReduce}, R"(
+// Combines the values of a block. Each of its threads gets the same result.
+template <int Threads, typename T, typename Op>
+static inline __device__ T sdf_block_reduce(T value, Op op) {
+  T* const of_warp = reinterpret_cast<T*>(sdfuse_shared);
+  value = sdf_warp_reduce<32>(value, op);
+  __syncthreads();
+  if (sdf_thread() % 32 == 0) of_warp[sdf_thread() / 32] = value;
+  __syncthreads();
+  value = of_warp[0];
+#pragma unroll
+  for (int warp = 1; warp < Threads / 32; ++warp) value = op(value, of_warp[warp]);
+  return value;
+}
+)"},
+    {{Support::Shared, Support::WarpReduce}, R"(
+// Folds the 256 values of a block in the tree order: v[t] = op(v[t], v[t + s]) for s = 128, 64, ..., 1.
+template <typename T, typename Op>
+static inline __device__ T sdf_fold_run(T value, Op op) {
+  T* const run = reinterpret_cast<T*>(sdfuse_shared);
+  __syncthreads();
+  run[threadIdx.x] = value;
+  __syncthreads();
+  const T* const v = run + threadIdx.x % 32;
+  return sdf_warp_reduce<32>(op(op(op(v[0], v[128]), op(v[64], v[192])), op(op(v[32], v[160]), op(v[96], v[224]))), op);
+}
+)"},
+    {{Support::FoldRun}, R"(
+// Folds any number of runs. On each higher level, thread t holds value t of the run that is being filled.
+template <typename T>
+struct sdf_tree {
+  T identity;
+  int64_t runs = 0;
+  T held[6] = {identity, identity, identity, identity, identity, identity};
+
+  template <typename Op>
+  __device__ void push(T value, Op op) {
+    int64_t count = ++runs;
+    for (int level = 0;; ++level, count /= 256) {
+      value = sdf_fold_run(value, op);
+      if (threadIdx.x == (count - 1) % 256) held[level] = value;
+      if (count % 256 != 0) return;
+      value = held[level];
+      held[level] = identity;
+    }
+  }
+
+  template <typename Op>
+  __device__ T result(Op op) const {
+    T value = identity;
+    int64_t count = runs;
+    for (int level = 0; count > 0; ++level, count /= 256) {
+      value = sdf_fold_run(threadIdx.x == count % 256 ? value : held[level], op);
+    }
+    return value;
+  }
+};
+)"},
+    {{}, R"(
+// An update that the device has no instruction for. A narrow element is changed within its Word.
+template <typename Word, typename T, typename Op>
+static inline __device__ void sdf_atomic(T* element, T value, Op op) {
+  const int offset = int(reinterpret_cast<uint64_t>(element) % sizeof(Word));
+  Word* const word = reinterpret_cast<Word*>(reinterpret_cast<char*>(element) - offset);
+  const Word mask = ~Word(0) >> 8 * (sizeof(Word) - sizeof(T)) << 8 * offset;
+  for (Word expected = 0;;) {
+    Word bits = expected >> 8 * offset;
+    T updated;
+    memcpy(&updated, &bits, sizeof(T));
+    updated = op(updated, value);
+    memcpy(&bits, &updated, sizeof(T));
+    const Word found = atomicCAS(word, expected, (expected & ~mask) | (bits << 8 * offset & mask));
+    if (found == expected) return;
+    expected = found;
+  }
+}
+)"},
+    {{}, R"(
+// Up to Count neighbouring elements move in one access, if they are all there and aligned.
+template <typename T, int Count>
+struct alignas(Count * sizeof(T)) sdf_wide {
+  T at[Count];
+};
+
+template <typename T, int Count>
+static inline __device__ void sdf_load(T (&lanes)[Count], const T* source, int64_t count) {
+  sdf_wide<T, Count> wide = {};
+  if (count == Count && reinterpret_cast<uint64_t>(source) % sizeof wide == 0) {
+    wide = *reinterpret_cast<const sdf_wide<T, Count>*>(source);
+#pragma unroll
+    for (int i = 0; i < Count; ++i) lanes[i] = wide.at[i];
+    return;
+  }
+#pragma unroll
+  for (int i = 0; i < Count; ++i) {
+    if (i < count) lanes[i] = source[i];
+  }
+}
+
+template <typename T, int Count>
+static inline __device__ void sdf_store(T* target, const T (&lanes)[Count], int64_t count) {
+  sdf_wide<T, Count> wide;
+  if (count == Count && reinterpret_cast<uint64_t>(target) % sizeof wide == 0) {
+#pragma unroll
+    for (int i = 0; i < Count; ++i) wide.at[i] = lanes[i];
+    *reinterpret_cast<sdf_wide<T, Count>*>(target) = wide;
+    return;
+  }
+#pragma unroll
+  for (int i = 0; i < Count; ++i) {
+    if (i < count) target[i] = lanes[i];
+  }
+}
+)"},
+    {{}, R"(
+// The blocks of nested maps: none if one is empty, and too many to launch rather than an overflow.
+static inline int64_t sdf_blocks(int64_t outer, int64_t inner = 1) {
+  const int64_t too_many = int64_t(1) << 31;
+  if (outer <= 0 || inner <= 0) return 0;
+  return outer > too_many / inner ? too_many : outer * inner;
+}
+
+template <typename... Parameters, typename... Arguments>
+static cudaError_t sdf_launch(void (*kernel)(Parameters...), int64_t blocks, dim3 threads, int shared_bytes,
+                              void* stream, Arguments... arguments) {
+  if (blocks == 0) return cudaSuccess;
+  if (blocks > 2147483647) return cudaErrorInvalidConfiguration;
+  if (shared_bytes > 48 * 1024) {
+    const cudaError_t status = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
+    if (status != cudaSuccess) return status;
+  }
+  cudaLaunchConfig_t config = {};
+  config.gridDim = dim3(unsigned(blocks));
+  config.blockDim = threads;
+  config.dynamicSmemBytes = size_t(shared_bytes);
+  config.stream = static_cast<cudaStream_t>(stream);
+  return cudaLaunchKernelEx(&config, kernel, static_cast<Parameters>(arguments)...);
+}
+)"},
+    {{}, R"(
+template <typename T>
+static cudaError_t sdf_fetch(T* on_host, const T* on_device, void* stream) {
+  const cudaStream_t queue = static_cast<cudaStream_t>(stream);
+  const cudaError_t status = cudaMemcpyAsync(on_host, on_device, sizeof(T), cudaMemcpyDeviceToHost, queue);
+  return status != cudaSuccess ? status : cudaStreamSynchronize(queue);
+}
+)"},
+    {{}, R"(
+// A matrix as cuBLAS sees it: stored by columns, which lie `stride` apart.
+template <typename T>
+struct sdf_matrix {
+  T* first;
+  int64_t stride;
+  cublasOperation_t operation;
+};
+
+template <typename T, typename Gemm>
+static bool sdf_gemm(Gemm gemm, void* blas, void* stream, int64_t m, int64_t n, int64_t k, sdf_matrix<const T> a,
+                     sdf_matrix<const T> b, sdf_matrix<T> c) {
+  if (m <= 0 || n <= 0) return true;
+  if (k < 0) k = 0;
+  const auto leading = [](int64_t stride, int64_t rows) { return stride > rows ? stride : rows > 0 ? rows : 1; };
+  const int64_t lda = leading(a.stride, a.operation == CUBLAS_OP_N ? m : k);
+  const int64_t ldb = leading(b.stride, b.operation == CUBLAS_OP_N ? k : n);
+  const int64_t ldc = leading(c.stride, m);
+  if ((m | n | k | lda | ldb | ldc) > 2147483647) return false;
+  const cublasHandle_t handle = static_cast<cublasHandle_t>(blas);
+  const T one = 1, zero = 0;
+  return cublasSetStream(handle, static_cast<cudaStream_t>(stream)) == CUBLAS_STATUS_SUCCESS &&
+         gemm(handle, a.operation, b.operation, int(m), int(n), int(k), &one, a.first, int(lda), b.first, int(ldb),
+              &zero, c.first, int(ldc)) == CUBLAS_STATUS_SUCCESS;
+}
+)"},
+});
+static_assert(kPieces.size() == static_cast<std::size_t>(Support::Gemm) + 1);
+
+const Piece& piece_of(Support piece) { return kPieces.at(static_cast<std::size_t>(piece)); }
+
+std::string text_of(const std::set<Support>& used, bool for_host) {
+  std::string text;
+  for (const Support piece : used) {
+    if ((piece >= Support::Launch) == for_host) text += piece_of(piece).text;
+  }
+  return text;
+}
+
+}  // namespace
+
+void SupportLibrary::use(Support piece) {
+  used_.insert(piece);
+  for (const auto& needed : piece_of(piece).needs) {
+    if (needed) use(*needed);
+  }
+}
+
+std::string SupportLibrary::device_text() const { return text_of(used_, false); }
+
+std::string SupportLibrary::host_text() const { return text_of(used_, true); }
+
+}  // namespace sdfuse::core::cuda

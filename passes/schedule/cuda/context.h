@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "graph/names.h"
+#include "graph/remark.h"
+#include "passes/options.h"
+
+namespace sdfuse::core::cuda {
+
+/// What all steps of the CUDA schedule share. Estimates steer choices; they never decide what is legal.
+class Context {
+ public:
+  Context(const Program& program, const Options& options);
+
+  const Options& options() const { return options_; }
+  std::string fresh(const std::string& wanted) { return names_.fresh(wanted); }
+  NameSupply& names() { return names_; }
+  ContainerPtr transient(const std::string& wanted, Type type, std::vector<Expr> shape = {},
+                         Space space = Space::Unassigned);
+
+  /// Whether the expression is in terms of symbols alone, as a shape must be.
+  bool is_size(const Expr& expr) const;
+  /// Whether the hints give the expression's value.
+  bool is_hinted(const Expr& expr) const;
+  double estimate(const Expr& expr) const;
+  double trips(const Loop& loop) const;
+  /// The estimated number of tasklets executed.
+  double work(const Node& node) const;
+  double work(const Body& body) const;
+
+  void note(const Origin& origin, std::string message);
+  void add(Remark remark) { remarks_.push_back(std::move(remark)); }
+  std::vector<Remark> take_remarks() { return std::move(remarks_); }
+
+ private:
+  double estimate(const Expr& expr, bool is_added) const;
+
+  const Options& options_;
+  NameSupply names_;
+  std::set<std::string> symbols_;
+  std::vector<Remark> remarks_;
+};
+
+/// A constant that the loop's trip count never exceeds, as for `i in t:min(t + 16, N)`.
+std::optional<std::int64_t> most_trips(const Loop& loop);
+/// Whether the node surely executes at most `limit` tasklets.
+bool is_short(const Node& node, std::int64_t limit);
+/// The size of a container whose shape is constant.
+std::optional<std::int64_t> constant_bytes(const Container& container);
+/// Whether the container is small enough for registers, or for a kernel's parameter.
+bool is_small(const Container& container);
+
+}  // namespace sdfuse::core::cuda

@@ -1,0 +1,71 @@
+#include "passes/schedule/cuda/kernel.h"
+
+#include <algorithm>
+
+#include "graph/traverse.h"
+#include "passes/schedule/cuda/context.h"
+
+namespace sdfuse::core::cuda {
+namespace {
+
+bool has_level(const Node& node, Mapping::Level level) {
+  return node.as<Loop>() != nullptr && node.as<Loop>()->mapping.level == level;
+}
+
+}  // namespace
+
+bool is_grid_map(const Node& node) { return has_level(node, Mapping::Level::Grid); }
+
+bool is_block_map(const Node& node) { return has_level(node, Mapping::Level::Block); }
+
+bool is_tree(const Node& node) { return node.as<Tasklet>() != nullptr && node.as<Tasklet>()->tree_depth > 0; }
+
+bool is_reduction(const Node& node) {
+  const auto* tasklet = node.as<Tasklet>();
+  return tasklet != nullptr && tasklet->resolve && tasklet->target.container()->space == Space::Private;
+}
+
+bool fits_device(const BlockShape& shape) {
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape.at(axis) < 1 || shape.at(axis) > GpuLimits::kBlock.at(axis)) return false;
+  }
+  return thread_count(shape) <= GpuLimits::kThreadsPerBlock;
+}
+
+void for_each_team_local(const Body& body, const std::function<void(const ContainerPtr&)>& visit) {
+  std::ranges::for_each(body.locals, visit);
+  for (const NodePtr& node : body.nodes) {
+    if (is_block_map(*node)) continue;
+    for (const Body* inner : bodies_of(*node)) for_each_team_local(*inner, visit);
+  }
+}
+
+BlockShape block_shape_of(const Body& body) {
+  BlockShape shape = {1, 1, 1};
+  for_each_node(body, [&](const Node& node) {
+    if (is_block_map(node)) shape.at(node.as<Loop>()->mapping.axis) = node.as<Loop>()->mapping.width;
+  });
+  return shape;
+}
+
+KernelLayout layout_of(const Node& grid_map) {
+  constexpr std::int64_t kAlignment = 16;
+  KernelLayout layout{.grid = {grid_map.as<Loop>()}};
+  while (layout.body().nodes.size() == 1 && is_grid_map(*layout.body().nodes[0])) {
+    layout.grid.push_back(layout.body().nodes[0]->as<Loop>());
+  }
+  layout.block = block_shape_of(layout.body());
+  for_each_node(layout.body(), [&](const Node& node) {
+    if (is_reduction(node)) {
+      layout.shared_bytes = std::max(layout.shared_bytes, is_tree(node) ? kMostScratchBytes : kWarpSize * 8);
+    }
+  });
+  for_each_local(layout.body(), [&](const ContainerPtr& local) {
+    if (local->space != Space::Shared) return;
+    layout.shared_offsets[local->name] = layout.shared_bytes;
+    layout.shared_bytes += round_up(constant_bytes(*local).value_or(0), kAlignment);
+  });
+  return layout;
+}
+
+}  // namespace sdfuse::core::cuda

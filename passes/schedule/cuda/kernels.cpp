@@ -1,0 +1,238 @@
+#include "passes/schedule/cuda/kernels.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "passes/schedule/cuda/collisions.h"
+#include "passes/schedule/cuda/slices.h"
+#include "passes/schedule/cuda/staging.h"
+#include "passes/schedule/cuda/team.h"
+
+namespace sdfuse::core::cuda {
+namespace {
+
+constexpr std::int64_t kUsualSharedBytes = GpuLimits::kSharedWithoutOptIn - kMostScratchBytes;
+constexpr int kStencilWidth = 32;
+constexpr int kRaggedTeam = 8;  // For rows whose lengths are data, which tend to be short.
+
+bool has_loop(const Body& body) {
+  return any_node(body, [](const Node& node) {
+    return node.as<While>() != nullptr || (node.as<Loop>() != nullptr && !most_trips(*node.as<Loop>()));
+  });
+}
+
+BlockDemand estimated_demand(const Stage& stage) {
+  constexpr std::int64_t kBaseRegisters = 28;
+  std::int64_t private_bytes = 0;
+  std::int64_t shared_bytes = 0;
+  for_each_local(stage.band.body, [&](const ContainerPtr& local) {
+    (is_small(*local) ? private_bytes : shared_bytes) += constant_bytes(*local).value_or(0);
+  });
+  // About half of the scalars are live at a time.
+  const auto registers = std::min<std::int64_t>(kBaseRegisters + private_bytes / 8, GpuLimits::kRegistersPerThread);
+  return {0, static_cast<int>(registers), stage.worker == Worker::Team ? std::min(shared_bytes, kUsualSharedBytes) : 0};
+}
+
+// The first candidate that keeps about as many threads resident as any.
+int threads_by_occupancy(const Context& context, const Stage& stage, std::initializer_list<int> candidates) {
+  constexpr double kWorthwhileGain = 1.2;
+  BlockDemand demand = estimated_demand(stage);
+  int best = kDefaultThreads;
+  double best_occupancy = 0;
+  for (const int threads : candidates) {
+    demand.threads = threads;
+    const double reached = occupancy(gpu_limits(context.options().arch), demand);
+    if (reached > best_occupancy * kWorthwhileGain) std::tie(best, best_occupancy) = std::pair(threads, reached);
+  }
+  return best;
+}
+
+// Whether neighbouring iterations of `loop` read the same rows, so that a block should span several.
+bool shares_rows(const Body& body, const Loop& loop) {
+  std::map<std::string, std::vector<Expr>> first;
+  bool shares = false;
+  for_all_memlets(body, [&](const Expr& memlet, Use) {
+    const auto& known = first.try_emplace(memlet.name(), memlet.operands()).first->second;
+    for (std::size_t d = 0; d < known.size(); ++d)
+      shares |= known[d] != memlet.operand(d) && mentions(known[d], loop.index);
+  });
+  return shares;
+}
+
+// Strip-mines the innermost loops, one for each axis of the block.
+Band on_block(Context& context, Band band, const std::vector<std::pair<int, int>>& axes_and_widths) {
+  auto loop = band.loops.rbegin();
+  for (const auto& [axis, width] : axes_and_widths) {
+    Loop inner = *loop;
+    *loop++ = strip_mine(context, inner, width, "_block");
+    inner.mapping = {Mapping::Level::Block, axis, width};
+    band.body = around(band.origin, inner, band.body);
+  }
+  return band;
+}
+
+// Keeps sums out of memory while a thread goes through a map.
+Body with_accumulators(Context& context, const Body& body, const std::set<std::string>& own) {
+  Body result{.locals = body.locals};
+  for (const NodePtr& node : body.nodes) {
+    if (!is_worth_sharing(*node)) {
+      result.nodes.push_back(node);
+      continue;
+    }
+    Band band = band_of(node);
+    const std::vector<Accumulator> accumulators = redirect_to_scalars(context, band, own);
+    append(result, declare(band.origin, accumulators));
+    append(result, accumulators.empty() ? Body{.nodes = {node}} : nest_of(band));
+    append(result, commit(band, accumulators));
+  }
+  return result;
+}
+
+Band thread_per_point(Context& context, const Stage& stage, bool is_packed) {
+  Band band = stage.band;
+  std::set<std::string> own;
+  for (const ContainerPtr& local : band.body.locals) own.insert(local->name);
+  band.body = serialized(with_accumulators(context, band.body, own), stage.atomic);
+  if (band.loops.empty()) return {band.origin, {}, for_first_thread(context, band.origin, kDefaultThreads, band.body)};
+
+  const std::size_t rank = band.loops.size();
+  if (const auto& chosen = context.options().block_shape) {
+    std::vector<std::pair<int, int>> axes;
+    for (int axis = 0; axis < 3; ++axis) {
+      if (std::cmp_less(axis, rank)) axes.emplace_back(axis, 1);
+      axes.back().second *= chosen->at(axis);
+    }
+    return on_block(context, band, axes);
+  }
+  // Long threads come in small blocks, which spread evenly over the multiprocessors.
+  const bool is_long = has_loop(band.body) && !is_packed;
+  const int threads = is_long ? threads_by_occupancy(context, stage, {128, 64}) : kDefaultThreads;
+  if (rank > 1 && context.trips(band.loops[rank - 1]) >= 2 * kStencilWidth &&
+      shares_rows(band.body, band.loops[rank - 2])) {
+    return on_block(context, band, {{0, kStencilWidth}, {1, threads / kStencilWidth}});
+  }
+  return on_block(context, flattened(context, band), {{0, threads}});
+}
+
+struct Rows {
+  double longest = 1;      ///< The most iterations that a team shares at a time.
+  bool are_ragged = true;  ///< Their number depends on data.
+};
+
+Rows rows_of(const Context& context, const Body& body) {
+  Rows rows;
+  for_each_node(body, [&](const Node& node) {
+    if (!is_worth_sharing(node)) return;
+    double points = 1;
+    for (const Loop* loop = node.as<Loop>(); loop != nullptr && loop->is_map();
+         loop = loop->body.nodes.size() == 1 ? loop->body.nodes[0]->as<Loop>() : nullptr) {
+      points *= context.trips(*loop);
+    }
+    rows.longest = std::max(rows.longest, points);
+    rows.are_ragged &= reads_device(node.as<Loop>()->end);
+  });
+  return rows;
+}
+
+int power_of_two_near(double wanted, int least, int most) {
+  return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::clamp<double>(wanted, least, most))));
+}
+
+// Several rows to a block, with at most a warp for each. Such teams have no memory of their own.
+std::optional<Band> warp_per_row(Context& context, const Stage& stage, const Rows& rows) {
+  constexpr double kShortRow = 128;
+  constexpr double kMediumRow = 2048;
+  constexpr double kManyRows = 8192;
+  const bool has_many = estimated_points(context, stage.band.loops) >= kManyRows;
+  if (stage.band.loops.empty() || !(rows.are_ragged || rows.longest <= (has_many ? kMediumRow : kShortRow))) return {};
+  const int width = rows.are_ragged ? kRaggedTeam : power_of_two_near(rows.longest / 2, kRaggedTeam, kWarpSize);
+  Band band = stage.band;
+  band.body = for_team(context, band.body, {{width, 1, 1}, kUsualSharedBytes}, stage.atomic);
+  bool has_memory = false;
+  for_each_team_local(band.body, [&](const ContainerPtr& local) { has_memory |= local->space != Space::Private; });
+  if (has_memory) return std::nullopt;
+  return on_block(context, flattened(context, band), {{1, kDefaultThreads / width}});
+}
+
+Band team_per_point(Context& context, const Stage& stage, bool is_packed) {
+  constexpr double kLongRow = 8192;
+  const Rows rows = rows_of(context, stage.band.body);
+  const auto& chosen = context.options().block_shape;
+  int threads = kDefaultThreads;
+  if (any_node(stage.band.body, is_tree)) {
+    threads = kTreeRun;
+  } else if (chosen) {
+    threads = static_cast<int>(round_up(thread_count(*chosen), kWarpSize));
+  } else if (auto band = warp_per_row(context, stage, rows)) {
+    return *band;
+  } else if (!is_packed && !stage.band.loops.empty()) {
+    const bool is_sparse = rows.longest >= kLongRow && estimated_points(context, stage.band.loops) <= 512;
+    threads =
+        is_sparse ? threads_by_occupancy(context, stage, {512, 256}) : threads_by_occupancy(context, stage, {256, 512});
+    threads = power_of_two_near(rows.longest, kWarpSize, threads);
+  }
+  Band band = stage.band;
+  band.body = for_team(context, band.body, {{threads, 1, 1}, kUsualSharedBytes}, stage.atomic);
+  return band;
+}
+
+// The block that the block maps ask for, unless some are not perfectly nested on distinct axes.
+std::optional<BlockShape> written_shape(const Body& body, BlockShape shape) {
+  for (const NodePtr& node : body.nodes) {
+    if (is_grid_map(*node)) return std::nullopt;
+    if (!is_block_map(*node)) {
+      for (const Body* inner : bodies_of(*node)) {
+        const auto widened = written_shape(*inner, shape);
+        if (!widened) return std::nullopt;
+        shape = *widened;
+      }
+      continue;
+    }
+    const Band band = band_of(node);
+    if (any_node(band.body, [](const Node& n) { return is_grid_map(n) || is_block_map(n); })) return std::nullopt;
+    for (const Loop& loop : band.loops) {
+      const int axis = loop.mapping.axis;
+      if (std::ranges::count(band.loops, axis, [](const Loop& l) { return l.mapping.axis; }) > 1) return std::nullopt;
+      const std::int64_t usual = band.loops.size() == 1 ? kDefaultThreads : std::array{32, 8, 4}.at(axis);
+      const std::int64_t trips = most_trips(loop).value_or(INT64_MAX);
+      const auto fitted = static_cast<int>(trips <= GpuLimits::kBlock.at(axis) ? trips : usual);
+      shape.at(axis) = std::max(shape.at(axis), loop.mapping.width > 0 ? loop.mapping.width : fitted);
+    }
+  }
+  return shape;
+}
+
+}  // namespace
+
+Body kernel_of(Context& context, const Stage& stage, bool is_packed) {
+  std::optional<Stage> staged;
+  if (context.options().optimize && !context.options().disabled.contains(Rule::Schedule)) {
+    for (const auto attempt : {with_shared_bins, with_transposed_tiles, with_wide_accesses}) {
+      if (!staged) staged = attempt(context, stage);
+    }
+  }
+  const Stage& chosen = staged ? *staged : stage;
+  const auto lay_out = chosen.worker == Worker::Team ? team_per_point : thread_per_point;
+  return with_storage(context, lay_out(context, chosen, is_packed));
+}
+
+std::optional<Body> kernel_as_written(Context& context, const NodePtr& nest) {
+  Band grid = is_grid_map(*nest) ? band_of(nest) : Band{nest->origin, {}, {.nodes = {nest}}};
+  const auto shape = is_grid_map(*nest) || is_block_map(*nest) ? written_shape(grid.body, {1, 1, 1}) : std::nullopt;
+  if (!shape || !fits_device(*shape)) return std::nullopt;
+  const std::set<std::string> atomic = names_of(collisions_of(grid));
+  for (auto loop = grid.loops.rbegin(); loop != grid.loops.rend(); ++loop) {
+    const int width = std::exchange(loop->mapping.width, 0);
+    if (width == 0) continue;
+    Loop workers = range(context.fresh("block"), minimum(trip_count(*loop), Expr::integer(width)));
+    workers.mapping = std::exchange(loop->mapping, {});
+    grid.body = dealt(context, {grid.origin, {*loop}, grid.body}, index_of(workers), Expr::integer(width));
+    *loop = workers;
+  }
+  const std::int64_t shared = gpu_limits(context.options().arch).shared_per_block() - kMostScratchBytes;
+  grid.body = for_team(context, grid.body, {*shape, shared, true}, atomic);
+  return with_storage(context, grid);
+}
+
+}  // namespace sdfuse::core::cuda

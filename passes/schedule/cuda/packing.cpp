@@ -1,0 +1,119 @@
+#include "passes/schedule/cuda/packing.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "passes/schedule/cuda/kernel.h"
+
+namespace sdfuse::core::cuda {
+namespace {
+
+constexpr std::size_t kWindow = 8;  // How many launches a kernel may move back over.
+constexpr std::int64_t kParameterSize = 8;
+
+using Parameters = std::map<std::string, std::int64_t>;
+
+// At least what the kernel's parameters take, by name.
+Parameters parameters_of(const NodePtr& kernel) {
+  Parameters parameters;
+  const auto add_variables = [&](const Expr& expr) {
+    for_each_part(expr, [&](const Expr& part) {
+      if (part.is(Op::Variable)) parameters[part.name()] = kParameterSize;
+    });
+  };
+  for (const auto& [name, container] : footprint_of(kernel).all()) {
+    const std::int64_t by_value = container->space == Space::Host ? constant_bytes(*container).value_or(0) : 0;
+    parameters[name] = round_up(std::max(by_value, kParameterSize), kParameterSize);
+    std::ranges::for_each(strides_of(*container), add_variables);
+  }
+  for_each_node(*kernel, [&](const Node& node) { for_each_expr(node, [&](const Expr& e, Use) { add_variables(e); }); });
+  for_each_node(*kernel, [&](const Node& node) {
+    if (const auto* loop = node.as<Loop>()) parameters.erase(loop->index);
+  });
+  return parameters;
+}
+
+struct Launch {
+  std::vector<const Step*> members;
+  int threads = 0;  ///< 0 for what is not a kernel.
+  Parameters parameters;
+  std::int64_t bytes = 0;  ///< Of the parameters, with each member's first block.
+
+  std::int64_t bytes_with(const Parameters& more) const {
+    return std::accumulate(more.begin(), more.end(), bytes + 4, [&](std::int64_t sum, const auto& entry) {
+      return sum + (parameters.contains(entry.first) ? 0 : entry.second);
+    });
+  }
+};
+
+class Window {
+ public:
+  explicit Window(Context& context)
+      : context_(context), is_free_(context.options().optimize && !context.options().disabled.contains(Rule::Pack)) {}
+
+  void add(const Step& step) {
+    const int threads = is_grid_map(*step.node) ? thread_count(layout_of(*step.node).block) : 0;
+    const Parameters parameters = threads > 0 ? parameters_of(step.node) : Parameters();
+    Launch* launch = threads > 0 ? find_room(step, threads, parameters) : nullptr;
+    if (launch == nullptr) launch = &launches_.emplace_back(Launch{.threads = threads});
+    launch->members.push_back(&step);
+    launch->bytes = launch->bytes_with(parameters);
+    launch->parameters.insert(parameters.begin(), parameters.end());
+  }
+
+  std::vector<NodePtr> nodes() const {
+    std::vector<NodePtr> result;
+    for (const Launch& launch : launches_) {
+      Pack pack;
+      for (const Step* member : launch.members) pack.members.nodes.push_back(member->node);
+      const NodePtr first = pack.members.nodes[0];
+      result.push_back(launch.members.size() == 1 ? first : make_node(first->origin, std::move(pack)));
+    }
+    return result;
+  }
+
+ private:
+  // The earliest launch that the kernel can reach and join.
+  Launch* find_room(const Step& step, int threads, const Parameters& parameters) {
+    Launch* room = nullptr;
+    std::int64_t refused_bytes = 0;
+    for (std::size_t back = 1; back <= std::min(kWindow, launches_.size()); ++back) {
+      Launch& launch = launches_[launches_.size() - back];
+      const auto blocks = [&](const Step* member) {
+        return depend(*member, step) || (!is_free_ && (step.pack == 0 || member->pack != step.pack));
+      };
+      if (std::ranges::any_of(launch.members, blocks)) break;
+      if (launch.threads != threads) continue;
+      const std::int64_t bytes = launch.bytes_with(parameters);
+      if (bytes <= kMostPackParameterBytes) {
+        room = &launch;
+      } else {
+        refused_bytes = bytes;
+      }
+    }
+    if (room == nullptr && refused_bytes > 0) {
+      context_.add({.rule = Rule::Pack,
+                    .message = fmt::format("a new launch starts here: the pack's parameters would take {} bytes of {}",
+                                           refused_bytes, kMostPackParameterBytes),
+                    .nodes = {step.node->origin},
+                    .refusal = Refusal{.reason = Reason::TargetLimit}});
+    }
+    return room;
+  }
+
+  Context& context_;
+  bool is_free_;  // Whether kernels may be packed that the program has not packed.
+  std::vector<Launch> launches_;
+};
+
+}  // namespace
+
+std::vector<NodePtr> packed(Context& context, const std::vector<Step>& steps) {
+  Window window(context);
+  for (const Step& step : steps) window.add(step);
+  return window.nodes();
+}
+
+}  // namespace sdfuse::core::cuda

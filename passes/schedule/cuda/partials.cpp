@@ -1,0 +1,287 @@
+#include "passes/schedule/cuda/partials.h"
+
+#include <algorithm>
+
+#include "passes/schedule/cuda/chunks.h"
+#include "passes/schedule/cuda/kernel.h"
+
+namespace sdfuse::core::cuda {
+namespace {
+
+/// How much parallel work a kind of worker needs.
+struct Appetite {
+  std::int64_t workers;  ///< So many fill a large device.
+  double too_few;        ///< Fewer are worth a second kernel,
+  double long_enough;    ///< if each has this many iterations.
+  std::int64_t grain;    ///< The fewest iterations that are worth a chunk.
+  std::int64_t copies;   ///< The most copies of a whole array.
+};
+constexpr Appetite kThreadAppetite{1 << 18, 1 << 15, 256, 16, 1 << 15};
+constexpr Appetite kTeamAppetite{1024, 256, 16384, 2048, 256};
+constexpr std::int64_t kOneBlockTasklets = 8192;
+constexpr std::int64_t kRowsPerCopy = 16;
+constexpr std::int64_t kMostCopiedElements = 1 << 26;
+
+const Appetite& appetite_of(Worker worker) { return worker == Worker::Team ? kTeamAppetite : kThreadAppetite; }
+
+// Threads need neighbouring chunks or elements side by side; a team that combines needs its chunks so.
+template <typename Item>
+std::vector<Item> with_chunk(std::vector<Item> items, const Item& chunk, bool chunk_is_last) {
+  items.insert(chunk_is_last ? items.end() : items.begin(), chunk);
+  return items;
+}
+
+NodePtr combine(const Origin& origin, const Update& update, const Expr& partial, int tree_depth) {
+  const NodePtr fold = make_node(origin, Tasklet{update.target, partial, update.op, tree_depth});
+  const Container& target = *update.target.container();
+  if (update.is_certain || (target.is_scalar() && !target.is_argument())) return fold;
+  return make_node(origin, Branch{has_effect(update.op, partial), {.nodes = {fold}}, {}});
+}
+
+/// One iteration of a band: statements, a reduction, statements.
+struct Sandwich {
+  Body before;
+  Band reduction;
+  std::vector<NodePtr> after;
+  bool repeats_before = false;  ///< The reduction needs what `before` computes, so both stages run it.
+};
+
+std::optional<Sandwich> as_sandwich(const Band& band) {
+  const auto& nodes = band.body.nodes;
+  const auto is_long = [](const NodePtr& node) { return is_worth_sharing(*node); };
+  if (std::ranges::count_if(nodes, is_long) != 1) return std::nullopt;
+  const auto middle = std::ranges::find_if(nodes, is_long);
+  Sandwich parts{{band.body.locals, {nodes.begin(), middle}}, band_of(*middle), {middle + 1, nodes.end()}};
+  const Expr points = point_count(parts.reduction.loops);
+  if (reads_device(points) || std::ranges::any_of(parts.reduction.loops, [&](const Loop& inner) {
+        return std::ranges::any_of(band.loops, [&](const Loop& outer) {
+          return mentions(inner.begin, outer.index) || mentions(inner.end, outer.index) || reads_device(inner.begin);
+        });
+      })) {
+    return std::nullopt;
+  }
+  return parts;
+}
+
+// The reduction, less its accumulators, will run before or beside the statements that precede it.
+bool can_run_first(Sandwich& parts) {
+  const Footprint reduction = footprint_of(nest_of(parts.reduction));
+  const Footprint before = footprint_of(Body{.nodes = parts.before.nodes});
+  const auto& locals = parts.before.locals;
+  if (std::ranges::any_of(locals, [&](const ContainerPtr& local) { return reduction.writes.contains(local->name); })) {
+    return false;
+  }
+  parts.repeats_before = conflict(before, reduction);
+  return !parts.repeats_before || (footprint_of(parts.before).writes.empty() && !feeds(reduction, before));
+}
+
+bool is_narrow(const Context& context, const Band& band, const Band& reduction, Worker worker) {
+  if (band.loops.empty()) return !is_short(*band.body.nodes.at(0), kOneBlockTasklets);
+  const Appetite& appetite = appetite_of(worker);
+  return context.is_size(point_count(band.loops)) && estimated_points(context, band.loops) < appetite.too_few &&
+         estimated_points(context, reduction.loops) >= appetite.long_enough;
+}
+
+Worker worker_for_chunks(const Context& context, const Band& band, const Band& reduction) {
+  double outer = 0;
+  double inner = 0;
+  for (const Loop& loop : band.loops) outer = std::max(outer, contiguity(context, loop, reduction.body));
+  for (const Loop& loop : reduction.loops) inner = std::max(inner, contiguity(context, loop, reduction.body));
+  return band.loops.empty() || inner > outer ? Worker::Team : Worker::Thread;
+}
+
+// Leaves in `first` what each chunk computes, and returns the loop that combines the results.
+Body through_partials(Context& context, Stage& first, const Band& reduction, const Chunks& chunks, const Expr& capacity,
+                      const std::vector<Accumulator>& accumulators) {
+  const Origin& origin = reduction.origin;
+  const bool chunk_is_last = first.worker == Worker::Team;
+  std::vector<Expr> shape;
+  std::vector<Expr> position;
+  for (const Loop& loop : first.band.loops) {
+    shape.push_back(trip_count(loop));
+    position.push_back(position_in(loop));
+  }
+  shape = with_chunk(shape, context.is_size(chunks.count) ? chunks.count : capacity, chunk_is_last);
+  auto& loops = first.band.loops;
+  loops.insert(chunk_is_last ? loops.end() : loops.begin(), chunks.outer.begin(), chunks.outer.end());
+  append(first.band.body, declare(origin, accumulators));
+  append(first.band.body, nest_of({origin, chunks.inner, reduction.body}));
+
+  const Loop chunk = range(context.fresh("chunk"), chunks.count);
+  Body folds;
+  for (const auto& [update, scalar, tree_depth] : accumulators) {
+    const ContainerPtr partial =
+        context.transient(stem_of(update.target.name()) + "_partial", scalar.type(), shape, Space::Global);
+    first.partials.push_back(partial);
+    const auto element = [&](const Expr& number) {
+      return Expr::load(partial, with_chunk(position, number, chunk_is_last));
+    };
+    first.band.body.nodes.push_back(assignment(origin, element(chunks.number), scalar));
+    folds.nodes.push_back(combine(origin, update, element(index_of(chunk)), tree_depth));
+  }
+  return around(origin, chunk, folds);
+}
+
+/// The arrays that stand in for shared ones, with one more dimension for the chunk.
+class Copies {
+ public:
+  Copies(Context& context, const Origin& origin, Worker worker, const Expr& chunks, const Expr& capacity)
+      : context_(context),
+        origin_(origin),
+        chunk_is_last_(worker == Worker::Thread),
+        chunk_(range(context.fresh("chunk"), chunks)),
+        capacity_(capacity) {}
+
+  const Loop& chunk() const { return chunk_; }
+
+  // Makes `first` fill and use a copy, and returns the stage that combines the copies.
+  Stage add(Stage& first, const Collision& collision) {
+    const Container& shared = *collision.container;
+    const Op op = collision.updates.front().op;
+    const ContainerPtr copy = context_.transient(stem_of(shared.name) + "_partial", shared.type,
+                                                 with_chunk(shared.shape, capacity_, chunk_is_last_), Space::Global);
+    first.partials.push_back(copy);
+    const Body work = rewrite_memlets(first.band.body, [&](const Expr& memlet) {
+      return memlet.name() == shared.name ? element(copy, memlet.operands(), chunk_) : memlet;
+    });
+    Band fill = over_elements(shared);
+    fill.body.nodes = {assignment(origin_, element(copy, indices(fill), chunk_), identity(op, shared.type))};
+    first.band.body = nest_of(fill);
+    append(first.band.body, work);
+
+    Band finish = over_elements(shared);
+    const Loop again = range(context_.fresh("chunk"), chunk_.end);
+    const Update update{Expr::load(collision.container, indices(finish)), op};
+    const Expr partial = element(copy, indices(finish), again);
+    const Accumulator sum{update, Expr::load(context_.transient(stem_of(shared.name) + "_acc", shared.type))};
+    finish.body = declare(origin_, {sum});
+    append(finish.body, around(origin_, again, {.nodes = {resolving(origin_, sum.scalar, op, partial)}}));
+    finish.body.nodes.push_back(combine(origin_, update, sum.scalar, 0));
+    return stage_of(context_, finish);
+  }
+
+ private:
+  Band over_elements(const Container& container) {
+    Band band{origin_};
+    for (const Expr& extent : container.shape) band.loops.push_back(range(context_.fresh("element"), extent));
+    return band;
+  }
+  static std::vector<Expr> indices(const Band& band) {
+    std::vector<Expr> result;
+    result.reserve(band.loops.size());
+    for (const Loop& loop : band.loops) result.push_back(index_of(loop));
+    return result;
+  }
+  Expr element(const ContainerPtr& copy, const std::vector<Expr>& subscripts, const Loop& chunk) const {
+    return Expr::load(copy, with_chunk(subscripts, index_of(chunk), chunk_is_last_));
+  }
+
+  Context& context_;
+  Origin origin_;
+  bool chunk_is_last_;
+  Loop chunk_;
+  Expr capacity_;
+};
+
+bool can_be_copied(const Collision& collision) {
+  const auto& updates = collision.updates;
+  return (collision.kind == Collision::Kind::Fixed || collision.kind == Collision::Kind::Spread) &&
+         collision.is_only_updated && std::ranges::count(updates, updates[0].op, &Update::op) == std::ssize(updates);
+}
+
+}  // namespace
+
+std::optional<std::vector<Stage>> split_long_reduction(Context& context, const Band& band,
+                                                       const std::set<std::string>& atomic) {
+  auto parts = as_sandwich(band);
+  if (!parts) return std::nullopt;
+  Band& reduction = parts->reduction;
+  const Worker worker = worker_for_chunks(context, band, reduction);
+  if (!is_narrow(context, band, reduction, worker)) return std::nullopt;
+  Stage first{{band.origin, band.loops}, worker, atomic};
+  for (const Collision& collision : collisions_of(reduction)) {
+    if (collision.is_total()) continue;
+    if (collision.kind != Collision::Kind::Scattered && !atomic.contains(collision.container->name)) return {};
+    first.atomic.insert(collision.container->name);
+  }
+  const std::vector<Accumulator> accumulators = redirect_to_scalars(context, reduction);
+  if (accumulators.empty() || !can_run_first(*parts)) return std::nullopt;
+
+  order_for_coalescing(context, reduction);
+  Band outer{band.origin, band.loops, reduction.body};
+  order_for_coalescing(context, outer);
+  first.band.loops = outer.loops;
+  const Appetite& appetite = appetite_of(worker);
+  const Expr capacity =
+      maximum(fold(Op::FloorDiv, {Expr::integer(appetite.workers), point_count(band.loops)}), Expr::integer(1));
+  const Chunks chunks = cut_into_chunks(context, reduction.loops, capacity, appetite.grain);
+  if (parts->repeats_before) first.band.body = parts->before;
+  outer.body = parts->before;
+  append(outer.body, through_partials(context, first, reduction, chunks, capacity, accumulators));
+  append(outer.body, parts->after);
+  context.note(band.origin, "this reduction leaves a partial result for each chunk, and a second kernel combines them");
+  // The two stages have loops and transients in common, so the second gets new names.
+  const Body renamed = with_fresh_names(nest_of(outer), context.names());
+  return {{first, stage_of(context, as_band(band.origin, renamed, outer.loops.size()), atomic)}};
+}
+
+std::vector<Stage> split_trees(Context& context, const Band& band) {
+  constexpr double kOneLevel = 1 << 20;
+  const Expr count = trip_count(band.loops[0]);
+  int levels = context.is_hinted(count) && context.estimate(count) <= kOneLevel ? 1 : 2;
+  if (!context.is_size(count) || most_trips(band.loops[0]).value_or(INT64_MAX) <= kOneBlockTasklets) levels = 0;
+  std::vector<Stage> stages;
+  Band rest = band;
+  for (int level = 0; level < levels; ++level) {
+    Stage stage{{band.origin}, Worker::Team};
+    const std::vector<Accumulator> accumulators = redirect_to_scalars(context, rest);
+    stage.atomic = names_of(collisions_of(rest));
+    for (const Accumulator& accumulator : accumulators) stage.atomic.erase(accumulator.scalar.name());
+    Chunks runs{.inner = rest.loops};
+    runs.outer = {strip_mine(context, runs.inner[0], kTreeRun, "_run")};
+    runs.number = position_in(runs.outer[0]);
+    runs.count = trip_count(runs.outer[0]);
+    rest = band_of(through_partials(context, stage, rest, runs, runs.count, accumulators).nodes[0]);
+    stages.push_back(std::move(stage));
+  }
+  stages.push_back({{band.origin, {}, nest_of(rest)}, Worker::Team});
+  return stages;
+}
+
+std::optional<std::vector<Stage>> copy_per_chunk(Context& context, const Band& band) {
+  Band rows = band;
+  order_for_coalescing(context, rows);
+  Worker worker = best_worker(context, rows);
+  if (worker == Worker::Thread && rows.loops.size() > 1 && context.trips(rows.loops.back()) >= kDefaultThreads) {
+    rows.body = around(rows.origin, rows.loops.back(), rows.body);
+    rows.loops.pop_back();
+    worker = Worker::Team;
+  }
+  Stage first{{band.origin}, worker};
+  std::vector<Collision> copied;
+  Expr elements = Expr::integer(0);
+  for (const Collision& collision : collisions_of(rows)) {
+    if (can_be_copied(collision)) {
+      copied.push_back(collision);
+      elements = elements + element_count(*collision.container);
+    } else {
+      first.atomic.insert(collision.container->name);
+    }
+  }
+  const Expr room = maximum(fold(Op::FloorDiv, {Expr::integer(kMostCopiedElements), elements}), Expr::integer(1));
+  const Expr capacity = minimum(room, Expr::integer(appetite_of(worker).copies));
+  const Expr chunks = minimum(ceil_div(point_count(rows.loops), kRowsPerCopy), capacity);
+  if (context.estimate(chunks * elements) > context.work(nest_of(rows)) / 4) return std::nullopt;
+  if (copied.empty()) return {{Stage{rows, worker, first.atomic}}};
+
+  Copies copies(context, band.origin, worker, chunks, context.is_size(chunks) ? chunks : capacity);
+  first.band.loops = {copies.chunk()};
+  first.band.body = dealt(context, rows, index_of(copies.chunk()), chunks);
+  std::vector<Stage> stages(1);
+  for (const Collision& collision : copied) stages.push_back(copies.add(first, collision));
+  stages[0] = std::move(first);
+  context.note(band.origin, "each chunk of this nest updates its own copy, and a second kernel combines the copies");
+  return stages;
+}
+
+}  // namespace sdfuse::core::cuda

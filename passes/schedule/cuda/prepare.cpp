@@ -1,0 +1,125 @@
+#include "passes/schedule/cuda/prepare.h"
+
+#include <algorithm>
+
+#include "passes/schedule/cuda/collisions.h"
+#include "passes/schedule/cuda/trees.h"
+
+namespace sdfuse::core::cuda {
+namespace {
+
+Expr element_of(const MatrixView& view, const Expr& row, const Expr& column) {
+  std::vector<Expr> subscripts = view.origin.operands();
+  subscripts.at(view.row_dim) = subscripts.at(view.row_dim) + row;
+  subscripts.at(view.column_dim) = subscripts.at(view.column_dim) + column;
+  return Expr::load(view.origin.container(), std::move(subscripts));
+}
+
+Body as_loops(Context& context, const Origin& origin, const MatMul& product) {
+  const Loop row = range(context.fresh("row"), product.rows);
+  const Loop column = range(context.fresh("column"), product.columns);
+  const Loop term = range(context.fresh("term"), product.depth);
+  const Expr target = element_of(product.c, index_of(row), index_of(column));
+  const Expr value =
+      element_of(product.a, index_of(row), index_of(term)) * element_of(product.b, index_of(term), index_of(column));
+  Body body{.nodes = {assignment(origin, target, Expr::real(0, target.type()))}};
+  append(body, around(origin, term, {.nodes = {resolving(origin, target, Op::Add, value)}}));
+  return nest_of({origin, {row, column}, body});
+}
+
+// cuBLAS needs one unit stride, and another that steps over the extent along it.
+Expr suits_library(const MatrixView& view, const Expr& rows, const Expr& columns) {
+  const std::vector<Expr> strides = strides_of(*view.origin.container());
+  const bool is_dense = view.origin.container()->strides.empty();
+  const auto covers = [&](int dim, const Expr& extent) {
+    return is_dense ? Expr::boolean(true) : at_least(strides.at(dim), extent);
+  };
+  if (strides.at(view.column_dim).as_int() == 1) return covers(view.row_dim, columns);
+  return strides.at(view.row_dim).as_int() == 1 ? covers(view.column_dim, rows) : Expr::boolean(false);
+}
+
+Body prepare_product(Context& context, const NodePtr& node, bool in_map) {
+  const MatMul& product = *node->as<MatMul>();
+  const Expr fits = both(suits_library(product.a, product.rows, product.depth),
+                         both(suits_library(product.b, product.depth, product.columns),
+                              suits_library(product.c, product.rows, product.columns)));
+  if (in_map || fits.is_false()) return as_loops(context, node->origin, product);
+  if (fits.is_true()) return {.nodes = {node}};
+  return {
+      .nodes = {make_node(node->origin, Branch{fits, {.nodes = {node}}, as_loops(context, node->origin, product)})}};
+}
+
+Body prepare_body(Context& context, const Body& body, bool in_map);
+
+// A pack declares nothing, and each member is one node.
+NodePtr prepare_pack(Context& context, const NodePtr& node, bool in_map) {
+  Pack pack;
+  for (const NodePtr& member : node->as<Pack>()->members.nodes) {
+    const Body prepared = prepare_body(context, {.nodes = {member}}, in_map);
+    if (prepared.locals.empty() && prepared.nodes.size() <= 1) {
+      append(pack.members, prepared);
+    } else {
+      pack.members.nodes.push_back(make_node(member->origin, Branch{Expr::boolean(true), prepared, {}}));
+    }
+  }
+  return make_node(node->origin, std::move(pack));
+}
+
+Body prepare_body(Context& context, const Body& body, bool in_map) {
+  Body result{.locals = body.locals};
+  for (const NodePtr& node : body.nodes) {
+    const auto* loop = node->as<Loop>();
+    const bool is_map = loop != nullptr && loop->is_map();
+    const auto prepare_inside = [&](const NodePtr& outer) {
+      return map_bodies(outer, [&](const Body& inner) { return prepare_body(context, inner, in_map || is_map); });
+    };
+    if (const auto* transfer = node->as<Transfer>()) {
+      result.nodes.push_back(assignment(node->origin, transfer->target, transfer->source));
+    } else if (node->as<MatMul>() != nullptr) {
+      append(result, prepare_product(context, node, in_map));
+    } else if (node->as<Pack>() != nullptr) {
+      result.nodes.push_back(prepare_pack(context, node, in_map));
+    } else if (const NodePtr whole = is_map && !in_map ? as_flat_tree(context, node) : nullptr) {
+      result.nodes.push_back(prepare_inside(without_mappings(whole)));
+    } else if (is_map && starts_tree(*node)) {
+      append(result, prepare_body(context, as_serial_trees(context, node), true));
+    } else if (node->as<Barrier>() == nullptr) {
+      result.nodes.push_back(prepare_inside(node));
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+Body prepare(Context& context, const Body& body) {
+  Containers cleared;
+  for_each_local(body, [&](const ContainerPtr& local) {
+    Container container = *local;
+    container.space = local->space == Space::Shared ? Space::Shared : Space::Unassigned;
+    container.slot.reset();
+    container.strides.clear();  // Only a call could tell; those that it sees are left alone below.
+    cleared[local->name] = make_container(std::move(container));
+  });
+  for_each_node(body, [&](const Node& node) {
+    if (node.as<Call>() == nullptr) return;
+    for (const auto& [mode, value] : node.as<Call>()->arguments) {
+      if (mode != CallArgument::Mode::Value && !value.container()->strides.empty()) cleared.erase(value.name());
+    }
+  });
+  return prepare_body(context, replace_containers(body, cleared), false);
+}
+
+NodePtr without_mappings(const NodePtr& node) {
+  const NodePtr inside = map_bodies(node, [](const Body& body) {
+    Body result = body;
+    for (NodePtr& child : result.nodes) child = without_mappings(child);
+    return result;
+  });
+  if (inside->as<Loop>() == nullptr || inside->as<Loop>()->mapping == Mapping{}) return inside;
+  Loop loop = *inside->as<Loop>();
+  loop.mapping = {};
+  return make_node(node->origin, std::move(loop));
+}
+
+}  // namespace sdfuse::core::cuda

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "passes/schedule/cuda/context.h"
+
+namespace sdfuse::core::cuda {
+
+/// Forgets what an earlier schedule has added, except the mappings, and turns into loops what the device has no
+/// parallel form for: matrix products that cuBLAS cannot take, and trees other than over a whole outermost nest.
+/// Each tree that is left spans one outermost map with step 1.
+Body prepare(Context& context, const Body& body);
+
+/// The same nodes with no map marked grid or block.
+NodePtr without_mappings(const NodePtr& node);
+
+}  // namespace sdfuse::core::cuda

@@ -1,0 +1,112 @@
+#include "passes/schedule/cuda/reductions.h"
+
+#include <algorithm>
+
+#include "passes/schedule/cuda/kernel.h"
+#include "passes/schedule/cuda/partials.h"
+
+namespace sdfuse::core::cuda {
+namespace {
+
+using Names = std::set<std::string>;
+
+bool is_regular(const Collision& collision) {
+  return collision.kind == Collision::Kind::Fixed || collision.kind == Collision::Kind::Spread;
+}
+
+std::vector<Stage> as_one_or_two_stages(Context& context, const Band& band, const Names& atomic) {
+  if (auto split = split_long_reduction(context, band, atomic)) return *split;
+  return {stage_of(context, band, atomic)};
+}
+
+// Moves the loops along which iterations collide inward, so that one worker owns each element.
+Band with_reduction_inside(const Band& band, const std::vector<bool>& across) {
+  Band outer{band.origin};
+  Band inner{band.origin, {}, band.body};
+  for (std::size_t d = 0; d < band.loops.size(); ++d) (across[d] ? inner : outer).loops.push_back(band.loops[d]);
+  outer.body = nest_of(inner);
+  return outer;
+}
+
+Body without_dead_tasklets(Body body) {
+  for (Body previous; previous != body;) {
+    previous = body;
+    Names unread;
+    for_each_local(body, [&](const ContainerPtr& local) { unread.insert(local->name); });
+    for_all_memlets(body, [&](const Expr& memlet, Use use) {
+      if (!writes(use)) unread.erase(memlet.name());
+    });
+    body = rewrite_tasklets(body, [&](const NodePtr& node, const Tasklet& tasklet) {
+      return unread.contains(tasklet.target.name()) ? std::vector<NodePtr>() : std::vector{node};
+    });
+  }
+  return body;
+}
+
+// One nest for each group of arrays that collide along the same loops, if nothing that the nest writes is read in it.
+std::vector<Band> split_by_loops(Context& context, const Band& band, const std::vector<Collision>& collisions) {
+  const Containers written = footprint_of(band.body).writes;
+  Footprint plainly_read;
+  for_all_memlets(band.body, [&](const Expr& memlet, Use use) {
+    if (!writes(use)) plainly_read.reads.emplace(memlet.name(), memlet.container());
+  });
+  const auto may_alias = [](const auto& entry) { return entry.second->may_alias; };
+  if (feeds({.writes = written}, plainly_read) || std::ranges::any_of(written, may_alias)) return {};
+
+  std::map<std::vector<bool>, Names> groups;
+  for (const Collision& collision : collisions) groups[collision.across].insert(collision.container->name);
+  const Names colliding = names_of(collisions);
+  for (const auto& [name, container] : written) {
+    if (!colliding.contains(name)) groups.begin()->second.insert(name);
+  }
+  std::vector<Band> parts;
+  for (const auto& group : groups) {
+    Band part = band;
+    part.body = without_dead_tasklets(rewrite_tasklets(band.body, [&](const NodePtr& node, const Tasklet& tasklet) {
+      const bool is_others = written.contains(tasklet.target.name()) && !group.second.contains(tasklet.target.name());
+      return is_others ? std::vector<NodePtr>() : std::vector{node};
+    }));
+    parts.push_back(as_band(band.origin, with_fresh_names(nest_of(part), context.names()), part.loops.size()));
+  }
+  return parts;
+}
+
+void report_atomics(Context& context, const Band& band, const std::vector<Collision>& collisions) {
+  for (const Collision& collision : collisions) {
+    if (collision.kind == Collision::Kind::Scattered) continue;
+    context.add({.rule = Rule::Schedule,
+                 .message = "'" + collision.container->name + "' is updated with atomics, in no fixed order",
+                 .nodes = {band.origin},
+                 .refusal = Refusal{.reason = Reason::NotInvertible, .container = collision.container->name}});
+  }
+}
+
+}  // namespace
+
+std::vector<Stage> stages_of(Context& context, const Band& band) {
+  if (any_node(band.body, is_tree)) return split_trees(context, band);
+  std::vector<Collision> irregular = collisions_of(band);
+  std::vector<Collision> regular;
+  std::ranges::copy_if(irregular, std::back_inserter(regular), is_regular);
+  std::erase_if(irregular, is_regular);
+  const auto is_like_first = [&](const Collision& collision) { return collision.across == regular[0].across; };
+  const auto is_fixed = [](const Collision& collision) { return collision.kind == Collision::Kind::Fixed; };
+  const bool are_alike = std::ranges::all_of(regular, is_like_first);
+  if (are_alike && std::ranges::all_of(regular, is_fixed)) {
+    report_atomics(context, band, irregular);
+    const Band owned = regular.empty() ? band : with_reduction_inside(band, regular[0].across);
+    return as_one_or_two_stages(context, owned, names_of(irregular));
+  }
+  if (auto copied = copy_per_chunk(context, band)) return *copied;
+
+  std::vector<Stage> stages;
+  for (const Band& part : are_alike ? std::vector<Band>() : split_by_loops(context, band, regular)) {
+    for (Stage& stage : stages_of(context, part)) stages.push_back(std::move(stage));
+  }
+  if (!stages.empty()) return stages;
+  irregular.insert(irregular.end(), regular.begin(), regular.end());
+  report_atomics(context, band, irregular);
+  return {stage_of(context, band, names_of(irregular))};
+}
+
+}  // namespace sdfuse::core::cuda

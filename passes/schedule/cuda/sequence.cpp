@@ -1,0 +1,138 @@
+#include "passes/schedule/cuda/sequence.h"
+
+#include <algorithm>
+#include <span>
+
+namespace sdfuse::core::cuda {
+namespace {
+
+constexpr std::int64_t kMostRepeatedTasklets = 128;
+
+bool can_pass(const Context& context, const Step& moved, std::span<const Step> others) {
+  return std::ranges::none_of(others, [&](const Step& other) {
+    const bool is_statement = other.node && other.node->as<Tasklet>() != nullptr;
+    return (!context.options().optimize && !is_statement) || depend(moved, other);
+  });
+}
+
+void absorb(Step& first, const Step& second) {
+  Stage& stage = *first.stage;
+  append(stage.band.body, second.stage->band.body);
+  if (second.stage->worker == Worker::Team) stage.worker = Worker::Team;
+  first.footprint.add(second.footprint);
+  if (first.pack != second.pack || first.member != second.member) first.pack = 0;
+}
+
+// Appends a small step to `done`, or to the latest small step there.
+void join(const Context& context, std::vector<Step>& done, Step step) {
+  while (true) {
+    const auto latest = std::find_if(done.rbegin(), done.rend(), [](const Step& s) { return s.is_small(); });
+    if (latest == done.rend()) break;
+    const std::span<const Step> between(latest.base(), done.end());
+    if (can_pass(context, *latest, between)) {
+      absorb(*latest, step);
+      step = std::move(*latest);
+      done.erase(std::prev(latest.base()));
+    } else if (can_pass(context, step, between)) {
+      return absorb(*latest, step);
+    } else {
+      break;
+    }
+  }
+  done.push_back(std::move(step));
+}
+
+// The steps that would repeat the one at `at`, if all that use its results can.
+std::optional<std::vector<Step*>> repeaters(std::vector<Step>& steps, std::size_t at) {
+  const Footprint& setup = steps[at].footprint;
+  std::vector<Step*> found;
+  bool inputs_changed = false;
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    Step& step = steps[i];
+    inputs_changed |= i > at && feeds(step.footprint, setup);
+    if (i == at || !conflict({.writes = setup.writes}, step.footprint)) continue;
+    if (i < at || inputs_changed || !step.stage || conflict({.writes = step.footprint.writes}, setup)) return {};
+    found.push_back(&step);
+  }
+  return found;
+}
+
+bool repeat(Context& context, std::vector<Step>& steps, std::size_t at, Containers& movable) {
+  Body setup = steps[at].stage->band.body;
+  const Containers results = steps[at].footprint.writes;
+  const auto is_movable = [&](const auto& entry) { return movable.contains(entry.first); };
+  if (!std::ranges::all_of(results, is_movable) ||
+      !is_short(Node{{}, Branch{Expr::boolean(true), setup, {}}}, kMostRepeatedTasklets)) {
+    return false;
+  }
+  const auto users = repeaters(steps, at);
+  if (!users) return false;
+  for (const auto& [name, container] : results) {
+    setup.locals.push_back(container);
+    movable.erase(name);
+  }
+  for (Step* user : *users) {
+    Body body = setup;
+    append(body, user->stage->band.body);
+    user->stage->band.body = user == users->front() ? body : with_fresh_names(body, context.names());
+    user->footprint = footprint_of(nest_of(user->stage->band));
+    user->pack = user->pack == steps[at].pack ? 0 : user->pack;
+  }
+  return true;
+}
+
+}  // namespace
+
+Step Step::of(Stage stage) {
+  Footprint footprint = footprint_of(nest_of(stage.band));
+  return {.stage = std::move(stage), .footprint = std::move(footprint)};
+}
+
+Step Step::of(NodePtr node) {
+  Footprint footprint = footprint_of(node);
+  return {.node = std::move(node), .footprint = std::move(footprint)};
+}
+
+bool depend(const Step& a, const Step& b) {
+  if (a.pack != 0 && a.pack == b.pack && a.member != b.member) return false;
+  return conflict(a.footprint, b.footprint) || (a.node && breaks_out(*a.node)) || (b.node && breaks_out(*b.node));
+}
+
+void join_small_stages(const Context& context, std::vector<Step>& steps) {
+  std::vector<Step> done;
+  for (Step& step : steps) {
+    if (step.is_small()) {
+      join(context, done, std::move(step));
+    } else {
+      done.push_back(std::move(step));
+    }
+  }
+  steps = std::move(done);
+}
+
+void localize(Context& context, std::vector<Step>& steps, std::vector<ContainerPtr>& locals) {
+  Containers movable;
+  for (const ContainerPtr& local : locals) {
+    if (local->space == Space::Global && is_small(*local)) movable[local->name] = local;
+  }
+  const Containers candidates = movable;
+  for (std::size_t at = steps.size(); context.options().optimize && at-- > 0;) {
+    if (steps[at].is_small() && repeat(context, steps, at, movable)) {
+      steps.erase(steps.begin() + static_cast<std::ptrdiff_t>(at));
+    }
+  }
+  std::map<std::string, int> users;
+  for (const Step& step : steps) {
+    for (const auto& [name, container] : step.footprint.all()) ++users[name];
+  }
+  for (Step& step : steps) {
+    for (const auto& [name, container] : step.is_small() ? step.footprint.all() : Containers()) {
+      if (users[name] == 1 && movable.erase(name) > 0) step.stage->band.body.locals.push_back(container);
+    }
+  }
+  std::erase_if(locals, [&](const ContainerPtr& local) {
+    return candidates.contains(local->name) && !movable.contains(local->name);
+  });
+}
+
+}  // namespace sdfuse::core::cuda

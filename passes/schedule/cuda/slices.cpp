@@ -1,0 +1,135 @@
+#include "passes/schedule/cuda/slices.h"
+
+#include <algorithm>
+
+#include "passes/schedule/cuda/kernel.h"
+
+namespace sdfuse::core::cuda {
+namespace {
+
+constexpr std::int64_t kMostStackBytes = 768;
+constexpr std::int64_t kMostThreads = 1 << 18;  // About what a large device keeps resident.
+constexpr std::int64_t kMostBlocks = 1024;
+constexpr std::int64_t kMostSliceBytes = std::int64_t{1} << 30;
+
+Body with_thread_spaces(const Body& body) {
+  std::vector<ContainerPtr> locals;
+  for_each_node(body, [&](const Node& node) {
+    if (!is_block_map(node) || any_node(node.as<Loop>()->body, is_block_map)) return;
+    for_each_local(node.as<Loop>()->body, [&](const ContainerPtr& local) { locals.push_back(local); });
+  });
+  const auto bytes = [](const ContainerPtr& local) { return constant_bytes(*local).value_or(INT32_MAX); };
+  std::ranges::stable_sort(locals, {}, bytes);
+  Containers placed;
+  std::int64_t stack = 0;
+  for (const ContainerPtr& local : locals) {
+    // Small arrays mostly end up in registers.
+    if (!is_small(*local)) stack += bytes(local);
+    placed[local->name] = in_space(*local, stack <= kMostStackBytes ? Space::Private : Space::Global);
+  }
+  return replace_containers(body, placed);
+}
+
+/// Moves Global transients out of a kernel, adding a dimension for the worker.
+class Slicer {
+ public:
+  Slicer(const BlockShape& shape, Expr block, Expr blocks)
+      : shape_(shape), block_(std::move(block)), blocks_(std::move(blocks)) {}
+
+  // `thread` is absent outside block maps.
+  Body slice(const Body& original, const Expr& thread) {
+    Body body = original;
+    std::erase_if(body.locals, [](const ContainerPtr& local) { return local->space == Space::Global; });
+    for (NodePtr& node : body.nodes) {
+      const Expr inner = is_block_map(*node) ? thread_in(*node->as<Loop>(), thread) : thread;
+      node = map_bodies(node, [&](const Body& child) { return slice(child, inner); });
+    }
+    for (const ContainerPtr& local : original.locals) {
+      if (local->space == Space::Global) body = redirect(body, *local, thread);
+    }
+    return body;
+  }
+
+  std::vector<ContainerPtr> slices() && { return std::move(slices_); }
+
+ private:
+  Expr thread_in(const Loop& map, const Expr& outer) const {
+    const int width = map.mapping.width;
+    const Expr lane =
+        most_trips(map).value_or(INT64_MAX) <= width ? position_in(map) : floor_mod(position_in(map), width);
+    std::int64_t stride = 1;
+    for (int axis = 0; axis < map.mapping.axis; ++axis) stride *= shape_.at(axis);
+    return outer ? outer + lane * stride : lane * stride;
+  }
+
+  Body redirect(const Body& body, const Container& local, const Expr& thread) {
+    const int threads = thread_count(shape_);
+    const auto extended = [&](std::vector<Expr> parts, const Expr& per_block, const Expr& within) {
+      parts.insert(thread ? parts.end() : parts.begin(), thread ? per_block * threads + within : per_block);
+      return parts;
+    };
+    Container slices = local;
+    slices.shape = extended(local.shape, blocks_, Expr::integer(0));
+    slices_.push_back(make_container(std::move(slices)));
+    return rewrite_memlets(body, [&](const Expr& memlet) {
+      return memlet.name() == local.name ? Expr::load(slices_.back(), extended(memlet.operands(), block_, thread))
+                                         : memlet;
+    });
+  }
+
+  BlockShape shape_;
+  Expr block_;
+  Expr blocks_;
+  std::vector<ContainerPtr> slices_;
+};
+
+// Any positive number is valid, since blocks take turns. Where the grid's size is not in terms of symbols, the longest
+// extent of the kernel's arrays stands in for its number of workers.
+Expr worker_blocks(const Context& context, const Band& grid, const Expr& bytes_per_worker, int workers_per_block) {
+  Expr wanted = point_count(grid.loops);
+  if (!context.is_size(wanted)) {
+    Expr longest = Expr::integer(1);
+    for (const auto& [name, container] : footprint_of(grid.body).all()) {
+      for (const Expr& extent : container->shape) longest = maximum(longest, extent);
+    }
+    wanted = ceil_div(longest, workers_per_block);
+  }
+  const Expr room = fold(Op::FloorDiv, {Expr::integer(kMostSliceBytes / workers_per_block), bytes_per_worker});
+  const Expr most = Expr::integer(workers_per_block == 1 ? kMostBlocks : kMostThreads / workers_per_block);
+  return minimum(minimum(wanted, most), maximum(room, Expr::integer(1)));
+}
+
+Body as_kernel(Band grid) {
+  for (std::size_t d = 0; d < grid.loops.size(); ++d) {
+    const auto axis = static_cast<int>(std::min<std::size_t>(grid.loops.size() - 1 - d, 2));
+    if (grid.loops[d].mapping.level != Mapping::Level::Grid) grid.loops[d].mapping = {Mapping::Level::Grid, axis};
+  }
+  return nest_of(grid);
+}
+
+}  // namespace
+
+Body with_storage(Context& context, Band grid) {
+  if (grid.loops.empty()) grid.loops = {range(context.fresh("block"), Expr::integer(1))};
+  bool has_team_memory = false;
+  for_each_team_local(grid.body, [&](const ContainerPtr& local) { has_team_memory |= local->space != Space::Private; });
+  grid.body = with_thread_spaces(grid.body);
+  Expr bytes;
+  for_each_local(grid.body, [&](const ContainerPtr& local) {
+    if (local->space != Space::Global) return;
+    bytes = (bytes ? bytes : Expr::integer(0)) + element_count(*local) * size_of(local->type);
+  });
+  if (!bytes) return as_kernel(grid);
+
+  const BlockShape shape = block_shape_of(grid.body);
+  const Expr blocks = worker_blocks(context, grid, bytes, has_team_memory ? 1 : thread_count(shape));
+  const Loop block = range(context.fresh("block"), blocks);
+  Slicer slicer(shape, index_of(block), blocks);
+  grid.body = slicer.slice(grid.body, {});
+  if (has_team_memory) grid.body.nodes.push_back(make_node(grid.origin, Barrier{}));
+  Body kernel = as_kernel({grid.origin, {block}, dealt(context, grid, index_of(block), blocks)});
+  kernel.locals = std::move(slicer).slices();
+  return kernel;
+}
+
+}  // namespace sdfuse::core::cuda

@@ -1,0 +1,207 @@
+#include "passes/schedule/cuda/staging.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "passes/schedule/cuda/chunks.h"
+#include "passes/schedule/cuda/collisions.h"
+
+namespace sdfuse::core::cuda {
+namespace {
+
+constexpr std::int64_t kFewestWidePoints = 1024;
+constexpr std::size_t kMostWideArrays = 8;
+constexpr int kMostWideOperations = 256;
+constexpr std::int64_t kTileSide = 32;
+constexpr std::size_t kMostTiles = 4;
+constexpr std::int64_t kMostBinBytes = 32 * 1024;
+constexpr std::int64_t kHistogramBlocks = 1024;
+constexpr std::int64_t kSamplesPerBlock = 8192;
+
+bool is_flat(const Stage& stage) {
+  return stage.worker == Worker::Thread && !stage.band.loops.empty() &&
+         !any_node(stage.band.body, [](const Node& n) { return n.as<Loop>() != nullptr || n.as<While>() != nullptr; });
+}
+
+bool is_surely_read(const Body& body, const Expr& memlet) {
+  return std::ranges::any_of(body.nodes, [&](const NodePtr& node) {
+    bool found = false;
+    for_each_expr(*node, [&](const Expr& expr, Use use) { found |= reads(use) && always_evaluates(expr, memlet); });
+    return found;
+  });
+}
+
+bool is_surely_written(const Body& body, const Expr& memlet) {
+  return std::ranges::any_of(body.nodes, [&](const NodePtr& node) {
+    return node->as<Tasklet>() != nullptr && node->as<Tasklet>()->target == memlet;
+  });
+}
+
+// The distinct accesses to outer containers that depend on the loop.
+std::vector<Expr> accesses_along(const Body& body, const Loop& loop) {
+  const Footprint outside = footprint_of(body);
+  std::vector<Expr> memlets;
+  for_all_memlets(body, [&](const Expr& memlet, Use) {
+    if (outside.uses(memlet.name()) && mentions(memlet, loop.index) && std::ranges::count(memlets, memlet) == 0) {
+      memlets.push_back(memlet);
+    }
+  });
+  return memlets;
+}
+
+bool has_plain_subscripts(const Expr& memlet) { return std::ranges::none_of(memlet.operands(), reads_device); }
+
+// Whether the thread surely uses the element, in this one way, and rows start where a wide access can.
+bool can_widen(const Body& body, const Expr& memlet, const Loop& loop, std::int64_t lanes) {
+  bool is_only_access = true;
+  for_all_memlets(body,
+                  [&](const Expr& other, Use) { is_only_access &= other.name() != memlet.name() || other == memlet; });
+  const auto first = substitute(memlet.operands().back(), {{loop.index, loop.begin}}).as_int();
+  return is_only_access && !memlet.container()->may_alias && memlet.container()->space == Space::Global &&
+         has_plain_subscripts(memlet) && stride_along(memlet, loop) == 1 && first.value_or(1) % lanes == 0 &&
+         (is_surely_read(body, memlet) || is_surely_written(body, memlet));
+}
+
+int operation_count(const Body& body) {
+  int count = 0;
+  for_each_node(body, [&](const Node& node) {
+    for_each_expr(node, [&](const Expr& expr, Use) { count += std::min(expr.size(), kMostWideOperations); });
+  });
+  return count;
+}
+
+Expr with_index(const Expr& expr, const Loop& loop, const Expr& value) {
+  return substitute(expr, {{loop.index, value}});
+}
+
+std::int64_t bin_capacity(const Context& context, const Expr& bins) {
+  if (const auto count = bins.as_int()) return std::max<std::int64_t>(*count, 1);
+  return static_cast<std::int64_t>(
+      std::bit_ceil(static_cast<std::uint64_t>(std::clamp(context.estimate(bins), 1.0, 1e9))));
+}
+
+}  // namespace
+
+std::optional<Stage> with_wide_accesses(Context& context, const Stage& stage) {
+  if (!is_flat(stage) || !stage.atomic.empty()) return std::nullopt;
+  const Origin& origin = stage.band.origin;
+  const Body body = serialized(stage.band.body);
+  Loop points = stage.band.loops.back();
+  const std::vector<Expr> memlets = accesses_along(body, points);
+  int widest = 1;
+  for (const Expr& memlet : memlets) widest = std::max(widest, size_of(memlet.type()));
+  const std::int64_t lanes = std::min(kWideBytes / widest, 8);
+  if (memlets.empty() || memlets.size() > kMostWideArrays || points.step != 1 ||
+      operation_count(body) > kMostWideOperations || most_trips(points).value_or(INT64_MAX) < kFewestWidePoints ||
+      !std::ranges::all_of(memlets, [&](const Expr& memlet) { return can_widen(body, memlet, points, lanes); })) {
+    return std::nullopt;
+  }
+
+  Stage wide{{origin, stage.band.loops}};
+  const Expr end = points.end;
+  wide.band.loops.back() = strip_mine(context, points, lanes, "_first");
+  const Loop lane = range(context.fresh("lane"), Expr::integer(lanes));
+  const Footprint used = footprint_of(body);
+  Body compute = body;
+  Body stores;
+  for (const Expr& memlet : memlets) {
+    const ContainerPtr held = context.transient(stem_of(memlet.name()) + "_lanes", memlet.type(), {lane.end});
+    wide.band.body.locals.push_back(held);
+    compute =
+        rewrite_memlets(compute, [&](const Expr& m) { return m == memlet ? Expr::load(held, {index_of(lane)}) : m; });
+    const auto copy = [&](bool is_load) {
+      const Loop each = range(context.fresh("lane"), minimum(lane.end, end - points.begin));
+      const Expr near = Expr::load(held, {index_of(each)});
+      const Expr far = with_index(memlet, points, points.begin + index_of(each));
+      return around(origin, each, {.nodes = {assignment(origin, is_load ? near : far, is_load ? far : near)}});
+    };
+    if (used.reads.contains(memlet.name())) append(wide.band.body, copy(true));
+    if (used.writes.contains(memlet.name())) append(stores, copy(false));
+  }
+  const Expr index = points.begin + index_of(lane);
+  const NodePtr guard = make_node(origin, Branch{less(index, end), substitute(compute, {{points.index, index}}), {}});
+  append(wide.band.body, around(origin, lane, {.nodes = {guard}}));
+  append(wide.band.body, stores);
+  return wide;
+}
+
+std::optional<Stage> with_transposed_tiles(Context& context, const Stage& stage) {
+  const Band& band = stage.band;
+  if (!is_flat(stage) || band.loops.size() < 2 || band.loops.back().step != 1) return std::nullopt;
+  const Footprint used = footprint_of(band.body);
+  for (std::size_t d = 0; d + 1 < band.loops.size(); ++d) {
+    Loop rows = band.loops[d];
+    Loop columns = band.loops.back();
+    std::vector<Expr> transposed = accesses_along(band.body, columns);
+    std::erase_if(transposed, [&](const Expr& memlet) {
+      return stride_along(memlet, rows) != 1 || stride_along(memlet, columns).value_or(kTileSide) < kTileSide ||
+             !has_plain_subscripts(memlet) || !is_surely_read(band.body, memlet) || feeds(used, footprint_of(memlet));
+    });
+    if (transposed.empty() || transposed.size() > kMostTiles || rows.step != 1 ||
+        std::min(context.trips(rows), context.trips(columns)) < kTileSide / 2) {
+      continue;
+    }
+    Stage tiled{{band.origin, band.loops}, Worker::Team, stage.atomic};
+    tiled.band.loops[d] = strip_mine(context, rows, kTileSide, "_tile");
+    tiled.band.loops.back() = strip_mine(context, columns, kTileSide, "_tile");
+    Band load{band.origin, {columns, rows}};
+    Band compute{band.origin, {rows, columns}, band.body};
+    for (const Expr& memlet : transposed) {
+      // The extra column spreads the elements of a column over the banks.
+      const ContainerPtr tile = context.transient(stem_of(memlet.name()) + "_tile", memlet.type(),
+                                                  {Expr::integer(kTileSide), Expr::integer(kTileSide + 1)});
+      const Expr element = Expr::load(tile, {position_in(columns), position_in(rows)});
+      tiled.band.body.locals.push_back(tile);
+      load.body.nodes.push_back(assignment(band.origin, element, memlet));
+      compute.body = rewrite_memlets(compute.body, [&](const Expr& m) { return m == memlet ? element : m; });
+    }
+    append(tiled.band.body, with_fresh_names(nest_of(load), context.names()));
+    append(tiled.band.body, nest_of(compute));
+    context.note(band.origin, "transposed reads go through tiles in shared memory");
+    return tiled;
+  }
+  return std::nullopt;
+}
+
+std::optional<Stage> with_shared_bins(Context& context, const Stage& stage) {
+  if (!is_flat(stage) || stage.atomic.empty()) return std::nullopt;
+  const Origin& origin = stage.band.origin;
+  Stage counted{{origin}, Worker::Team, stage.atomic};
+  Body count = stage.band.body;
+  Body flush;
+  std::int64_t bytes = 0;
+  for (const Collision& collision : collisions_of(stage.band)) {
+    const ContainerPtr& result = collision.container;
+    if (collision.kind != Collision::Kind::Scattered || result->rank() != 1) continue;
+    const Expr capacity = Expr::integer(bin_capacity(context, result->shape[0]));
+    const ContainerPtr bins =
+        context.transient(stem_of(result->name) + "_bins", result->type, {capacity}, Space::Shared);
+    bytes += constant_bytes(*bins).value_or(INT32_MAX);
+    if (bytes > kMostBinBytes) break;
+    const Op op = collision.updates[0].op;
+    count = rewrite_tasklets(count, [&](const NodePtr& node, const Tasklet& tasklet) -> std::vector<NodePtr> {
+      if (tasklet.target.name() != result->name) return {node};
+      const NodePtr near = resolving(node->origin, Expr::load(bins, tasklet.target.operands()), op, tasklet.value);
+      if (result->shape[0] == capacity) return {near};
+      return {make_node(node->origin, Branch{less(tasklet.target.operand(0), capacity), {{}, {near}}, {{}, {node}}})};
+    });
+    const Loop fill = range(context.fresh("bin"), minimum(result->shape[0], capacity));
+    const Expr empty = identity(op, result->type);
+    counted.band.body.locals.push_back(bins);
+    append(counted.band.body,
+           around(origin, fill, {{}, {assignment(origin, Expr::load(bins, {index_of(fill)}), empty)}}));
+    const Loop add = range(context.fresh("bin"), fill.end);
+    const Expr bin = Expr::load(bins, {index_of(add)});
+    const NodePtr fold = resolving(origin, Expr::load(result, {index_of(add)}), op, bin);
+    append(flush, around(origin, add, {.nodes = guarded(origin, has_effect(op, bin), {fold})}));
+  }
+  if (flush.nodes.empty()) return std::nullopt;
+  const Chunks chunks = cut_into_chunks(context, stage.band.loops, Expr::integer(kHistogramBlocks), kSamplesPerBlock);
+  counted.band.loops = chunks.outer;
+  append(counted.band.body, nest_of({origin, chunks.inner, count}));
+  append(counted.band.body, flush);
+  context.note(origin, "each block updates its own bins in shared memory");
+  return counted;
+}
+
+}  // namespace sdfuse::core::cuda
