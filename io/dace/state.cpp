@@ -85,8 +85,8 @@ class StateConverter {
       }
     }
     if (candidates.size() == 2)
-      std::erase_if(candidates, [&](const DataEdge* edge) { return edge->memlet.data != node.text; });
-    if (candidates.size() != 1) throw Error(fmt::format("no edge says what the view '{}' shows", node.text));
+      std::erase_if(candidates, [&](const DataEdge* edge) { return edge->memlet.data == node.text; });
+    if (candidates.empty()) throw Error(fmt::format("no edge says what the view '{}' shows", node.text));
     return *candidates[0];
   }
 

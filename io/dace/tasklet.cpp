@@ -137,11 +137,22 @@ class TaskletConverter {
   std::map<std::string, Expr> locals_;
 };
 
+/// The Python code of `np.arange` casts with C++'s `decltype(__out)(x)`.
+std::string with_plain_casts(std::string code, const Ports& ports) {
+  for (const Port& output : ports.outputs) {
+    const std::string cast = "decltype(" + output.connector + ")";
+    for (auto at = code.find(cast); at != std::string::npos; at = code.find(cast, at)) {
+      code.replace(at, cast.size(), name_of(output.section.type()));
+    }
+  }
+  return code;
+}
+
 }  // namespace
 
 void convert_tasklet(Frame& frame, const DataNode& node, const SourceLocation& location, const Ports& ports,
                      Body& body) {
-  TaskletConverter(frame, location, ports, body).convert(parse_statements(node.text));
+  TaskletConverter(frame, location, ports, body).convert(parse_statements(with_plain_casts(node.text, ports)));
 }
 
 }  // namespace sdfuse::core::dace
