@@ -1,0 +1,164 @@
+#include "tests/dace/sdfg_text.h"
+
+namespace sdfuse::core::sdfg_text {
+namespace {
+
+const Texts kArrays = {array("a", "N"), array("b", "N"), array("m", "N; N"), view("v", "N", "1")};
+
+void expect_refused(const std::string& json, const std::string& message) {
+  EXPECT_THAT([&] { imported(json); }, FailsWith(message));
+}
+void expect_refused_block(const std::string& block, const std::string& message) {
+  expect_refused(sdfg(kArrays, {block}), message);
+}
+std::string running(const std::string& text, const std::string& more = "") {
+  return compute(text, {{"x", "a[0]"}}, {{"y", "b[0]"}}, more);
+}
+
+std::string with_node(const std::string& type, const std::string& attributes) {
+  State state;
+  state.node(type, attributes);
+  return state.json();
+}
+
+TEST(DaceRefusals, NameTheFileGraphStateNodeAndSourceLine) {
+  const std::string place = R"("debuginfo": {"start_line": 12, "filename": "model.py"}, "code": )";
+  expect_refused_block(with_node("Tasklet", place + code("y = x;", "CPP")),
+                       "g.sdfg: graph 'g', state 's', node 0 (model.py:12): code in the language CPP is not supported");
+  expect_refused_block(with_node("Tasklet", place + code("y = callback(1)")),
+                       "g.sdfg: graph 'g', state 's', node 0 (model.py:12): the function 'callback' is not supported");
+}
+
+TEST(DaceRefusals, KindsOfNodeBlockAndData) {
+  expect_refused_block(with_node("ConsumeEntry", ""), "a node of the kind ConsumeEntry");
+  expect_refused_block(typed("UnstructuredControlFlow", ""), "a block of the kind UnstructuredControlFlow");
+  expect_refused_block(library_call("linalg.Cholesky", "", {}, {}), "the library node dace.libraries.linalg.Cholesky");
+  for (const std::string kind : {"Stream", "Structure", "ArrayReference", "ContainerArray"}) {
+    expect_refused(sdfg({data(kind, "s", "float64", "1")}, {}), "data of the kind " + kind + " ('s')");
+  }
+  for (const std::string type : {"complex128", "float16"})
+    expect_refused(sdfg({data("Array", "z", type, "1")}, {}), "the type " + type + " ('z')");
+  expect_refused(sdfg({}, {}, {}, R"("init_code": {"frame": )" + code("start();", "CPP") + "}"), "init_code");
+  expect_refused(sdfg(kArrays, {running("y = z")}, {}, R"("symbols": {"N": "int32", "z": "complex64"})"),
+                 "the type of the symbol 'z'");
+}
+
+TEST(DaceRefusals, TaskletCode) {
+  expect_refused_block(running("for i in range(3):\n  y = x"), "the statement 'for i in range(3):'");
+  expect_refused_block(running("print(x)"), "the statement 'print(x)'");
+  expect_refused_block(running("if x: y = 1"), "the statement 'if x: y = 1'");
+  expect_refused_block(running("y = x\n  y = 1"), "'y = 1' is wrongly indented");
+  expect_refused_block(running("y = scipy.exp(x)"), "the function 'scipy.exp'");
+  expect_refused_block(running("y = nobody"), "unknown name 'nobody'");
+  expect_refused_block(running("y = N[0]"), "the symbol 'N' cannot have subscripts");
+  expect_refused_block(running("t[0] = x"), "assigning to 't[0]', which is no output");
+  expect_refused_block(running("t = 0\nt = x\ny = t"), "a change of type of the variable 't'");
+  expect_refused_block(running("y += x", wcr("lambda p, q: p + q")), "reading the output 'y'");
+  expect_refused_block(running("y = x", wcr("add")), "the conflict resolution 'add'");
+  State state;
+  const int tasklet = state.tasklet("y = 1");
+  state.wire(tasklet, {}, {{"y", "a[0]"}}, R"("dynamic": true)").wire(tasklet, {}, {{"y", "b[0]"}});
+  expect_refused_block(state.json(), "a dynamic or array output with several edges");
+}
+
+TEST(DaceRefusals, Memlets) {
+  const auto writing = [](const std::string& memlet) { return compute("y = 1", {}, {{"y", memlet}}); };
+  expect_refused_block(writing("a[0..N - 1..4..2]"), "a range with a tile size");
+  expect_refused_block(writing("a[0..N - 1..0]"), "the step 0");
+  expect_refused_block(writing("a[sqrt(N)]"), "'sqrt(N)' is not an integer");
+  expect_refused_block(writing("a[0; 0]"), "a memlet has 2 dimensions but its data has 1");
+  expect_refused_block(writing("a[0..N - 1]"), "0 subscripts are given for 1 dimensions");
+  expect_refused_block(writing("nothing[0]"), "there is no data named 'nothing'");
+  expect_refused_block(copy_state("a[0..2]", "b", other_subset("0..3")), "the two ends of a copy differ in size");
+  State state;
+  const int source = state.access("a");
+  expect_refused_block(state.edge(source, "", state.access("b"), "", "m[0; 0]").json(),
+                       "the memlet of 'm' belongs to neither end");
+}
+
+TEST(DaceRefusals, Views) {
+  expect_refused_block(compute("y = 1", {}, {{"y", "v[0]"}}), "no edge says what the view 'v' shows");
+  expect_refused_block(when("v[0] > 0", {}), "a use of the view 'v' without its access node");
+  const auto reading = [](const std::string& descriptor) {
+    State state;
+    const int window = state.access("v");
+    const int tasklet = state.tasklet("y = x");
+    state.edge(state.access("m"), "", window, "views", "m[0..N - 1; 0..N - 1]").edge(window, "", tasklet, "x", "v[0]");
+    return sdfg({array("b", "1"), array("m", "N; N"), descriptor}, {state.wire(tasklet, {}, {{"y", "b[0]"}}).json()});
+  };
+  expect_refused(reading(data("ArrayView", "v", "int64", "N*N", kTransient)), "a view of another type ('v')");
+  expect_refused(reading(view("v", "N*N", "-1")), "a reshaped view with a negative stride");
+}
+
+TEST(DaceRefusals, NestedGraphs) {
+  const auto calling = [](const std::string& descriptor, const Table& outputs) {
+    State state;
+    return state.wire(state.nested(sdfg({descriptor}, {compute("y = 1", {}, {{"y", "p[0]"}})}), {}), {}, outputs)
+        .json();
+  };
+  expect_refused_block(calling(data("Array", "p", "int32", "1"), {{"p", "a[0]"}}),
+                       "passing data of another type as 'p'");
+  expect_refused_block(calling(array("p", "1"), {}), "no edge brings 'p' into the nested graph");
+}
+
+TEST(DaceRefusals, LibraryNodeForms) {
+  const Table vectors = {{"_a", "a[0..N - 1]"}, {"_b", "a[0..N - 1]"}};
+  expect_refused_block(library_call("MatMul", R"("beta": "1")", vectors, {{"_c", "b[0]"}}),
+                       "a MatMul with alpha or beta");
+  expect_refused_block(library_call("MatMul", "", vectors, {{"_c", "b[0..N - 1]"}}),
+                       "a product of operands with 1 and 1 axes");
+  expect_refused_block(library_call("MatMul", "", {}, {{"_c", "b[0]"}}), "is missing");
+  expect_refused_block(library_call("Dot", R"("n": "3")", {}, {{"_result", "b[0]"}}), "a Dot with its own length");
+  expect_refused_block(library_call("Reduce", "", {{"", "a[0..N - 1]"}}, {{"", "b[0]"}}),
+                       "the reduction has no operator");
+  expect_refused_block(library_call("Reduce", "", {{"", "a[0..N - 1]"}}, {{"", "b[0..1]"}}),
+                       "the axes that the reduction keeps");
+  expect_refused(sdfg({array("c", "2; 2; 2")}, {library_call("Transpose", "", {{"_inp", "c[0..1; 0..1; 0..1]"}},
+                                                             {{"_out", "c[0..1; 0..1; 0..1]"}})}),
+                 "a Transpose of more than two dimensions");
+}
+
+TEST(DaceRefusals, ControlFlow) {
+  const Texts three(3, kEmpty);
+  expect_refused(sdfg(kArrays, three, {go(0, 1, "N > 1"), go(0, 2, "N <= 1"), go(1, 2), go(2, 1, "N > 2")}),
+                 "a loop with more than one entry");
+  expect_refused(sdfg(kArrays, three, {go(0, 2), go(1, 2)}), "the start block is ambiguous");
+  expect_refused(sdfg(kArrays, three, {go(0, 1, "", {{"i", "1"}, {"j", "i"}}), go(1, 2)}),
+                 "transition from 's' to 's': a transition that both assigns 'i' and reads it for 'j'");
+  expect_refused(sdfg(kArrays, three, {go(0, 1, "", {{"a", "1"}}), go(1, 2)}),
+                 "an interstate assignment to the data 'a'");
+  expect_refused(sdfg(kArrays, three, {go(0, 1, "", {{"i", "1"}}), go(1, 2, "", {{"i", "0.5"}})}),
+                 "a change of type of the symbol 'i'");
+  expect_refused_block(typed("BreakBlock", ""), "outside all loops");
+  expect_refused_block(loop("i = 0; i = 1", "i < N", "", {}), "the loop statement 'i = 0; i = 1'");
+  std::string deep = kEmpty;
+  for (int i = 0; i < 300; ++i) deep = region("ControlFlowRegion", "", {deep});
+  expect_refused_block(deep, "nest");
+}
+
+TEST(DaceRefusals, SizesThatCannotBeKnown) {
+  const Texts arrays = {data("Scalar", "k", "int32", "1"), array("t", "k", kTransient), array("r", "r[0]", kTransient)};
+  expect_refused(sdfg(arrays, {mapped("i", "0..k - 1", "y = 1", {}, {{"y", "t[i]"}})}),
+                 "no bound in terms of the symbols ('t')");
+  expect_refused(sdfg(arrays, {compute("y = 1", {}, {{"y", "r[0]"}})}), "the shape of 'r' depends on itself");
+  State state;
+  const int tasklet = state.tasklet("y = 1");
+  state.edge(tasklet, "y", state.access("t", R"("setzero": true)"), "", "t[0]");
+  expect_refused(sdfg(arrays, {state.json()}), "setzero on an array of varying size");
+}
+
+TEST(DaceRefusals, DamagedFiles) {
+  expect_refused(R"({"type": "SDFG"})", "'attributes' is missing");
+  expect_refused(sdfg(kArrays, {kEmpty}, {go(0, 4)}), "there is no node '4'");
+  expect_refused_block(with_node("AccessNode", R"("data": [1])"), "node 0: a value has the wrong JSON type");
+  expect_refused_block(with_node("MapExit", ""), "crosses the boundary of a map");
+  expect_refused_block(with_node("MapEntry", R"("params": ["i", "j"], "range": )" + subset("0..1")),
+                       "one range for each parameter");
+  expect_refused(sdfg({array("a", "N", strides("1; 1"))}, {}), "shape, strides and offsets differ in length");
+  State cycle;
+  const int node = cycle.access("a");
+  expect_refused_block(cycle.edge(node, "", node, "", "a[0]").json(), "the dataflow has a cycle");
+}
+
+}  // namespace
+}  // namespace sdfuse::core::sdfg_text
