@@ -17,9 +17,8 @@ void Analyses::forget_unused() {
 }
 
 bool is_fixed_input(const Expr& expr) {
-  return !expr.has_load() || !any_part(expr, [](const Expr& part) {
-    return part.is(Op::Load) && (part.container()->role != Role::In || part.container()->may_alias);
-  });
+  return !expr.has_load() ||
+         !any_part(expr, [](const Expr& part) { return part.is(Op::Load) && part.container()->may_change(); });
 }
 
 Facts facts_inside(Facts facts, const Node& node, const Body& body) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "graph/linear.h"
+#include "graph/names.h"
 #include "graph/print.h"
 
 namespace sdfuse::core {
@@ -82,6 +83,18 @@ std::optional<Overlap> crossing(const Setting& setting, const Site& first, const
   return overlap.is_empty() ? std::nullopt : std::optional(std::move(overlap));
 }
 
+// For messages: the indices without the numbers that made them unique, where that confuses none.
+Substitution plain_indices(const Site& site) {
+  const std::vector<const Loop*> loops = loops_of(site);
+  Substitution plain;
+  for (const Loop* loop : loops) {
+    const std::string stem = stem_of(loop->index);
+    const auto alike = std::ranges::count(loops, stem, [](const Loop* other) { return stem_of(other->index); });
+    plain[loop->index] = Expr::variable(alike == 1 && !mentions(site.memlet, stem) ? stem : loop->index);
+  }
+  return plain;
+}
+
 }  // namespace
 
 Overlap::Overlap(const Setting& setting, const Site& first, const Site& second, bool primed)
@@ -121,9 +134,11 @@ std::string Overlap::witness() const {
   Sizes rest = *example;
   const auto iteration = [&](const Site& site, const Instance& instance) {
     const std::vector<const Loop*> loops = loops_of(site);
+    const Substitution plain = plain_indices(site);
     std::string text;
     for (std::size_t i = 0; i < loops.size(); ++i) {
-      text += fmt::format("{}{} = {}", i > 0 ? ", " : "", quote_name(loops[i]->index), rest[instance.indices[i]]);
+      text += fmt::format("{}{} = {}", i > 0 ? ", " : "", quote_name(plain.at(loops[i]->index).name()),
+                          rest[instance.indices[i]]);
       rest.erase(instance.indices[i]);
     }
     return "(" + text + ")";
@@ -138,7 +153,8 @@ std::string Overlap::witness() const {
 }
 
 AccessNote note_of(const Site& site) {
-  const std::string what = is_region(site.use) ? quote_name(site.memlet.name()) : to_string(site.memlet);
+  const std::string what =
+      is_region(site.use) ? quote_name(site.memlet.name()) : to_string(substitute(site.memlet, plain_indices(site)));
   const char* verb = !writes(site.use) ? "read " : reads(site.use) ? "update " : "write ";
   return {verb + what, site.node->origin};
 }

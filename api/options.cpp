@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "api/internals.h"
+#include "runtime/cuda/resources.h"
 #include "sdfuse/sdfuse.h"
 
 namespace sdfuse {
@@ -47,13 +48,14 @@ core::Options to_core(const Options& options, const core::Program& program) {
                        .fp = to_core(options.fp),
                        .defines = defines_of(options),
                        .hints = options.sizes,
-                       .block_shape = options.block_shape};
+                       .block_shape = options.block_shape,
+                       .on_pass = options.on_pass};
   for (const std::string& name : options.disabled_rules) {
     const std::optional<core::Rule> rule = core::rule_named(name);
     if (!rule) throw Error(fmt::format("there is no rule '{}' to disable", name));
     result.disabled.insert(*rule);
   }
-  return result;
+  return options.check_resources ? fitted_to_resources(program, result) : result;
 }
 
 std::optional<core::Backend> backend_of(Target target) {

@@ -123,6 +123,9 @@ void add_shared_options(CLI::App& command, Options& options) {
              [&](const std::string& text) { options.disabled_rules.insert(read_rule(text)); });
   add_option(command, "--block", "X,Y,Z", "Threads per CUDA block, instead of what occupancy suggests",
              [&](const std::string& text) { options.block_shape = read_block_shape(text); });
+  command.add_flag_callback(
+      "--check-resources", [&] { options.check_resources = true; },
+      "Compile with NVRTC, and split CUDA kernels that spill or lose occupancy");
 }
 
 class Parser {

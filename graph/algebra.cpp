@@ -9,8 +9,14 @@ namespace {
 
 bool is_constant(const Expr& expr) { return expr.is(Op::Constant); }
 
-// Index arithmetic is promised not to overflow; arithmetic on loaded data is not.
-bool is_index_arithmetic(const Expr& expr) { return expr.type() == Type::I64 && !expr.has_load(); }
+// Index arithmetic is promised not to overflow. Arithmetic on loaded data is not, nor is a hash of an index.
+bool is_index_arithmetic(const Expr& expr) {
+  constexpr std::int64_t kWideConstant = std::int64_t{1} << 31;
+  return expr.type() == Type::I64 && !expr.has_load() && !any_part(expr, [](const Expr& part) {
+           const std::int64_t constant = part.as_int().value_or(0);
+           return part.is(Op::Shl) || part.is(Op::PowInt) || constant >= kWideConstant || constant <= -kWideConstant;
+         });
+}
 
 // Takes the multiples of the divisor out: (4 * i + j + 4) // 4 is i + j // 4 + 1.
 Expr fold_division(const Expr& raw) {
@@ -36,7 +42,8 @@ Expr fold_extreme(const Expr& raw) {
   std::vector<Expr> kept;
   for (const Expr& operand : flatten(raw.op(), raw)) {
     const auto rival = std::ranges::find_if(kept, [&](const Expr& other) {
-      return other == operand || (is_index_arithmetic(other) && constant_difference(operand, other));
+      return other == operand ||
+             (constant_difference(operand, other) && is_index_arithmetic(other) && is_index_arithmetic(operand));
     });
     if (rival == kept.end()) {
       kept.push_back(operand);
@@ -63,7 +70,8 @@ Expr fold_index(const Expr& raw) {
   }
   if (!is_comparison(raw.op()) || raw.has_load()) return raw;
   const auto difference = constant_difference(raw.operand(0), raw.operand(1));
-  return difference ? Expr::constant(apply(raw.op(), Value::integer(*difference), Value::integer(0))) : raw;
+  if (!difference || (*difference != 0 && !std::ranges::all_of(raw.operands(), is_index_arithmetic))) return raw;
+  return Expr::constant(apply(raw.op(), Value::integer(*difference), Value::integer(0)));
 }
 
 Op opposite(Op comparison) {

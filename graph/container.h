@@ -33,6 +33,8 @@ struct Container {
   std::size_t rank() const { return shape.size(); }
   bool is_scalar() const { return shape.empty(); }
   bool is_argument() const { return role != Role::Transient; }
+  /// False if it holds the same values throughout a call.
+  bool may_change() const { return role != Role::In || may_alias; }
 };
 
 ContainerPtr make_container(Container container);

@@ -15,7 +15,8 @@ using Sizes = std::map<std::string, std::int64_t>;
 /// A name is never declared where another of the same spelling is visible; sibling scopes may repeat one.
 ///
 /// A valid program promises that executed accesses are in bounds, that the extents of arguments are not negative, and
-/// that the I64 arithmetic of subscripts, bounds and conditions on indices does not overflow.
+/// that I64 arithmetic does not overflow in subscripts and bounds, nor where it has only symbols, indices and constants
+/// below 2^31 and no shift or power.
 struct Program {
   std::string name;
   std::vector<std::string> symbols;

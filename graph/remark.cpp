@@ -26,8 +26,8 @@ constexpr auto kRules = std::to_array<RuleInfo>({
 
 constexpr auto kReasons = std::to_array<std::string_view>(
     {"dependence", "path-through-third", "data-dependent", "may-alias", "side-effects", "early-exit", "domains-differ",
-     "input-overwritten", "not-covered", "not-invertible", "reduction-order", "loses-parallelism", "unprofitable",
-     "still-live", "target-limit", "unknown"});
+     "input-overwritten", "not-invertible", "reduction-order", "loses-parallelism", "unprofitable", "still-live",
+     "target-limit", "vetoed", "unknown"});
 static_assert(kReasons.size() == static_cast<std::size_t>(Reason::Unknown) + 1);
 static_assert(kRules.size() == static_cast<std::size_t>(Rule::Schedule) + 1);
 

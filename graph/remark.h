@@ -50,13 +50,13 @@ enum class Reason : std::uint8_t {
   EarlyExit,
   DomainsDiffer,     ///< No permutation, shift or reversal lines the loops up.
   InputOverwritten,  ///< Recomputing would read a value that has changed.
-  NotCovered,        ///< An element is read that the producer does not surely write.
   NotInvertible,     ///< The element does not determine the iteration that writes it.
   ReductionOrder,    ///< The floating-point mode fixes an order that would change.
   LosesParallelism,
   Unprofitable,
   StillLive,  ///< Values are needed beyond the reach of a window.
   TargetLimit,
+  Vetoed,   ///< By Options::veto.
   Unknown,  ///< ISL failed or ran out of its budget.
 };
 std::string_view name_of(Reason reason);

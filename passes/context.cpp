@@ -32,6 +32,15 @@ void PassContext::applied(Rule rule, std::string message, std::vector<Origin> no
   applied_.push_back({.rule = rule, .message = std::move(message), .nodes = std::move(nodes), .bytes = bytes});
 }
 
+bool PassContext::approve(Rule rule, std::string message, std::vector<Origin> nodes, double bytes) {
+  if (is_explaining_) return false;
+  Remark proposal{.rule = rule, .message = std::move(message), .nodes = std::move(nodes), .bytes = bytes};
+  std::optional<Remark> refusal = veto_of(options_, proposal);
+  if (!refusal) applied_.push_back(std::move(proposal));
+  if (refusal && vetoed_.insert(refusal->message).second) refused_.push_back(*refusal);
+  return !refusal;
+}
+
 Body PassContext::swept(Rule rule, const char* message, const Body& before, Body after) {
   if (after != before) applied(rule, message);
   return after;
@@ -54,6 +63,15 @@ bool PassContext::may_reorder(Op resolve, Type type) const {
 
 bool PassContext::has_tree_order(const Node& node) const {
   return any_tree_order_ && any_node(node, is_tree_reduction);
+}
+
+std::optional<Remark> veto_of(const Options& options, const Remark& proposal) {
+  const std::optional<std::string> why = options.veto ? options.veto(proposal) : std::nullopt;
+  if (!why) return std::nullopt;
+  Remark refusal = proposal;
+  refusal.message = *why + "; otherwise: " + proposal.message;
+  refusal.refusal = Refusal{.reason = Reason::Vetoed};
+  return refusal;
 }
 
 Place Place::inside(const Node& node, const Body& body, const CostModel& costs) const {

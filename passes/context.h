@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "analysis/analyses.h"
@@ -27,6 +28,8 @@ class PassContext {
   /// Whether one more rewrite by this rule is allowed.
   bool allows(Rule rule) const;
   void applied(Rule rule, std::string message, std::vector<Origin> nodes = {}, double bytes = 0);
+  /// For a fusion that is legal and pays: notes it as applied, unless it is vetoed or only refusals are wanted.
+  bool approve(Rule rule, std::string message, std::vector<Origin> nodes, double bytes = 0);
   /// For a pass that sweeps the whole program as one rewrite: `after`, with a remark if it differs from `before`.
   Body swept(Rule rule, const char* message, const Body& before, Body after);
 
@@ -37,6 +40,9 @@ class PassContext {
 
   /// The applied rewrites in order, then the refusals, costliest first.
   std::vector<Remark> take_remarks();
+
+  /// True the first time that it is asked of a node of the input. It guards rewrites that another may undo.
+  bool is_first_try(const Origin& origin) { return tried_.insert(origin.id).second; }
 
   /// Whether updates through `resolve` may change their order without breaking the floating-point mode's promise.
   bool may_reorder(Op resolve, Type type) const;
@@ -50,9 +56,14 @@ class PassContext {
   NameSupply names_;
   std::vector<Remark> applied_;
   std::vector<Remark> refused_;
+  std::unordered_set<std::string> vetoed_;
+  std::unordered_set<int> tried_;
   bool is_explaining_ = false;
   bool any_tree_order_ = false;
 };
+
+/// The refusal of `proposal`, if Options::veto forbids it.
+std::optional<Remark> veto_of(const Options& options, const Remark& proposal);
 
 /// The surroundings of a body.
 struct Place {

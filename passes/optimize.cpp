@@ -1,6 +1,7 @@
 #include "passes/optimize.h"
 
 #include <algorithm>
+#include <chrono>
 #include <functional>
 
 #include "graph/validate.h"
@@ -61,16 +62,17 @@ std::vector<Step> normalization() {
 }
 
 /// Ranked from those that cost nothing to those that close off other choices. The first that applies is taken, and then
-/// the list starts over. Each lowers the number of loops, of arrays, or of loops around a map, so this ends.
+/// the list starts over. Each lowers the number of loops, of arrays, or of loops around a map, or applies once to a
+/// statement, so this ends.
 std::vector<Step> fusion() {
   return {
       {"dead stores", Sweep(remove_dead_stores)},
       {"lift", Sweep(lift_maps), true},
       {"same domain", Sweep(by_domain<Merge::SameDomain>)},
+      {"buffer", Sweep(buffer_overwrites)},
       {"recompute", Sweep(by_access<Recompute::ClearGain>)},
       {"delinearize", Sweep(delinearize_loops)},
       {"all maps", Sweep(by_domain<Merge::AllMaps>)},
-
       {"tile", Sweep(tile_stencils)},
       {"some maps", Sweep(by_domain<Merge::SomeMaps>), true},
       {"ordered", Sweep(by_domain<Merge::Ordered>), true},
@@ -102,7 +104,11 @@ class Pipeline {
 
  private:
   bool apply(const Step& step) {
+    const auto start = std::chrono::steady_clock::now();
     Body result = step.rewrite(program_.body, context_);
+    if (const auto& report = context_.options().on_pass) {
+      report(step.name, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    }
     if (result == program_.body) return false;
     program_.body = std::move(result);
     if (context_.options().verify_each) verify(step);

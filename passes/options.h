@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 
 #include "analysis/machine.h"
 #include "graph/program.h"
@@ -32,6 +33,10 @@ struct Options {
   std::set<Rule> disabled;
   /// Threads per CUDA block along x, y and z, instead of the shape that occupancy suggests.
   std::optional<std::array<int, 3>> block_shape;
+  /// Asked before each fusion, lift and pack, perhaps more than once. It forbids one by returning why.
+  std::function<std::optional<std::string>(const Remark& proposal)> veto;
+  /// Told of each pass after it has run.
+  std::function<void(std::string_view pass, double seconds)> on_pass;
   /// Stops optimizing after this many applied rewrites, so that a bisection can find a faulty one.
   std::optional<int> rewrite_limit;
   /// The operations that ISL may spend on one question before the answer counts as unknown.

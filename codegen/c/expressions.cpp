@@ -118,7 +118,7 @@ std::string c_function(Op op, Type type) {
 
 bool is_pointer(const Container& container) {
   if (!container.is_scalar()) return true;
-  if (container.is_argument()) return container.role != Role::In || container.may_alias;
+  if (container.is_argument()) return container.may_change();
   return container.space == Space::Global || container.space == Space::Shared;
 }
 

@@ -14,8 +14,8 @@ namespace sdfuse::core {
 std::string sanitized(std::string_view name);
 
 /// The C identifier of each name in a program: the name itself wherever C, C++, CUDA and their headers allow it.
-/// Never handed out: `workspace`, `stream`, `blas`, `status`, CUDA's built-in variables, and all that starts with `sdf_`, `omp_`,
-/// `cuda`, `cublas` or `cblas`. Emitters may use those freely.
+/// Never handed out: `workspace`, `stream`, `blas`, `status`, CUDA's built-in variables, and all that starts with
+/// `sdf_`, `omp_`, `cuda`, `cublas` or `cblas`. Emitters may use those freely.
 class Identifiers {
  public:
   explicit Identifiers(const Program& program);

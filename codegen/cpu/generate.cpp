@@ -187,7 +187,8 @@ GeneratedCode generate_cpu(const Program& scheduled, const Options& options) {
                      .header = entry.header(),
                      .flags = compiler_flags(options.fp),
                      .libraries = {"-lm"},
-                     .kernels = kernel_printer.count() + host.library_calls()};
+                     .kernels = static_cast<int>(kernel_printer.printed().size()) + host.library_calls(),
+                     .functions = kernel_printer.printed()};
   const bool uses_blas = has_matmul(scheduled);
   if (uses_blas) code.libraries.emplace_back("-lblas");
 

@@ -37,8 +37,9 @@ std::string CpuKernelPrinter::print_function(const Node& kernel) {
     parameters.push_back("char* __restrict__ " + arguments.back());
   }
 
-  const std::string name = fmt::format("sdf_kernel{}", ++count_);
+  const std::string name = fmt::format("sdf_kernel{}", printed_.size() + 1);
   out().blank();
+  const std::size_t start = out().text().size();
   out().comment(describe_kernel(kernel));
   out().open(fmt::format("[[gnu::noinline]] static void {}({})", name, joined(parameters)));
   exprs().set_override([&](const Expr& expr) {
@@ -47,6 +48,7 @@ std::string CpuKernelPrinter::print_function(const Node& kernel) {
   print_node(kernel);
   exprs().set_override({});
   out().close();
+  printed_.push_back({name, &kernel, out().text().substr(start)});
   return fmt::format("{}({});", name, joined(arguments));
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen/c/statements.h"
+#include "codegen/generate.h"
 
 namespace sdfuse::core {
 
@@ -11,7 +12,7 @@ class CpuKernelPrinter : public StatementPrinter {
 
   /// Defines the function, and returns the call to it.
   std::string print_function(const Node& kernel);
-  int count() const { return count_; }
+  const std::vector<GeneratedKernel>& printed() const { return printed_; }
 
  private:
   void print_declaration(const Container& local) override;
@@ -22,7 +23,7 @@ class CpuKernelPrinter : public StatementPrinter {
   void print_grid(const Loop& outermost);
   std::string as_byte(const Expr& flag, bool is_written);
 
-  int count_ = 0;
+  std::vector<GeneratedKernel> printed_;
   bool in_grid_ = false;
 };
 

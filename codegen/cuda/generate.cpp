@@ -154,7 +154,8 @@ GeneratedCode generate_cuda(const Program& scheduled, const Options& options) {
                      .header_name = entry.name() + ".h",
                      .header = entry.header(),
                      .flags = cuda::compiler_flags(options),
-                     .kernels = host.launch_sites()};
+                     .kernels = host.launch_sites(),
+                     .functions = kernels.printed()};
   const bool uses_blas = has_matmul(scheduled);
   if (uses_blas) code.libraries = {"-lcublas"};
 

@@ -77,7 +77,7 @@ std::vector<std::string> KernelPrinter::parameters_of(const Node& kernel, Kernel
   const auto add = [&](const std::string& name, std::string declaration, std::int64_t size, std::int64_t alignment) {
     call.arguments.push_back(name);
     parameters.push_back(std::move(declaration));
-    bytes = round_up(bytes, alignment) + size;
+    bytes = printed_.back().parameters.emplace_back(round_up(bytes, alignment), size).first + size;
   };
   for (const auto& [container, written] : captures.containers) {
     const std::string& name = names_[container->name];
@@ -137,6 +137,7 @@ KernelCall KernelPrinter::print(const Node& kernel) {
   }
   if (is_flat) call.block = {thread_count(call.block), 1, 1};
 
+  printed_.push_back({.node = &kernel, .threads = thread_count(call.block), .shared_bytes = call.shared_bytes});
   exprs_.set_index_type(ranges_.is_narrow(kernel) ? "int" : "int64_t");
   exprs_.set_override(arithmetic_for(kernel));
   Writer function;  // All that follows the name.
@@ -148,10 +149,12 @@ KernelCall KernelPrinter::print(const Node& kernel) {
 
   const std::string head = fmt::format("extern \"C\" __global__ void __launch_bounds__({})", thread_count(call.block));
   call.name = fmt::format("{}_{}", prefix_, digest_of(head + function.text()));
-  if (printed_.insert(call.name).second) {
+  printed_.back().name = call.name;
+  printed_.back().source = fmt::format("{} {}(\n    {}", head, call.name, function.text());
+  if (defined_.insert(call.name).second) {
     out_.blank();
     out_.comment(describe_kernel(kernel));
-    out_.append(fmt::format("{} {}(\n    {}", head, call.name, function.text()));
+    out_.append(printed_.back().source);
   }
   return call;
 }

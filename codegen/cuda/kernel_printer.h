@@ -8,6 +8,7 @@
 #include "codegen/c/writer.h"
 #include "codegen/cuda/index_range.h"
 #include "codegen/cuda/support.h"
+#include "codegen/generate.h"
 #include "passes/options.h"
 #include "passes/schedule/cuda/kernel.h"
 
@@ -38,6 +39,8 @@ class KernelPrinter {
   /// Throws Error if the kernel has more parameters than a device takes.
   KernelCall print(const Node& kernel);
   const std::string& text() const { return out_.text(); }
+  /// One for each call of print(), though equal kernels are defined once.
+  const std::vector<GeneratedKernel>& printed() const { return printed_; }
 
  private:
   std::vector<std::string> parameters_of(const Node& kernel, KernelCall& call);
@@ -51,7 +54,8 @@ class KernelPrinter {
   SupportLibrary& support_;
   IndexRanges ranges_;
   Writer out_;
-  std::set<std::string> printed_;
+  std::set<std::string> defined_;
+  std::vector<GeneratedKernel> printed_;
 };
 
 }  // namespace sdfuse::core::cuda

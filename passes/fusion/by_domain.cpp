@@ -96,7 +96,9 @@ class DomainFuser {
 
   bool is_wanted(const Users::User& first, const Users::User& second) const {
     if (merge_ == Merge::SameDomain) {
-      return !first.storage->writes.empty() && second.storage->is_read() && !overwrites_input_[second.position];
+      // An argument is stored anyway, so merging through it saves least, and it waits until all pairs compete.
+      return !first.storage->writes.empty() && second.storage->is_read() && !overwrites_input_[second.position] &&
+             (place_.maps > 0 || !first.storage->container->is_argument());
     }
     if (merge_ != Merge::Embed) return true;
     // A statement joins a loop to save a launch, or to bring all uses of a transient into one window.
@@ -192,10 +194,11 @@ class DomainFuser {
                     describe(between) + " must run between them");
     }
     const Rule rule = is_initialization(pairing, matches) ? Rule::FuseInit : Rule::FuseDomain;
-    if (!context_.allows(rule) || context_.is_explaining()) return false;
+    if (!context_.allows(rule) || !context_.approve(rule, "fused " + both_loops(first, second) + how(pairing, matches),
+                                                    origins(first, second), std::get<double>(gain))) {
+      return false;
+    }
 
-    context_.applied(rule, "fused " + both_loops(first, second) + how(pairing, matches), origins(first, second),
-                     std::get<double>(gain));
     groups_[host]->absorb(std::move(*groups_[guest]), matches, !hosts_first);
     std::unique_ptr<Group> merged = std::move(groups_[host]);
     groups_[guest].reset();
@@ -255,8 +258,7 @@ class DomainFuser {
     if (refusal.accesses.empty()) {
       auto [earlier, later] = shared_accesses(pairing);
       if (pairing.guest_runs_first) std::swap(earlier, later);
-      const Setting setting{context_.solver(), place_.facts,
-                            [](const Container& other) { return other.role != Role::In; }};
+      const Setting setting{context_.solver(), place_.facts, &Container::may_change};
       Refusal described = Overlap(setting, *earlier.site, *later.site).refusal();
       if (refusal.reason != Reason::DomainsDiffer || described.reason == Reason::Dependence)
         described.reason = refusal.reason;

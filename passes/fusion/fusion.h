@@ -30,6 +30,9 @@ enum class Recompute : std::uint8_t {
 /// Computes transients where they are read.
 Body recompute_transients(const Body& body, const Place& place, PassContext& context, Recompute policy);
 
+/// Splits an update in place of several transients into its value and a copy, so that one array crosses the cut.
+Body buffer_overwrites(const Body& body, const Place& place, PassContext& context);
+
 /// Computes the producers of a stencil per tile of it, into buffers with a halo.
 Body tile_stencils(const Body& body, const Place& place, PassContext& context);
 

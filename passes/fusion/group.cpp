@@ -104,6 +104,10 @@ Group::Group(Nest nest, const std::vector<const Loop*>& axes, PassContext& conte
   const Effects& effects = context.effects(nest.node());
   has_call_ = effects.has_call();
   has_tree_order_ = context.has_tree_order(*nest.node());
+  has_inner_map_ = any_node(*nest.node(), [&](const Node& node) {
+    const auto* loop = node.as<Loop>();
+    return loop != nullptr && loop->is_map() && std::ranges::count(axes, loop) == 0 && !is_short(interval_of(*loop));
+  });
   Member& member = members_.emplace_back(Member{std::move(nest), {}});
   for (const Loop* loop : axes) {
     member.placements.push_back({loop, 1, Expr::integer(0)});
@@ -156,6 +160,8 @@ void Group::absorb(Group&& guest, const std::vector<AxisMatch>& matches, bool gu
       member.placements = std::move(placements);
     }
   };
+  has_inner_map_ =
+      has_inner_map_ || guest.has_inner_map_ || matches.size() < std::max(axes_.size(), guest.axes_.size());
   if (matches.size() != axes_.size()) {
     replace_placements(members_,
                        [](const AxisMatch& match, const Member& member) { return member.placements[match.host]; });

@@ -75,6 +75,8 @@ class Group {
   const Member& lead() const { return *lead_; }
   double traffic() const { return traffic_; }
   std::size_t weight() const { return members_.size() + storages_.size(); }
+  /// Whether a long map is left inside its axes.
+  bool has_inner_map() const { return has_inner_map_; }
   bool has_call() const { return has_call_; }
   bool has_tree_order() const { return has_tree_order_; }
 
@@ -94,6 +96,7 @@ class Group {
   std::unordered_map<std::string, std::size_t> positions_;
   std::vector<Touch> updates_;
   double traffic_ = 0;
+  bool has_inner_map_ = false;
   bool has_call_ = false;
   bool has_tree_order_ = false;
 };

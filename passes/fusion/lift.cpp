@@ -30,14 +30,15 @@ class Lifter {
       return node_;
     const Nest nest(*carrier, Nest::Loops::Maps, context_);
     const std::vector<const Loop*> lifted = liftable(nest);
-    if (lifted.empty()) return node_;
+    if (lifted.empty() || !context_.approve(Rule::Lift, "moved " + describe(**carrier) + " outside " + describe(*node_),
+                                            {nest.origin(), node_->origin})) {
+      return node_;
+    }
 
     Loop inner = outer_;
     inner.body = {.locals = body_.locals};
     for (const NodePtr& node : body_.nodes)
       append(inner.body, node == *carrier ? nest.without(lifted) : Body{.nodes = {node}});
-    context_.applied(Rule::Lift, "moved " + describe(**carrier) + " outside " + describe(*node_),
-                     {nest.origin(), node_->origin});
     return wrap_in_loops(nest.origin(), lifted, {.nodes = {make_node(node_->origin, std::move(inner))}});
   }
 

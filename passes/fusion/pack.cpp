@@ -40,15 +40,15 @@ Body pack_maps(const Body& body, const Place& place, PassContext& context) {
   bool has_pack = false;
   for (Level& level : levels_of(body, place, context)) {
     append(result, level.others);
-    if (level.maps.size() < 2 || !context.allows(Rule::Pack)) {
+    std::vector<Origin> origins;
+    for (const NodePtr& map : level.maps) origins.push_back(map->origin);
+    if (level.maps.size() < 2 || !context.allows(Rule::Pack) ||
+        !context.approve(Rule::Pack, fmt::format("packed {} independent loops into one launch", origins.size()),
+                         origins, static_cast<double>(origins.size() - 1) * context.costs().machine().launch_bytes)) {
       append(result, level.maps);
       continue;
     }
-    std::vector<Origin> origins;
-    for (const NodePtr& map : level.maps) origins.push_back(map->origin);
     result.nodes.push_back(make_node(origins.front(), Pack{{.nodes = level.maps}}));
-    context.applied(Rule::Pack, fmt::format("packed {} independent loops into one launch", origins.size()), origins,
-                    static_cast<double>(origins.size() - 1) * context.costs().machine().launch_bytes);
     has_pack = true;
   }
   return has_pack ? result : body;

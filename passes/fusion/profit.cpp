@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <limits>
+#include <ranges>
 
 #include "analysis/dependence.h"
 #include "passes/fusion/merge_plan.h"
@@ -11,6 +12,8 @@ namespace {
 constexpr std::size_t kSampledStorages = 32;
 // A chunk of a parallel reduction is worth its partial result from this many iterations on.
 constexpr double kShortestChunk = 16;
+// About one for each multiprocessor of a large GPU.
+constexpr double kFewestBlocks = 128;
 
 const Touch& any_touch(const Touches& touches) {
   return touches.writes.empty() ? touches.reads.front() : touches.writes.front();
@@ -28,6 +31,19 @@ struct Side {
 
   std::span<const Touches> sample() const {
     return std::span(group.storages()).first(std::min(group.storages().size(), kSampledStorages));
+  }
+
+  bool is_flat() const { return kept.size() == group.axes().size() && !group.has_inner_map(); }
+
+  /// Whether the loops that move inside are just those along which it reduces.
+  bool keeps_its_results_apart() const {
+    const auto is_kept = [&](std::size_t axis) { return std::ranges::count(kept, axis) > 0; };
+    return !group.updates().empty() && !group.has_inner_map() &&
+           std::ranges::all_of(group.updates(), [&](const Touch& update) {
+             return std::ranges::all_of(std::views::iota(std::size_t{0}, group.axes().size()), [&](std::size_t axis) {
+               return varies_along(update.site->memlet, update, axis) == is_kept(axis);
+             });
+           });
   }
 
   /// Whether a loop that was outside a kept one moves inside it.
@@ -105,11 +121,13 @@ class Scale {
 
   std::variant<double, Refusal> weigh() const {
     const bool is_ordered = matches_.front().merged.direction != 0;
-    if (is_ordered ? loses_a_map() : narrows(host_, guest_) || narrows(guest_, host_))
+    const bool is_free = !is_ordered && (frames_a_reduction(host_, guest_) || frames_a_reduction(guest_, host_));
+    if (is_ordered ? loses_a_map()
+                   : !is_free && (narrows(host_, guest_) || narrows(guest_, host_) || ties_up_few_blocks()))
       return Refusal{.reason = Reason::LosesParallelism};
     if (!is_worth_guards() || takes_a_tile_apart()) return Refusal{.reason = Reason::Unprofitable};
     double gain = shared_bytes_ + (pairing_.place.maps == 0 ? costs_.machine().launch_bytes : 1);
-    if (!is_ordered && pairing_.place.maps == 0) {
+    if (!is_ordered && !is_free && pairing_.place.maps == 0) {
       if (inverts_for_little(host_, guest_) || inverts_for_little(guest_, host_))
         return Refusal{.reason = Reason::Unprofitable};
       gain -= added_partial_bytes();
@@ -122,6 +140,19 @@ class Scale {
  private:
   bool is_light(const Side& side) const {
     return side.group.traffic() * pairing_.place.width <= costs_.machine().launch_bytes;
+  }
+
+  bool is_kernel() const { return pairing_.place.maps == 0 && pairing_.context.options().device == Device::Cuda; }
+
+  // CUDA's schedule turns a reduction inside out anyway, and can spread one that has plain statements around it.
+  bool frames_a_reduction(const Side& reduction, const Side& frame) const {
+    return is_kernel() && reduction.keeps_its_results_apart() && frame.is_flat() && frame.group.updates().empty();
+  }
+
+  // It cannot spread two long inner maps, which would then get a block for each of a few outer iterations.
+  bool ties_up_few_blocks() const {
+    return is_kernel() && width_ < kFewestBlocks && !host_.is_flat() && !guest_.is_flat() && !is_light(host_) &&
+           !is_light(guest_);
   }
 
   // A narrower loop is no loss beside a partner of like size that is bound to that width anyway.

@@ -101,9 +101,10 @@ class Recomputer {
           Rule::Recompute, fmt::format("cannot compute {} where it is read", quote_name(array.name)),
           {write.node->origin, read.node->origin}, std::move(*refusal), place_.width * context_.costs().bytes(array));
     }
-    if (context_.is_explaining()) return;
-    context_.applied(Rule::Recompute, fmt::format("{} is computed where it is read", quote_name(array.name)),
-                     {write.node->origin, read.node->origin}, plan.gain);
+    if (!context_.approve(Rule::Recompute, fmt::format("{} is computed where it is read", quote_name(array.name)),
+                          {write.node->origin, read.node->origin}, plan.gain)) {
+      return;
+    }
     for (auto& [position, node] : plan.rewritten) {
       body_.nodes[position] = std::move(node);
       if (body_.nodes[position]) note_uses(position);
@@ -128,8 +129,7 @@ class Recomputer {
 
   std::optional<Refusal> find_overwrite(const Producer& producer, const Container& array, std::size_t from,
                                         std::size_t to) {
-    const Setting setting{context_.solver(), place_.facts,
-                          [](const Container& other) { return other.role != Role::In || other.may_alias; }};
+    const Setting setting{context_.solver(), place_.facts, &Container::may_change};
     for (const StorageEffects& input : producer.effects().storages()) {
       if (input.storage == array.name) continue;
       const std::set<std::size_t>& writers = writers_[input.storage];

@@ -122,8 +122,7 @@ class TileGroup {
 
   // The stage will run as late as the last one, and beside it.
   bool keeps_its_input(std::size_t position, const StorageEffects& input) const {
-    const Setting setting{context_.solver(), place_.facts,
-                          [](const Container& other) { return other.role != Role::In || other.may_alias; }};
+    const Setting setting{context_.solver(), place_.facts, &Container::may_change};
     const Users::List& list = *users_.find(input.storage);
     for (auto user = std::ranges::upper_bound(list, position, {}, &Users::User::position);
          user != list.end() && user->position <= stages_.front().position; ++user) {
@@ -291,17 +290,20 @@ Body tile_stencils(const Body& body, const Place& place, PassContext& context) {
     std::vector<Origin> origins;
     std::string arrays;
     for (const Stage& stage : group.stages()) {
+      origins.push_back(stage.nest.origin());
+      for (const Site* output : stage.outputs)
+        arrays += (arrays.empty() ? "" : ", ") + quote_name(output->memlet.name());
+    }
+    if (!context.approve(Rule::Tile, fmt::format("computed {} per tile of {}", arrays, describe(*body.nodes[last])),
+                         std::move(origins), group.gain())) {
+      continue;
+    }
+    for (const Stage& stage : group.stages()) {
       is_taken[stage.position] = true;
       result.nodes[stage.position] = nullptr;
-      origins.push_back(stage.nest.origin());
-      for (const Site* output : stage.outputs) {
-        buffered.insert(output->memlet.name());
-        arrays += (arrays.empty() ? "" : ", ") + quote_name(output->memlet.name());
-      }
+      for (const Site* output : stage.outputs) buffered.insert(output->memlet.name());
     }
     result.nodes[last] = group.to_node();
-    context.applied(Rule::Tile, fmt::format("computed {} per tile of {}", arrays, describe(*body.nodes[last])),
-                    std::move(origins), group.gain());
   }
   std::erase(result.nodes, nullptr);
   std::erase_if(result.locals, [&](const ContainerPtr& local) { return buffered.contains(local->name); });

@@ -51,8 +51,7 @@ const Site* dead_store(const Body& body, const Users& users, const Users::List& 
 
   Body overwriters;
   for (const Users::User& user : later) overwriters.nodes.push_back(body.nodes[user.position]);
-  const Setting setting{context.solver(), place.facts,
-                        [](const Container& other) { return other.role != Role::In || other.may_alias; }};
+  const Setting setting{context.solver(), place.facts, &Container::may_change};
   const bool is_last_use = end == list.size() && users.is_declared_here(storage.storage);
   for (const Site& store : storage.writes) {
     if (store.use == Use::Write && is_hidden(setting, store, overwriters, is_last_use)) return &store;

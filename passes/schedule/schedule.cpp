@@ -1,8 +1,8 @@
 #include "passes/schedule/schedule.h"
 
 #include "passes/schedule/cpu/schedule.h"
-#include "passes/storage/workspace.h"
 #include "passes/schedule/cuda/schedule.h"
+#include "passes/storage/workspace.h"
 
 namespace sdfuse::core {
 

@@ -2,10 +2,12 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -41,6 +43,10 @@ struct Options {
   std::set<std::string> disabled_rules;
   /// Threads per CUDA block along x, y and z, instead of the shape that occupancy suggests.
   std::optional<std::array<int, 3>> block_shape;
+  /// For CUDA: compiles with NVRTC, and splits the packs and fusions that spill or lose too much occupancy.
+  bool check_resources = false;
+  /// Told of each of the optimizer's passes after it has run. The names may change between releases.
+  std::function<void(std::string_view pass, double seconds)> on_pass;
 };
 
 struct Rule {

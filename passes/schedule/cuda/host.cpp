@@ -33,7 +33,7 @@ class Placement {
  public:
   explicit Placement(const Program& program) {
     for (const ContainerPtr& argument : program.arguments) {
-      declare(argument, argument->is_scalar() && argument->role == Role::In && !argument->may_alias);
+      declare(argument, argument->is_scalar() && !argument->may_change());
     }
     survey(program.body);
     for (bool changed = true; changed;) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "passes/context.h"
 #include "passes/schedule/cuda/kernel.h"
 
 namespace sdfuse::core::cuda {
@@ -75,6 +76,15 @@ class Window {
   }
 
  private:
+  // What the program has packed was approved then.
+  bool is_vetoed(const Launch& launch, const Step& step) const {
+    const Step& first = *launch.members.front();
+    return (step.pack == 0 || step.pack != first.pack) &&
+           veto_of(context_.options(), {.rule = Rule::Pack,
+                                        .message = "packed 2 independent kernels into one launch",
+                                        .nodes = {first.node->origin, step.node->origin}});
+  }
+
   // The earliest launch that the kernel can reach and join.
   Launch* find_room(const Step& step, int threads, const Parameters& parameters) {
     Launch* room = nullptr;
@@ -85,7 +95,7 @@ class Window {
         return depend(*member, step) || (!is_free_ && (step.pack == 0 || member->pack != step.pack));
       };
       if (std::ranges::any_of(launch.members, blocks)) break;
-      if (launch.threads != threads) continue;
+      if (launch.threads != threads || is_vetoed(launch, step)) continue;
       const std::int64_t bytes = launch.bytes_with(parameters);
       if (bytes <= kMostPackParameterBytes) {
         room = &launch;
