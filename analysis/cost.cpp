@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <unordered_set>
 
 #include "graph/linear.h"
@@ -116,8 +117,14 @@ double CostModel::footprint(const Site& site) const {
   if (is_region(site.use)) return bytes(container);
   const bool is_indirect = std::ranges::any_of(site.memlet.operands(), &Expr::has_load);
   double touched = size_of(container.type);
-  for (const Loop* loop : loops_of(site)) {
-    if (is_indirect || mentions(site.memlet, loop->index)) touched *= iterations(*loop);
+  // A loop over tiles moves the access through the start of the loop within one.
+  std::vector<Expr> movers = {site.memlet};
+  const std::vector<const Loop*> loops = loops_of(site);
+  for (const Loop* loop : std::views::reverse(loops)) {
+    const auto is_moved = [&](const Expr& mover) { return mentions(mover, loop->index); };
+    if (!is_indirect && std::ranges::none_of(movers, is_moved)) continue;
+    touched *= iterations(*loop);
+    movers.push_back(loop->begin);
   }
   return std::min(touched, bytes(container));
 }

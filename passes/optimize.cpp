@@ -14,6 +14,8 @@
 namespace sdfuse::core {
 namespace {
 
+constexpr int kMostReorderings = 3;
+
 using Rewrite = std::function<Body(const Body&, PassContext&)>;
 
 struct Step {
@@ -91,10 +93,11 @@ class Pipeline {
     if (context_.options().fp == FpMode::Exact) apply({"pin reductions", pin_reductions});
     if (context_.options().optimize) {
       if (context_.allows(Rule::Pack)) apply({"dissolve packs", Sweep(dissolve_packs)});
-      do {
-        normalize();
-        context_.analyses().forget_unused();
-      } while (std::ranges::any_of(fusion_, [&](const Step& step) { return apply(step); }));
+      program_.body = rewrite_exprs(program_.body, simplify);
+      reach_fixpoint();
+      // Packing reorders, and a new order may let a value be forwarded that could not be before.
+      const Step gather{"gather", as_one(Rule::Simplify, "put independent loops side by side", Sweep(gather_maps))};
+      for (int round = 0; round < kMostReorderings && apply(gather); ++round) reach_fixpoint();
       explain();
       apply({"pack", Sweep(pack_maps)});
       program_ = with_plain_names(program_);
@@ -128,6 +131,13 @@ class Pipeline {
          next = (next + 1) % normalization_.size()) {
       unchanged = apply(normalization_[next]) ? 0 : unchanged + 1;
     }
+  }
+
+  void reach_fixpoint() {
+    do {
+      normalize();
+      context_.analyses().forget_unused();
+    } while (std::ranges::any_of(fusion_, [&](const Step& step) { return apply(step); }));
   }
 
   // At the fixpoint nothing applies any more, so one more round collects just the refusals that stand.

@@ -20,6 +20,10 @@ using uint8_t = unsigned char;
 using uint16_t = unsigned short;
 using uint32_t = unsigned;
 using uint64_t = unsigned long long;
+#define __builtin_nan(payload) __longlong_as_double(0x7ff8000000000000)
+#define __builtin_nanf(payload) __int_as_float(0x7fc00000)
+#define __builtin_huge_val() __longlong_as_double(0x7ff0000000000000)
+#define __builtin_huge_valf() __int_as_float(0x7f800000)
 #endif
 )";
 

@@ -53,6 +53,16 @@ Body without_unused_locals(Body body, const Uses& uses) {
   return body;
 }
 
+// A state that only jumps, such as a break, records no line. Its nodes take that of the node before or around them.
+Body with_all_placed(Body body, SourceLocation nearest) {
+  for (NodePtr& node : body.nodes) {
+    if (!node->origin.location.known() && nearest.known()) node = make_node({node->origin.id, nearest}, node->kind);
+    nearest = node->origin.location;
+    node = map_bodies(node, [&](const Body& inner) { return with_all_placed(inner, nearest); });
+  }
+  return body;
+}
+
 Program convert(const dace::Graph& graph) {
   dace::Context context;
   dace::Frame frame(context, graph);
@@ -60,7 +70,7 @@ Program convert(const dace::Graph& graph) {
   program.body = bound_open_extents(context, without_dead_symbols(context, program.body));
 
   Uses uses(program.body);
-  program.body = without_unused_locals(program.body, uses);
+  program.body = with_all_placed(without_unused_locals(program.body, uses), {});
   for_each_local(program.body, [&](const ContainerPtr& local) { uses.add_layout(*local); });
   std::map<std::string, ContainerPtr> with_roles;
   for (const ContainerPtr& declared : frame.arguments()) {

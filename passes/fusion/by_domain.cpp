@@ -94,11 +94,22 @@ class DomainFuser {
     });
   }
 
+  bool makes_transient(std::size_t node) const {
+    return std::ranges::any_of(context_.effects(body_.nodes[node]).storages(), [&](const StorageEffects& storage) {
+      return !storage.writes.empty() && !storage.container->is_scalar() && users_.is_declared_here(storage.storage);
+    });
+  }
+
   bool is_wanted(const Users::User& first, const Users::User& second) const {
     if (merge_ == Merge::SameDomain) {
       // An argument is stored anyway, so merging through it saves least, and it waits until all pairs compete.
       return !first.storage->writes.empty() && second.storage->is_read() && !overwrites_input_[second.position] &&
              (place_.maps > 0 || !first.storage->container->is_argument());
+    }
+    // Once it overwrites its own input, a producer can no longer be tiled.
+    if (merge_ == Merge::AllMaps && place_.maps == 0 && first.storage->writes.empty() &&
+        !second.storage->writes.empty()) {
+      return !makes_transient(first.position);
     }
     if (merge_ != Merge::Embed) return true;
     // A statement joins a loop to save a launch, or to bring all uses of a transient into one window.

@@ -36,6 +36,8 @@ Body buffer_overwrites(const Body& body, const Place& place, PassContext& contex
 /// Computes the producers of a stencil per tile of it, into buffers with a halo.
 Body tile_stencils(const Body& body, const Place& place, PassContext& context);
 
+/// Brings the nodes into the order that pack_maps would give them.
+Body gather_maps(const Body& body, const Place& place, PassContext& context);
 /// Puts independent maps into packs, as early as their dependences allow.
 Body pack_maps(const Body& body, const Place& place, PassContext& context);
 /// Puts the members of each pack back into their sequence, where the other rules see them.

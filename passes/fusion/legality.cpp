@@ -141,15 +141,25 @@ class Prover {
 
   /// A conflict that would cross iterations of a map, or run against `direction`.
   Refusal refusal(const AxisMatch& match, int direction) const {
-    for (std::size_t i = 0; i < conflicts_.size() && pairing_.context.is_explaining(); ++i) {
-      const auto [first, second] = times(conflicts_[i], match);
-      Overlap overlap = overlap_of(conflicts_[i]);
+    if (!pairing_.context.is_explaining()) return {.reason = Reason::Dependence};
+    // The shift was only a guess, so a pair that crosses without it is the one to show.
+    AxisMatch unshifted = match;
+    if (direction == 0 && match.guest && match.sign > 0) unshifted.shift = Expr::integer(0);
+    std::optional<Refusal> found = find_offender(unshifted, direction);
+    if (!found) found = find_offender(match, direction);
+    return found.value_or(Refusal{.reason = Reason::Dependence});
+  }
+
+  std::optional<Refusal> find_offender(const AxisMatch& match, int direction) const {
+    for (const Conflict& conflict : conflicts_) {
+      const auto [first, second] = times(conflict, match);
+      Overlap overlap = overlap_of(conflict);
       const Range range = overlap.range((second - first) * (direction < 0 ? -1 : 1));
       if (direction != 0 && (range.empty || range.low)) continue;
       overlap.restrict(direction == 0 ? negation(equal(first, second)) : less(second * direction, first * direction));
       if (!overlap.is_empty()) return overlap.refusal();
     }
-    return {.reason = Reason::Dependence};
+    return std::nullopt;
   }
 
   const Pairing& pairing_;

@@ -28,8 +28,9 @@ Nest::Nest(const NodePtr& node, Loops kinds, PassContext& context) : node_(node)
     if (loop != nullptr && (loop->is_map() || kinds == Loops::Any) && std::abs(loop->step) == 1 &&
         !is_scheduled(*layer) && is_movable(loop->begin) && is_movable(loop->end) && !breaks_out(loop->body)) {
       loops_.push_back(loop);
-    } else if (branch == nullptr || !branch->otherwise.nodes.empty() || !is_steady(branch->condition)) {
-      break;
+    } else if (branch == nullptr || !branch->otherwise.nodes.empty() || !is_steady(branch->condition) ||
+               context.has_tree_order(*node)) {
+      break;  // A guard that moved inside would come between a tree and its maps.
     }
     layers_.push_back(layer);
     layer = only_node(loop != nullptr ? loop->body : branch->then);

@@ -32,10 +32,26 @@ std::vector<Level> levels_of(const Body& body, const Place& place, PassContext& 
   return levels;
 }
 
+bool may_hold_pack(const Body& body, const Place& place) {
+  return place.maps == 0 && std::ranges::count_if(body.nodes, is_map) >= 2;
+}
+
 }  // namespace
 
+Body gather_maps(const Body& body, const Place& place, PassContext& context) {
+  if (!may_hold_pack(body, place) || !context.allows(Rule::Pack)) return body;
+  const std::vector<Level> levels = levels_of(body, place, context);
+  if (std::ranges::all_of(levels, [](const Level& level) { return level.maps.size() < 2; })) return body;
+  Body result{.locals = body.locals};
+  for (const Level& level : levels) {
+    append(result, level.others);
+    append(result, level.maps);
+  }
+  return result;
+}
+
 Body pack_maps(const Body& body, const Place& place, PassContext& context) {
-  if (place.maps > 0 || std::ranges::count_if(body.nodes, is_map) < 2) return body;
+  if (!may_hold_pack(body, place)) return body;
   Body result{.locals = body.locals};
   bool has_pack = false;
   for (Level& level : levels_of(body, place, context)) {

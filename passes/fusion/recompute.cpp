@@ -7,6 +7,7 @@
 #include "analysis/dependence.h"
 #include "graph/print.h"
 #include "passes/fusion/fusion.h"
+#include "passes/fusion/ordering.h"
 #include "passes/fusion/producer.h"
 #include "passes/normalize/normalize.h"
 
@@ -59,6 +60,9 @@ class Recomputer {
     std::erase(body_.nodes, nullptr);
     return body_;
   }
+
+  /// The nodes that overwrote an input on its way from a producer to a reader.
+  const std::set<std::size_t>& obstacles() const { return obstacles_; }
 
  private:
   struct Plan {
@@ -136,6 +140,7 @@ class Recomputer {
       for (auto writer = writers.upper_bound(from); writer != writers.end() && *writer <= to; ++writer) {
         const StorageEffects* use = use_of(*writer, input.storage);
         if (use == nullptr || !must_keep_order(setting, input, *use)) continue;
+        if (*writer < to) obstacles_.insert(*writer);
         Refusal refusal =
             context_.is_explaining() ? Overlap(setting, input.reads.front(), use->writes.front()).refusal() : Refusal{};
         refusal.reason = Reason::InputOverwritten;
@@ -165,8 +170,12 @@ class Recomputer {
     if (copies > 1 && copies * slice_size > kMostCopiedOperations) return Refusal{.reason = Reason::Unprofitable};
 
     for (const std::size_t position : plan.producers) {
-      plan.rewritten.emplace_back(position,
-                                  cleaned({.nodes = {body_.nodes[position]}}, body_.nodes[position], array.name));
+      const NodePtr rest = cleaned({.nodes = {body_.nodes[position]}}, body_.nodes[position], array.name);
+      // What it reads for its other results may stem from an earlier producer.
+      if (rest && position != plan.producers.front() && context_.effects(rest).find(array) != nullptr) {
+        return Refusal{.reason = Reason::StillLive};
+      }
+      plan.rewritten.emplace_back(position, rest);
     }
     for (const std::size_t position : plan.readers) {
       const Body computed = with_computed_reads(body_.nodes[position], array, plan.definitions, place_.facts, context_);
@@ -220,7 +229,25 @@ class Recomputer {
   Recompute policy_;
   std::unordered_map<std::string, std::set<std::size_t>> users_;
   std::unordered_map<std::string, std::set<std::size_t>> writers_;
+  std::set<std::size_t> obstacles_;
 };
+
+/// The sequence with these nodes, and all that must follow them, moved to its end.
+Body with_postponed(const Body& body, std::set<std::size_t> late, const Place& place, PassContext& context) {
+  const Users users(body, context);
+  const Ordering ordering(body, users, place, context);
+  Body result{.locals = body.locals};
+  for (std::size_t node = 0; node < body.nodes.size(); ++node) {
+    const auto is_late = [&](std::size_t other) { return late.contains(other); };
+    if (is_late(node) || std::ranges::any_of(ordering.predecessors(node), is_late)) {
+      late.insert(node);
+    } else {
+      result.nodes.push_back(body.nodes[node]);
+    }
+  }
+  for (const std::size_t node : late) result.nodes.push_back(body.nodes[node]);
+  return result;
+}
 
 }  // namespace
 
@@ -228,7 +255,13 @@ Body recompute_transients(const Body& body, const Place& place, PassContext& con
   const bool has_array =
       std::ranges::any_of(body.locals, [](const ContainerPtr& local) { return !local->is_scalar(); });
   if (!has_array || (policy == Recompute::ClearGain && place.maps > 0)) return body;
-  return Recomputer(body, place, context, policy).run();
+  Recomputer as_written(body, place, context, policy);
+  Body result = as_written.run();
+  if (result != body || as_written.obstacles().empty() || context.is_explaining()) return result;
+  const Body reordered = with_postponed(body, as_written.obstacles(), place, context);
+  if (reordered == body) return body;
+  result = Recomputer(reordered, place, context, policy).run();
+  return result == reordered ? body : result;
 }
 
 }  // namespace sdfuse::core

@@ -147,8 +147,8 @@ TEST_P(Vectorization, TheCompilerVectorizesEveryMarkedLoop) {
   std::ofstream(folder / "code.cpp") << code.source;
   std::vector<std::string> command{"g++"};
   command.insert(command.end(), code.flags.begin(), code.flags.end());
-  command.insert(command.end(),
-                 {"-march=x86-64-v4", "-fopt-info-vec-optimized", "-S", "-o", folder / "code.s", folder / "code.cpp"});
+  command.insert(command.end(), {"-march=x86-64-v4", "-fno-tree-loop-distribute-patterns", "-fopt-info-vec-optimized",
+                                 "-S", "-o", folder / "code.s", folder / "code.cpp"});
   const ProcessResult report = run_process(command);
   ASSERT_EQ(report.status, 0) << report.output;
 

@@ -1,6 +1,6 @@
 // What must hold for the CUDA code of every benchmark program.
-#include <cmath>
 #include <map>
+#include <ranges>
 
 #include "codegen/cuda/launch/cubin.h"
 #include "io/load.h"
@@ -22,25 +22,29 @@ std::vector<std::string> all_cases() {
   return names;
 }
 
-/// Equal extents that give the largest array about `points` elements. Other symbols count steps.
-Sizes sizes_for(const Program& program, double points) {
-  std::size_t rank = 1;
+/// The least equal extents that give some array `points` elements. T counts time steps, and S species.
+Sizes sizes_for(const Program& program, std::int64_t points) {
   Sizes sizes;
-  for (const ContainerPtr& argument : program.arguments) {
-    rank = std::max<std::size_t>(
-        rank, std::ranges::count_if(argument->shape, [](const Expr& extent) { return !extent.as_int(); }));
-  }
-  for (const std::string& symbol : program.symbols) {
-    const bool is_extent = std::ranges::any_of(
-        program.arguments, [&](const ContainerPtr& argument) { return mentions(element_count(*argument), symbol); });
-    sizes[symbol] = is_extent ? 32 * std::lround(std::pow(points, 1.0 / static_cast<double>(rank)) / 32 + 0.5) : 2;
-    if (is_extent && points < 1000) sizes[symbol] = 8;
+  const auto is_large = [&](const ContainerPtr& argument) {
+    return evaluate(element_count(*argument), sizes) >= points;
+  };
+  for (std::int64_t extent = 8; sizes.empty() || std::ranges::none_of(program.arguments, is_large);
+       extent += extent / 4) {
+    for (const std::string& symbol : program.symbols) sizes[symbol] = symbol == "T" || symbol == "S" ? 2 : extent;
   }
   return sizes;
 }
 
-Arguments inputs_for(const Program& program, double points) {
-  return random_arguments(program, {.sizes = sizes_for(program, points)}, {.low = 0.5, .high = 1});
+/// Integers count up, as in a well-numbered mesh, and stay within every extent.
+Arguments inputs_for(const Program& program, std::int64_t points) {
+  Arguments inputs = random_arguments(program, {.sizes = sizes_for(program, points)}, {.low = 0.5, .high = 1});
+  const std::int64_t extent = std::ranges::max(inputs.sizes | std::views::values);
+  for (auto& [name, array] : inputs.arrays) {
+    for (std::int64_t i = 0; is_integer(array.type()) && !array.shape().empty() && i < array.size(); ++i) {
+      array.set(i, Value::integer(i * extent / array.size()));
+    }
+  }
+  return inputs;
 }
 
 /// The share of accesses that are to the same bytes as those of the thread before, or to the next ones.
@@ -65,7 +69,12 @@ double coalesced_share(const emu::Recording& recording) {
 }
 
 /// Where no mapping of threads can make every access adjacent.
-const std::map<std::string, double> kLimitedByLayout = {};
+const std::map<std::string, double> kLimitedByLayout = {
+    {"histogram", 0.5},    // The bins are chosen by the data.
+    {"hydrostatic", 0.0},  // In these three an ordered loop runs along the contiguous axis.
+    {"mvt", 0.5},
+    {"nested_call", 0.5},
+};
 
 class Corpus : public testing::TestWithParam<std::string> {
  protected:
@@ -76,7 +85,8 @@ INSTANTIATE_TEST_SUITE_P(, Corpus, testing::ValuesIn(all_cases()), [](const auto
 TEST_P(Corpus, ThreadsGrowWithTheExtentAndNeighboursTouchNeighbours) {
   program.run(inputs_for(program.before, 1));
   const std::uint64_t few = program.most_threads();
-  program.run(inputs_for(program.before, 3e4), 4);
+  const bool is_narrow = GetParam() == "triangular_solve";  // It is parallel in one row at a time.
+  program.run(inputs_for(program.before, is_narrow ? 400000 : 50000), 4);
   EXPECT_GT(program.most_threads(), few);
   const auto limited = kLimitedByLayout.find(GetParam());
   EXPECT_GE(coalesced_share(program.recording), limited == kLimitedByLayout.end() ? 0.95 : limited->second);
@@ -87,7 +97,7 @@ TEST_P(Corpus, TheWorkspaceFunctionGivesTheReportedBytes) {
   const GeneratedCode& code = program.code;
   const LoadedEntry entry(program.scheduled, Device::Cuda,
                           gpu.job_for({code.source_name, code.source}, code.flags, code.libraries));
-  for (const double points : {1.0, 1e4, 1e8}) {
+  for (const std::int64_t points : {1, 10000, 100000000}) {
     const Sizes sizes = sizes_for(program.before, points);
     gpu.with(entry.library(),
              [&] { EXPECT_EQ(entry.workspace_size(sizes), evaluate(workspace_bytes(program.scheduled), sizes)); });

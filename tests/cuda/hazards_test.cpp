@@ -24,7 +24,7 @@ TEST(CudaHazards, I1_IndicesHave64BitsUnlessProvedToFit) {
 
 TEST(CudaHazards, I2_ALongOuterLoopStaysWithinTheGrid) {
   OnCuda program("in a: u8[8]; out b: u8[300000, 8]; map i in 0:300000, j in 0:8 { b[i, j] = a[j] }",
-                 {.block_shape = {{8, 4, 1}}});
+                 {.optimize = false, .block_shape = {{8, 4, 1}}});
   program.expect_right_at({{}});
   EXPECT_GT(program.recording.launches.at(0).grid[0], 65535);
 }
@@ -112,7 +112,8 @@ TEST(CudaHazards, I7_ForeignCodeRunsAfterTheKernelsBeforeIt) {
     map i in 0:N { a[i] = 1.0 }
     call exchange(N, inout a))")
                                  .code.source;
-  EXPECT_THAT(source, testing::ContainsRegex("sdf_launch\\([^\n]*\n[^\n]*cudaStreamSynchronize[^\n]*\n *exchange\\("));
+  EXPECT_THAT(source,
+              testing::ContainsRegex("sdf_launch\\(sdf_test[^;]*;[^;]*cudaStreamSynchronize[^;]*;\n *exchange\\("));
 }
 
 }  // namespace

@@ -20,6 +20,8 @@ namespace {
 // as long has gone wrong.
 constexpr std::int64_t kMostIterations = 100'000;
 
+constexpr int kMostRewrites = 2000;
+
 struct Mismatch {
   std::string message;
 };
@@ -131,7 +133,10 @@ Verdict run_checks(const Trial& trial, const std::set<Check>& checks, const Opti
   const auto starts = [&](Check check) { return checks.contains(check) && (current = check, true); };
   try {
     const std::vector<Run> runs = reference_runs(trial);
-    const Optimized result = optimizer(trial.program, trial.options);
+    Options limited = trial.options;
+    limited.rewrite_limit = kMostRewrites;
+    const Optimized result = optimizer(trial.program, limited);
+    if (std::ssize(result.remarks) >= kMostRewrites) throw Mismatch{"the rewrites do not end"};
     const Program& program = result.program;
     note_applied(result, verdict.applied);
     if (starts(Check::Result)) expect_interprets_same(trial, runs, program);

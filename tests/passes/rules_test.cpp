@@ -124,6 +124,21 @@ TEST(Cuts, AStoredArgumentIsReadAgainRatherThanCopied) {
   EXPECT_TRUE(after.body.locals.empty());
 }
 
+TEST(Recompute, KeepsWhatALaterProducerReadsOfAnEarlierOne) {
+  optimized(program_of(R"(tmp t: f64[N]
+    map i in 0:N { t[i] = 1.0 }
+    map i in 0:N { if i < N - 2 { t[i] = 2.0 }; b[i] = t[i] }
+    map i in 1:N { c[i] = t[i] + t[i - 1] })"),
+            {.disabled = {Rule::FuseDomain}});
+}
+
+TEST(Reductions, AGuardStaysOutsideATree) {
+  const Program before = program_of(R"(tmp t: f64[N]
+    map i in 0:N { t[i] = a[i] * a[i]; b[i] = t[i] }
+    if M > 3 { map i in 0:N { r[0] += t[i] } })");
+  optimized(before, {.fp = FpMode::Exact});
+}
+
 TEST(Reductions, ProductsThatShareAMatrixReadItOnce) {
   const Program before = program_of(R"(
     map k in 0:M, i in 0:N { r[k] += m[k, i] * a[i] }
@@ -161,7 +176,7 @@ struct Obstacle {
 
 constexpr auto kObstacles = std::to_array<Obstacle>({
     {Reason::Dependence, "map i in 0:N { b[i] = a[i] }\nmap i in 1:N { c[i] = b[i] + b[i - 1] }",
-     "write b[i] at test.sfg:4; read b[i - 1] at test.sfg:5; for example (i = 0) and (i = 1)"},
+     "write b[i] at test.sfg:4:16; read b[i - 1] at test.sfg:5:16; for example (i = 0) and (i = 1)"},
     {Reason::PathThroughThird,
      "map i in 0:N { b[i] = a[i] }; r[0] = b[0] + b[N - 1]; map i in 0:N { c[i] = b[i] * r[0] }", ""},
     {Reason::DataDependent, "map i in 0:N { b[i] = a[i] }; map i in 0:N { c[i] = b[p[i]] }", "read b[i64(p[i])]"},
