@@ -17,6 +17,8 @@ class Analyses {
   Solver& solver() { return solver_; }
   /// Valid until the next forget_unused().
   const Effects& effects(const NodePtr& node);
+  /// Frees the summary of a node that has been replaced.
+  void forget(const NodePtr& node) { effects_.erase(node.get()); }
   /// Frees the summaries that nobody asked for since the last call.
   void forget_unused();
 

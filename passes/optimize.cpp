@@ -15,6 +15,9 @@ namespace sdfuse::core {
 namespace {
 
 constexpr int kMostReorderings = 3;
+// Far more than any program has needed. Should two rules ever undo each other, the result is still right.
+constexpr std::int64_t kSpareRounds = 1000;
+constexpr std::int64_t kRoundsPerNode = 4;
 
 using Rewrite = std::function<Body(const Body&, PassContext&)>;
 
@@ -87,7 +90,9 @@ std::vector<Step> fusion() {
 
 class Pipeline {
  public:
-  Pipeline(Program program, const Options& options) : program_(std::move(program)), context_(program_, options) {}
+  Pipeline(Program program, const Options& options) : program_(std::move(program)), context_(program_, options) {
+    for_each_node(program_.body, [&](const Node&) { rounds_left_ += kRoundsPerNode; });
+  }
 
   Optimized run() && {
     if (context_.options().fp == FpMode::Exact) apply({"pin reductions", pin_reductions});
@@ -137,7 +142,7 @@ class Pipeline {
     do {
       normalize();
       context_.analyses().forget_unused();
-    } while (std::ranges::any_of(fusion_, [&](const Step& step) { return apply(step); }));
+    } while (--rounds_left_ > 0 && std::ranges::any_of(fusion_, [&](const Step& step) { return apply(step); }));
   }
 
   // At the fixpoint nothing applies any more, so one more round collects just the refusals that stand.
@@ -153,6 +158,7 @@ class Pipeline {
 
   Program program_;
   PassContext context_;
+  std::int64_t rounds_left_ = kSpareRounds;
   std::vector<Step> normalization_ = normalization();
   std::vector<Step> fusion_ = fusion();
 };

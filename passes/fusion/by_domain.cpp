@@ -87,10 +87,15 @@ class DomainFuser {
  private:
   bool is_loop(std::size_t node) const { return !nests_[node].loops().empty(); }
 
+  bool is_map(std::size_t node) const { return std::ranges::any_of(nests_[node].loops(), &Loop::is_map); }
+
+  // What fills a carry stays outside its loop, where the next carry would otherwise put it back.
   bool is_statement(std::size_t node) const {
     return !breaks_out(*body_.nodes[node]) && !any_node(*body_.nodes[node], [&](const Node& inner) {
-      return inner.as<Tasklet>() == nullptr && inner.as<Branch>() == nullptr &&
-             (inner.as<Loop>() == nullptr || place_.maps == 0);
+      if (const auto* tasklet = inner.as<Tasklet>())
+        return tasklet->target.container()->carried && tasklet->value.is(Op::Load) &&
+               !tasklet->value.operands().empty();
+      return inner.as<Branch>() == nullptr && (inner.as<Loop>() == nullptr || place_.maps == 0);
     });
   }
 
@@ -114,8 +119,9 @@ class DomainFuser {
     if (merge_ != Merge::Embed) return true;
     // A statement joins a loop to save a launch, or to bring all uses of a transient into one window.
     const bool is_dependence = !first.storage->writes.empty() || !second.storage->writes.empty();
-    const bool can_pay = (place_.maps == 0 && context_.options().device == Device::Cuda) ||
-                         users_.is_declared_here(first.storage->storage);
+    const bool is_launch = place_.maps == 0 && (is_map(first.position) || is_map(second.position));
+    const bool can_pay =
+        (is_launch && context_.options().device == Device::Cuda) || users_.is_declared_here(first.storage->storage);
     return is_dependence && can_pay && (is_loop(first.position) || is_loop(second.position));
   }
 

@@ -110,6 +110,7 @@ class Recomputer {
       return;
     }
     for (auto& [position, node] : plan.rewritten) {
+      if (node != body_.nodes[position]) context_.analyses().forget(body_.nodes[position]);
       body_.nodes[position] = std::move(node);
       if (body_.nodes[position]) note_uses(position);
     }
@@ -121,6 +122,9 @@ class Recomputer {
     for (const std::size_t reader : plan.readers) {
       if (const auto reason = unfit_reader(*body_.nodes[reader], *use_of(reader, array.name)))
         return Refusal{.reason = *reason};
+      // The copies would need a scope between a tree and its maps.
+      if (place_.maps > 0 && context_.has_tree_order(*body_.nodes[reader]))
+        return Refusal{.reason = Reason::ReductionOrder};
     }
     for (const std::size_t position : plan.producers) {
       auto producer = Producer::of(body_.nodes[position], array, context_);

@@ -131,8 +131,8 @@ class LevelCarrier {
   std::vector<NodePtr> load(const Expr& carry, const Expr& element, Expr condition) const {
     for (std::size_t dim = 0; dim < element.operands().size(); ++dim) {
       const Expr& subscript = element.operand(dim);
-      condition = both(condition,
-                       both(at_least(subscript, Expr::integer(0)), less(subscript, element.container()->shape[dim])));
+      condition = both(condition, both(at_least(subscript, Expr::integer(0)),
+                                       less(subscript, simplify(element.container()->shape[dim]))));
     }
     std::vector<NodePtr> nodes = guarded(node_->origin, condition, {make_node(node_->origin, Tasklet{carry, element})});
     nodes.insert(nodes.begin(), make_node(node_->origin, Tasklet{carry, converted(carry.type(), Expr::integer(0))}));

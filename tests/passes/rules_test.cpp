@@ -132,6 +132,20 @@ TEST(Recompute, KeepsWhatALaterProducerReadsOfAnEarlierOne) {
             {.disabled = {Rule::FuseDomain}});
 }
 
+TEST(Reductions, NoScopeComesBetweenATreeAndItsMap) {
+  optimized(program_of(R"(map i in 0:N {
+      tmp t: f64[N]
+      for j in 0:N { t[j] = a[i] * a[j] }
+      r[0] += t[1] - t[0]
+    })"),
+            {.fp = FpMode::Exact});
+}
+
+TEST(Carries, AreFilledOutsideTheirLoop) {
+  const Optimized result = optimized(program_of("for i in 1:N { b[i] = b[i - 1] * a[i] }"), {.device = Device::Cuda});
+  EXPECT_EQ(std::ranges::count(result.remarks, Rule::Carry, &Remark::rule), 1);
+}
+
 TEST(Reductions, AGuardStaysOutsideATree) {
   const Program before = program_of(R"(tmp t: f64[N]
     map i in 0:N { t[i] = a[i] * a[i]; b[i] = t[i] }
