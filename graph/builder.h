@@ -39,6 +39,8 @@ class Builder {
   void update(Expr target, Op op, Expr value);
   void map(const std::string& index, Expr begin, Expr end, const FillLoop& body, std::int64_t step = 1);
   void loop(const std::string& index, Expr begin, Expr end, const FillLoop& body, std::int64_t step = 1);
+  /// A loop with all its properties, such as a mapping.
+  void add_loop(Loop header, const FillLoop& body);
   void loop_while(Expr condition, const Fill& body);
   void branch(Expr condition, const Fill& then, const Fill& otherwise = {});
   void pack(const Fill& members);
@@ -52,7 +54,6 @@ class Builder {
   /// Takes the node's origin before `make` writes the bodies inside it.
   void add_around(const std::function<NodeKind()>& make);
   Body nested(const Fill& fill);
-  void add_loop(Loop header, const FillLoop& body);
 
   Program program_;  ///< Its body is the one being written.
   SourceLocation location_;

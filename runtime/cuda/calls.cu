@@ -13,6 +13,9 @@ extern "C" void sdfuse_gpu_calls(SdfuseGpuCalls* calls) {
 
   calls->allocate = [](Handle* address, Size bytes) -> int { return cudaMalloc(address, bytes); };
   calls->release = [](Handle address) -> int { return cudaFree(address); };
+  calls->clear = [](void* target, Size bytes, Handle stream) -> int {
+    return cudaMemsetAsync(target, 0, bytes, cudaStream_t(stream));
+  };
   calls->upload = [](void* target, const void* source, Size bytes, Handle stream) -> int {
     return cudaMemcpyAsync(target, source, bytes, cudaMemcpyHostToDevice, cudaStream_t(stream));
   };

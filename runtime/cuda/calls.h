@@ -10,6 +10,7 @@ struct SdfuseGpuCalls {
 
   int (*allocate)(Handle* address, Size bytes);
   int (*release)(Handle address);
+  int (*clear)(void* target, Size bytes, Handle stream);
   int (*upload)(void* target, const void* source, Size bytes, Handle stream);
   int (*download)(void* target, const void* source, Size bytes, Handle stream);
 

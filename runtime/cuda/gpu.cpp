@@ -97,6 +97,10 @@ Gpu::Resource Gpu::allocate(std::size_t bytes, const std::string& name) {
   return owner(address, calls_.release);
 }
 
+void Gpu::clear(void* target, std::size_t bytes) {
+  check(call(calls_.clear, target, bytes, stream()), "clearing device memory");
+}
+
 void Gpu::upload(void* target, std::span<const std::byte> source) {
   check(call(calls_.upload, target, source.data(), source.size(), stream()), "copying to the device");
 }
@@ -107,6 +111,8 @@ void Gpu::download(std::span<std::byte> target, const void* source) {
 }
 
 void Gpu::enqueue(const Work& work) { check(work(), "running the program"); }
+
+void Gpu::wait() { check(call(calls_.synchronize, stream()), "waiting for the device"); }
 
 double Gpu::time(const std::function<void()>& action) {
   check(call(calls_.record, start_.get(), stream()), "starting the clock");

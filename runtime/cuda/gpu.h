@@ -54,11 +54,14 @@ class Gpu {
 
   /// `name` says in messages what the memory is for.
   Resource allocate(std::size_t bytes, const std::string& name);
+  void clear(void* target, std::size_t bytes);
   void upload(void* target, std::span<const std::byte> source);
   /// Waits for the stream.
   void download(std::span<std::byte> target, const void* source);
 
   void enqueue(const Work& work);
+  /// Returns once all that is on the stream has run.
+  void wait();
   /// Waits for what `action` enqueues, and returns the seconds that the stream spent on it.
   double time(const std::function<void()>& action);
 
