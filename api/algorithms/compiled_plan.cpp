@@ -1,0 +1,63 @@
+#include "api/algorithms/compiled_plan.h"
+
+#include "api/algorithms/lower.h"
+#include "api/algorithms/report.h"
+#include "api/internals.h"
+#include "passes/schedule/schedule.h"
+#include "runtime/interpreter.h"
+
+namespace sdfuse::core::arrays {
+namespace {
+
+CompileJob job_for(GeneratedCode code, const Gpu* gpu) {
+  SourceFile source{std::move(code.source_name), std::move(code.source)};
+  if (gpu != nullptr) return gpu->job_for(std::move(source), std::move(code.flags), std::move(code.libraries));
+  code.flags.insert(code.flags.end(), {"-shared", "-fPIC"});
+  return {.compiler = host_compiler(),
+          .flags = std::move(code.flags),
+          .source = std::move(source),
+          .libraries = std::move(code.libraries)};
+}
+
+}  // namespace
+
+CompiledPlan::CompiledPlan(const Structure& structure, Target target, Options options, Gpu* gpu) : gpu_(gpu) {
+  Lowered lowered = lower(structure, options.device);
+  options.hints = std::move(lowered.hints);
+  Optimized optimized = optimize(lowered.program, options);
+  report_ = describe_fusion(structure, optimized);
+  report_.target = target;
+  report_.program = Internals::wrap(std::move(lowered.program), "<scope>");
+  optimized_ = std::move(optimized.program);
+  if (target == Target::Interpreter) return;
+
+  const Program scheduled = schedule(optimized_, options).program;
+  GeneratedCode code = generate(scheduled, options);
+  report_.kernels = code.kernels;
+  entry_.emplace(scheduled, options.device, job_for(std::move(code), gpu));
+}
+
+std::size_t CompiledPlan::workspace_size(const Sizes& sizes) const {
+  if (!entry_) return 0;
+  if (gpu_ == nullptr) return entry_->workspace_size(sizes);
+  std::size_t bytes = 0;
+  gpu_->with(entry_->library(), [&] { bytes = entry_->workspace_size(sizes); });
+  return bytes;
+}
+
+void CompiledPlan::run(const std::vector<void*>& arguments, const Sizes& sizes, void* workspace) const {
+  if (!entry_) {
+    Arguments borrowed{.sizes = sizes};
+    for (auto pointer = arguments.begin(); const ContainerPtr& argument : optimized_.arguments) {
+      borrowed.arrays[argument->name] = Array::borrow(*pointer++, argument->type, shape_at(*argument, sizes));
+    }
+    interpret(optimized_, borrowed);
+  } else if (gpu_ == nullptr) {
+    entry_->run(arguments, sizes, workspace);
+  } else {
+    gpu_->with(entry_->library(),
+               [&] { gpu_->enqueue([&] { return entry_->run(arguments, sizes, workspace, gpu_->stream()); }); });
+  }
+}
+
+}  // namespace sdfuse::core::arrays
