@@ -1,83 +1,170 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
+#include "api/viz/advice.h"
 #include "graph/remark.h"
+#include "io/viz/strings.h"
 #include "sdfuse/sdfuse.h"
 
 namespace sdfuse {
 namespace {
 
-std::string bytes_text(double bytes) {
-  constexpr std::array<std::string_view, 6> kUnits = {"B", "kB", "MB", "GB", "TB", "PB"};
-  std::size_t unit = 0;
-  for (; bytes >= 1000 && unit + 1 < kUnits.size(); ++unit) bytes /= 1000;
-  return fmt::format("{:.{}f} {}", bytes, unit == 0 ? 0 : 1, kUnits[unit]);
-}
+using core::viz::bytes_text;
+using core::viz::columns;
+using core::viz::printable;
 
-std::string table(const Report& report) {
-  std::string text = report.program;
-  for (const auto& [symbol, size] : report.sizes) {
-    text += fmt::format("{} {} = {}", symbol == report.sizes.begin()->first ? " at" : ",", symbol, size);
-  }
-  const auto row = [&](std::string_view label, const std::string& before, const std::string& after) {
-    text += fmt::format("\n{:<18}{:>10}{:>12}", label, before, after);
-  };
-  const auto& [before, after] = std::pair(report.before, report.after);
-  row("", "before", "after");
-  row("kernels", std::to_string(before.kernels), std::to_string(after.kernels));
-  row("temporary bytes", bytes_text(static_cast<double>(before.temporary_bytes)),
-      bytes_text(static_cast<double>(after.temporary_bytes)));
-  row("estimated traffic", bytes_text(before.traffic_bytes), bytes_text(after.traffic_bytes));
-  return text + "\n";
-}
+constexpr std::size_t kMostRefusals = 8;
+constexpr std::size_t kLineColumns = 100;
+constexpr std::size_t kMostLines = 8;  // Of one sentence.
+constexpr std::size_t kMarginColumns = 12;
+
+// Select Graphic Rendition codes.
+enum class Ink : std::uint8_t { Plain = 0, Bold = 1, Faint = 2, Red = 31, Green = 32, Yellow = 33, Cyan = 36 };
+
+std::string file_name(const Place& place) { return place.file.substr(place.file.rfind('/') + 1); }
 
 // The folder would repeat on every line.
 std::string place_text(const Place& place) {
-  if (place.line == 0) return fmt::format("node {}", place.node);
-  return fmt::format("{}:{}", place.file.substr(place.file.rfind('/') + 1), place.line);
+  return place.line == 0 ? fmt::format("node {}", place.node) : fmt::format("{}:{}", file_name(place), place.line);
 }
 
-std::string remark_text(const Remark& remark) {
-  const bool is_placed = !remark.places.empty() && remark.places.front().line > 0;
-  std::string text = "    " + (is_placed ? place_text(remark.places.front()) + ": " : "") + remark.message;
-  if (!remark.refusal) return text + "\n";
-  const Refusal& refusal = *remark.refusal;
-  text += fmt::format(" [{}]\n", refusal.reason);
-  for (const auto& [access, place] : refusal.accesses)
-    text += fmt::format("      {} at {}\n", access, place_text(place));
-  if (!refusal.witness.empty()) text += fmt::format("      for example {}\n", refusal.witness);
-  if (!refusal.remedy.empty()) text += fmt::format("      try {}\n", refusal.remedy);
-  return text;
+std::string change_text(double before, double after) {
+  if (before == after) return "";
+  if (after == 0) return "all gone";
+  if (before == 0) return "new";
+  const double ratio = std::max(before, after) / std::min(before, after);
+  const char* direction = after < before ? "less" : "more";
+  if (ratio < 1.5) return fmt::format("{:.0f}% {}", 100 * std::abs(after - before) / before, direction);
+  return fmt::format("{:.{}f}x {}", ratio, ratio < 10 ? 1 : 0, direction);
 }
 
-// What became of each array matters most, and clean-ups least.
-std::size_t most_listed(core::Rule rule, bool applied) {
-  if (rule == core::Rule::Shrink || rule == core::Rule::Carry) return 60;
-  return applied && rule < core::Rule::FuseDomain ? 0 : 8;
-}
+class ReportWriter {
+ public:
+  ReportWriter(const Report& report, const TextStyle& style) : report_(report), style_(style) {}
 
-std::string section(const Report& report, bool applied) {
-  std::string text;
-  for (const core::RuleInfo& rule : core::all_rules()) {
-    std::vector<const Remark*> remarks;
-    for (const Remark& remark : report.remarks) {
-      if (remark.rule == rule.name && remark.refusal.has_value() != applied) remarks.push_back(&remark);
-    }
-    if (remarks.empty()) continue;
-    text += fmt::format("  {} ({}): {}\n", rule.name, remarks.size(), rule.summary);
-    const std::size_t listed = std::min(remarks.size(), most_listed(rule.rule, applied));
-    if (listed < remarks.size()) std::ranges::stable_sort(remarks, std::ranges::greater(), &Remark::bytes);
-    for (std::size_t i = 0; i < listed; ++i) text += remark_text(*remarks[i]);
-    if (listed > 0 && listed < remarks.size()) text += fmt::format("    and {} more\n", remarks.size() - listed);
+  std::string write() && {
+    write_table();
+    write_applied();
+    write_refusals();
+    return std::move(text_);
   }
-  return text.empty() ? text : (applied ? "\nDone\n" : "\nLeft undone\n") + text;
-}
+
+ private:
+  std::string inked(Ink ink, const std::string& text) const {
+    if (!style_.color || ink == Ink::Plain || text.empty()) return text;
+    return fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(ink), text);
+  }
+
+  // Wraps `text` beside a margin that holds `label`.
+  void write_entry(const std::string& label, Ink label_ink, const std::string& text, Ink ink = Ink::Plain) {
+    std::string margin = inked(label_ink, fmt::format("{:>{}}  ", label, kMarginColumns - 2));
+    for (const std::string& line : core::viz::wrapped(printable(text), kLineColumns - kMarginColumns, kMostLines)) {
+      text_ += margin + inked(ink, line) + "\n";
+      margin.assign(kMarginColumns, ' ');
+    }
+  }
+
+  void write_row(std::string_view label, double before, double after, std::string (*spell)(double)) {
+    const std::string change = inked(after < before ? Ink::Green : Ink::Red, change_text(before, after));
+    text_ += fmt::format("{:<18}{:>10}{:>12}{}{}\n", label, spell(before), spell(after), change.empty() ? "" : "   ",
+                         change);
+  }
+
+  void write_table() {
+    const std::string sizes = sizes_text(report_.sizes);
+    text_ += inked(Ink::Bold, printable(report_.program)) + (sizes.empty() ? "" : " at " + printable(sizes)) + "\n\n";
+    text_ += inked(Ink::Faint, fmt::format("{:>28}{:>12}", "before", "after")) + "\n";
+    const Figures& before = report_.before;
+    const Figures& after = report_.after;
+    write_row("kernels", static_cast<double>(before.kernels), static_cast<double>(after.kernels),
+              [](double count) { return fmt::format("{}", count); });
+    write_row("temporary bytes", static_cast<double>(before.temporary_bytes),
+              static_cast<double>(after.temporary_bytes), bytes_text);
+    write_row("estimated traffic", before.traffic_bytes, after.traffic_bytes, bytes_text);
+  }
+
+  void write_applied() {
+    std::vector<std::string> counts;
+    for (const core::RuleInfo& rule : core::all_rules()) {
+      const auto count = std::ranges::count_if(
+          report_.remarks, [&](const Remark& remark) { return !remark.refusal && remark.rule == rule.name; });
+      if (count > 0) counts.push_back(fmt::format("{}({})", rule.name, count));
+    }
+    if (counts.empty()) return;
+    text_ += "\n" + inked(Ink::Bold, "Done") + "\n";
+    for (const std::string& line : core::viz::wrapped(core::viz::joined(counts, ", "), kLineColumns - 2, kMostLines)) {
+      text_ += "  " + line + "\n";
+    }
+    if (!style_.complete) return;
+    text_ += "\n";
+    for (const Remark& remark : report_.remarks) {
+      if (!remark.refusal) write_entry(cost_text(remark), Ink::Green, remark.rule + ": " + message_of(remark));
+    }
+  }
+
+  void write_refusals() {
+    std::vector<const Remark*> refusals;
+    for (const Remark& remark : report_.remarks) {
+      if (remark.refusal) refusals.push_back(&remark);
+    }
+    std::ranges::stable_sort(refusals, std::ranges::greater(), &Remark::bytes);
+    text_ += "\n" +
+             inked(Ink::Bold, refusals.empty() ? "Nothing was refused." : "Left undone, by the traffic it costs") +
+             "\n";
+    const std::size_t listed = style_.complete ? refusals.size() : std::min(refusals.size(), kMostRefusals);
+    for (std::size_t i = 0; i < listed; ++i) write_refusal(*refusals[i]);
+    if (listed < refusals.size()) {
+      text_ += fmt::format("\nand {} more, none costlier (--all lists them)\n", refusals.size() - listed);
+    }
+  }
+
+  void write_refusal(const Remark& remark) {
+    const Refusal& refusal = *remark.refusal;
+    const Advice advice = advice_on(refusal.reason, refusal.remedy);
+    text_ += "\n";
+    write_entry(cost_text(remark), Ink::Yellow, message_of(remark), Ink::Bold);
+    write_source(remark);
+    write_entry("why", Ink::Faint, fmt::format("{} [{}]", advice.why, refusal.reason));
+    for (const auto& [access, place] : refusal.accesses)
+      write_entry("", Ink::Plain, access + " at " + place_text(place));
+    if (!refusal.witness.empty()) write_entry("", Ink::Plain, "for example " + refusal.witness);
+    write_entry("to lift", Ink::Faint, advice.remedy, refusal.remedy.empty() ? Ink::Plain : Ink::Green);
+  }
+
+  // The lines of the accesses say more than those of the loops around them.
+  void write_source(const Remark& remark) {
+    std::vector<Place> places;
+    for (const Refusal::Access& access : remark.refusal->accesses) places.push_back(access.place);
+    if (places.empty()) places = remark.places;
+    std::vector<std::string> written;
+    for (const Place& place : places) {
+      const std::string where = printable(place_text(place));
+      if (place.line == 0 || std::ranges::count(written, where) > 0) continue;
+      const std::size_t room = kLineColumns - kMarginColumns - std::min(kLineColumns / 2, columns(where) + 2);
+      const std::string source = core::viz::elided(printable(place.source), room);
+      text_ += inked(Ink::Faint, fmt::format("{:>{}}  ", written.empty() ? "at" : "", kMarginColumns - 2));
+      text_ += inked(Ink::Cyan, where) + (source.empty() ? "" : "  " + source) + "\n";
+      written.push_back(where);
+    }
+  }
+
+  static std::string cost_text(const Remark& remark) { return remark.bytes > 0 ? bytes_text(remark.bytes) : "-"; }
+
+  static std::string message_of(const Remark& remark) {
+    std::string message = remark.message;
+    for (const Place& place : remark.places) message = without_folder(std::move(message), place.file);
+    return message;
+  }
+
+  const Report& report_;
+  TextStyle style_;
+  std::string text_;
+};
 
 }  // namespace
 
-std::string to_text(const Report& report) { return table(report) + section(report, true) + section(report, false); }
+std::string to_text(const Report& report, const TextStyle& style) { return ReportWriter(report, style).write(); }
 
 std::string to_text(const Verdict& verdict) {
   const std::string rule =

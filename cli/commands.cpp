@@ -4,12 +4,21 @@
 #include <cstdio>
 
 #include "cli/request.h"
+#include "cli/terminal.h"
 #include "sdfuse/sdfuse.h"
 
 namespace sdfuse::cli {
 namespace {
 
-void print(const std::string& text) { std::fwrite(text.data(), 1, text.size(), stdout); }
+void print(Progress& progress, const std::string& text) {
+  progress.hide();
+  std::fwrite(text.data(), 1, text.size(), stdout);
+}
+
+void complain(Progress& progress, const std::string& message) {
+  progress.hide();
+  fmt::print(stderr, "sdfuse: {}", without_controls(message));
+}
 
 std::string joined(const std::vector<std::string>& words, const std::string& separator) {
   std::string text;
@@ -18,83 +27,95 @@ std::string joined(const std::vector<std::string>& words, const std::string& sep
 }
 
 // One list of sizes often serves several programs, so a stray name is no error.
-Program load(const Request& request) {
+Program load(const Request& request, Progress& progress, const char* next_activity) {
+  if (request.file != "-") progress.show("reading");  // Someone may be typing there.
   Program program = Program::load(request.file);
   const std::vector<Parameter> parameters = program.parameters();
   for (const auto& [name, size] : request.options.sizes) {
     if (std::ranges::count(program.symbols(), name) + std::ranges::count(parameters, name, &Parameter::name) > 0)
       continue;
-    fmt::print(stderr, "sdfuse: warning: --size {} is ignored: the symbols of '{}' are [{}]\n", name, program.name(),
-               joined(program.symbols(), ", "));
+    complain(progress, fmt::format("warning: --size {} is ignored: the symbols of '{}' are [{}]\n", name,
+                                   program.name(), joined(program.symbols(), ", ")));
   }
+  progress.show(next_activity);
   return program;
 }
 
 }  // namespace
 
-ExitStatus opt_command(const Request& request) {
-  const Program program = optimize(load(request), request.options);
+ExitStatus opt_command(const Request& request, Progress& progress) {
+  const Program program = optimize(load(request, progress, "optimizing"), request.options);
   if (request.output && request.output != "-") {
     program.save(*request.output);
   } else {
-    print(request.json ? program.to_json() : program.to_text());
+    print(progress, request.json ? program.to_json() : program.to_text());
   }
   return ExitStatus::Done;
 }
 
-ExitStatus emit_command(const Request& request) {
-  const Code code = emit(load(request), request.options);
+ExitStatus emit_command(const Request& request, Progress& progress) {
+  const Code code = emit(load(request, progress, "generating code"), request.options);
   const std::filesystem::path folder = request.output.value_or(".");
   save(code, folder);
-  print(request.json
-            ? to_json(code)
-            : fmt::format("{}\n{}\n", (folder / code.source_name).string(), (folder / code.header_name).string()));
+  print(progress, request.json ? to_json(code)
+                               : fmt::format("{}\n{}\n", (folder / code.source_name).string(),
+                                             (folder / code.header_name).string()));
   return ExitStatus::Done;
 }
 
-ExitStatus run_command(const Request& request) {
-  const Program program = load(request);
+ExitStatus run_command(const Request& request, Progress& progress) {
+  const Program program = load(request, progress, "compiling");
   Arguments arguments = request.input ? Arguments::load(program, *request.input, request.options)
                                       : Arguments::generate(program, request.options);
-  const std::vector<double> seconds = Executable(program, request.options).time(arguments, request.repeats);
+  Executable executable(program, request.options);
+  progress.show("running");
+  const std::vector<double> seconds = executable.time(arguments, request.repeats);
   if (request.output) arguments.save(program, *request.output);
   if (request.json) {
     std::vector<std::string> numbers(seconds.size());
     std::ranges::transform(seconds, numbers.begin(), [](double number) { return fmt::format("{}", number); });
-    print(fmt::format("{{\"seconds\": [{}]}}\n", joined(numbers, ", ")));
+    print(progress, fmt::format("{{\"seconds\": [{}]}}\n", joined(numbers, ", ")));
   } else {
     print(
-        fmt::format("{}: {:.3f} ms{}{}\n", program.name(), 1e3 * std::ranges::min(seconds),
+        progress,
+        fmt::format("{}: {:.3f} ms{}{}\n", without_controls(program.name()), 1e3 * std::ranges::min(seconds),
                     seconds.size() > 1 ? fmt::format(", the best of {} runs", seconds.size()) : "",
                     request.options.target == Target::CudaEmulated ? " (emulated, so no guide to a GPU's time)" : ""));
   }
   return ExitStatus::Done;
 }
 
-ExitStatus check_command(const Request& request) {
-  const Program program = load(request);
+ExitStatus check_command(const Request& request, Progress& progress) {
+  const Program program = load(request, progress, "checking");
   const Options& options = request.options;
   const Verdict verdict = request.input ? check(program, Arguments::load(program, *request.input, options), options)
                                         : check(program, options);
-  if (request.json) print(to_json(verdict));
-  if (!verdict.passed) fmt::print(stderr, "sdfuse: {}: {}", request.file, to_text(verdict));
-  if (verdict.passed && !request.json) print(program.name() + ": " + to_text(verdict));
+  if (request.json) print(progress, to_json(verdict));
+  if (!verdict.passed) complain(progress, request.file + ": " + to_text(verdict));
+  if (verdict.passed && !request.json) print(progress, without_controls(program.name()) + ": " + to_text(verdict));
   return verdict.passed ? ExitStatus::Done : ExitStatus::Failed;
 }
 
-ExitStatus explain_command(const Request& request) {
-  const Report report = explain(load(request), request.options);
-  print(request.json ? to_json(report) : to_text(report));
+ExitStatus explain_command(const Request& request, Progress& progress) {
+  const Report report = explain(load(request, progress, "measuring"), request.options);
+  print(progress, request.json ? to_json(report)
+                               : to_text(report, {.color = takes_color(stdout), .complete = request.lists_all}));
   return ExitStatus::Done;
 }
 
-ExitStatus launch_command(const Request& request) {
+ExitStatus viz_command(const Request& request, Progress& progress) {
+  save_picture(load(request, progress, "drawing"), *request.output, request.options, request.picture);
+  return ExitStatus::Done;
+}
+
+ExitStatus launch_command(const Request& request, Progress& progress) {
   const Cubin cubin = Cubin::load(request.file);
-  print(request.json ? to_json(cubin) : to_text(cubin));
+  print(progress, request.json ? to_json(cubin) : to_text(cubin));
   ExitStatus status = ExitStatus::Done;
   for (const Kernel& kernel : cubin.kernels()) {
     if (kernel.refusal.empty()) continue;
-    fmt::print(stderr, "sdfuse: {}: kernel '{}' cannot be launched: {}\n", request.file, kernel.name, kernel.refusal);
+    complain(progress,
+             fmt::format("{}: kernel '{}' cannot be launched: {}\n", request.file, kernel.name, kernel.refusal));
     status = ExitStatus::Failed;
   }
   return status;

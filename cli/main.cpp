@@ -3,21 +3,31 @@
 #include <new>
 
 #include "cli/request.h"
+#include "cli/terminal.h"
 
 namespace {
 
 using sdfuse::cli::ExitStatus;
 
 ExitStatus fail(const char* message) {
-  std::fprintf(stderr, "sdfuse: %s\n", message);
+  std::fprintf(stderr, "sdfuse: %s\n", sdfuse::cli::without_controls(message).c_str());
   return ExitStatus::Failed;
+}
+
+ExitStatus carry_out(sdfuse::cli::Request request) {
+  sdfuse::cli::Progress progress;
+  request.options.on_pass = [&](std::string_view pass, double seconds) { progress.note_pass(pass, seconds); };
+  const ExitStatus status = request.command(request, progress);
+  progress.hide();
+  if (request.times_passes) std::fputs(progress.pass_times().c_str(), stderr);
+  return status;
 }
 
 ExitStatus obey(int count, const char* const* words) {
   try {
     const auto parsed = sdfuse::cli::parse_command_line(count, words);
     const auto* request = std::get_if<sdfuse::cli::Request>(&parsed);
-    const ExitStatus status = request != nullptr ? request->command(*request) : std::get<ExitStatus>(parsed);
+    const ExitStatus status = request != nullptr ? carry_out(*request) : std::get<ExitStatus>(parsed);
     return std::fflush(stdout) == 0 && std::ferror(stdout) == 0 ? status : fail("cannot write to standard output");
   } catch (const std::bad_alloc&) {
     return fail("out of memory");

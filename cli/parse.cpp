@@ -128,6 +128,29 @@ void add_shared_options(CLI::App& command, Options& options) {
       "Compile with NVRTC, and split CUDA kernels that spill or lose occupancy");
 }
 
+void read_stage(const std::string& text, PictureOptions& picture) {
+  if (const auto rewrites = number_in<int>(text); rewrites && *rewrites >= 0) {
+    picture.rewrites = rewrites;
+    return;
+  }
+  const std::map<std::string, Stage> stages = {
+      {"input", Stage::Input}, {"optimized", Stage::Optimized}, {"scheduled", Stage::Scheduled}};
+  if (!stages.contains(text)) reject(text, "input, optimized, scheduled or a number of rewrites");
+  picture.stage = stages.at(text);
+}
+
+void add_picture_options(CLI::App& command, PictureOptions& picture) {
+  add_option(command, "--stage", "STAGE",
+             "input, optimized (default), scheduled, or a number of rewrites to stop after",
+             [&](const std::string& text) { read_stage(text, picture); });
+  command.add_flag_callback(
+      "--compare", [&] { picture.compare = true; }, "Draw the input beside it, as a page always does");
+  command.add_flag_callback("--unfold", [&] { picture.unfold = true; }, "Open every scope, however large the graph is");
+  add_option(command, "--source-dir", "DIR", "Look here first for the source files that the graph names",
+             [&](const std::string& text) { picture.source_folders.emplace_back(text); });
+  command.add_flag_callback("--no-source", [&] { picture.quote_source = false; }, "Quote no source lines in the page");
+}
+
 class Parser {
  public:
   Parser() {
@@ -160,7 +183,7 @@ class Parser {
   }
 
  private:
-  using Command = ExitStatus (*)(const Request&);
+  using Command = ExitStatus (*)(const Request&, Progress&);
 
   void add_commands() {
     CLI::App& opt =
@@ -183,6 +206,13 @@ class Parser {
              request_.input);
 
     CLI::App& explain = add_command("explain", "Say what was fused, what was not, and why", explain_command);
+    explain.add_flag_callback("--all", [this] { request_.lists_all = true; }, "List every rewrite and every refusal");
+
+    CLI::App& viz = add_command("viz", "Draw a program before and after optimization", viz_command);
+    viz.remove_option(viz.get_option("--json"));
+    add_path(viz, "-o,--out", "OUT", "An .html page, an .svg picture or a Graphviz .dot file", request_.output)
+        ->required();
+    add_picture_options(viz, request_.picture);
 
     CLI::App& launch =
         add_command("launch", "Give the resources and limits of each compiled CUDA kernel", launch_command);
@@ -190,13 +220,15 @@ class Parser {
         ->type_name("")
         ->required();
 
-    for (CLI::App* command : {&opt, &emit, &run, &check, &explain}) {
+    for (CLI::App* command : {&opt, &emit, &run, &check, &explain, &viz}) {
       command
           ->add_option("FILE", request_.file,
                        "sdfuse text or JSON, or a DaCe SDFG, plain or gzipped; - is standard input")
           ->type_name("")
           ->required();
       add_shared_options(*command, request_.options);
+      command->add_flag_callback(
+          "--time-passes", [this] { request_.times_passes = true; }, "Print the time of each pass on standard error");
       command->footer(rule_list());
     }
   }

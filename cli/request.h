@@ -5,7 +5,9 @@
 #include <string>
 #include <variant>
 
+#include "cli/progress.h"
 #include "sdfuse/options.h"
+#include "sdfuse/viz.h"
 
 namespace sdfuse::cli {
 
@@ -13,23 +15,27 @@ enum class ExitStatus : std::uint8_t { Done = 0, Failed = 1, BadUsage = 2 };
 
 /// What a command line asks for.
 struct Request {
-  ExitStatus (*command)(const Request&) = nullptr;
+  ExitStatus (*command)(const Request&, Progress&) = nullptr;
   std::string file;
   std::optional<std::string> input;   ///< `--in`
   std::optional<std::string> output;  ///< `-o` or `--out`
   int repeats = 1;
   bool json = false;
+  bool lists_all = false;     ///< `--all`
+  bool times_passes = false;  ///< `--time-passes`
   Options options;
+  PictureOptions picture;
 };
 
 /// Prints help or a usage error itself, and then returns the status to exit with.
 std::variant<Request, ExitStatus> parse_command_line(int count, const char* const* words);
 
-ExitStatus opt_command(const Request& request);
-ExitStatus emit_command(const Request& request);
-ExitStatus run_command(const Request& request);
-ExitStatus check_command(const Request& request);
-ExitStatus explain_command(const Request& request);
-ExitStatus launch_command(const Request& request);
+ExitStatus opt_command(const Request& request, Progress& progress);
+ExitStatus emit_command(const Request& request, Progress& progress);
+ExitStatus run_command(const Request& request, Progress& progress);
+ExitStatus check_command(const Request& request, Progress& progress);
+ExitStatus explain_command(const Request& request, Progress& progress);
+ExitStatus viz_command(const Request& request, Progress& progress);
+ExitStatus launch_command(const Request& request, Progress& progress);
 
 }  // namespace sdfuse::cli

@@ -106,12 +106,10 @@ TEST(Api, AReportStaysShortAndKeepsWhatCostsMost) {
     report.remarks.push_back({"fuse-domain", "not fused", places, why, static_cast<double>(i)});
   }
   const std::string text = to_text(report);
-  EXPECT_LT(std::ranges::count(text, '\n'), 70);
-  EXPECT_THAT(
-      text,
-      AllOf(HasSubstr("big at N = 5\n"), HasSubstr("2.5 MB"), HasSubstr("simplify (10000)"), HasSubstr("and 9992 more"),
-            HasSubstr("    big.py:10000: not fused [dependence]\n      write t[i] at big.py:10000\n"
-                      "      read t[i + 1] at node 7\n      for example i = 1 and i = 0\n      try -D n=1\n")));
+  EXPECT_LT(std::ranges::count(text, '\n'), 90);
+  EXPECT_THAT(text, AllOf(HasSubstr("big at N = 5\n"), HasSubstr("2.5 MB"), HasSubstr("simplify(10000)"),
+                          HasSubstr("and 9992 more"), HasSubstr("10.0 kB  not fused\n        at  big.py:10000\n"),
+                          HasSubstr("read t[i + 1] at node 7\n"), HasSubstr("to lift  -D n=1\n")));
 }
 
 }  // namespace

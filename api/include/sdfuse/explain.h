@@ -16,6 +16,7 @@ struct Place {
   std::string file;
   int line = 0;
   int column = 0;
+  std::string source;  ///< The text of that line, if the file is at hand.
 };
 
 /// Why a rule was not applied.
@@ -56,9 +57,15 @@ struct Report {
 /// What optimizing does to the program, and what it leaves undone.
 Report explain(const Program& program, const Options& options = {});
 
-/// For people. Long lists are cut short.
-std::string to_text(const Report& report);
-/// All of it.
+/// Set fields by name: later releases add to them.
+struct TextStyle {
+  bool color = false;     ///< With the escape sequences of a terminal.
+  bool complete = false;  ///< Lists every remark, instead of the costliest refusals.
+};
+
+/// For people: the figures, then what was left undone, costliest first.
+std::string to_text(const Report& report, const TextStyle& style = {});
+/// All of it but the text of source lines.
 std::string to_json(const Report& report);
 
 }  // namespace sdfuse

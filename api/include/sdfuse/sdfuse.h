@@ -5,6 +5,7 @@
 #include "sdfuse/compile.h"  // IWYU pragma: export
 #include "sdfuse/explain.h"  // IWYU pragma: export
 #include "sdfuse/launch.h"   // IWYU pragma: export
+#include "sdfuse/viz.h"      // IWYU pragma: export
 
 namespace sdfuse {
 
