@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "api/viz/advice.h"
 #include "graph/remark.h"
@@ -29,12 +30,12 @@ std::string place_text(const Place& place) {
   return place.line == 0 ? fmt::format("node {}", place.node) : fmt::format("{}:{}", file_name(place), place.line);
 }
 
-std::string change_text(double before, double after) {
+std::string change_text(double before, double after, const char* less) {
   if (before == after) return "";
   if (after == 0) return "all gone";
   if (before == 0) return "new";
   const double ratio = std::max(before, after) / std::min(before, after);
-  const char* direction = after < before ? "less" : "more";
+  const char* direction = after < before ? less : "more";
   if (ratio < 1.5) return fmt::format("{:.0f}% {}", 100 * std::abs(after - before) / before, direction);
   return fmt::format("{:.{}f}x {}", ratio, ratio < 10 ? 1 : 0, direction);
 }
@@ -65,8 +66,8 @@ class ReportWriter {
     }
   }
 
-  void write_row(std::string_view label, double before, double after, std::string (*spell)(double)) {
-    const std::string change = inked(after < before ? Ink::Green : Ink::Red, change_text(before, after));
+  void write_row(std::string_view label, double before, double after, std::string (*spell)(double), const char* less = "less") {
+    const std::string change = inked(after < before ? Ink::Green : Ink::Red, change_text(before, after, less));
     text_ += fmt::format("{:<18}{:>10}{:>12}{}{}\n", label, spell(before), spell(after), change.empty() ? "" : "   ",
                          change);
   }
@@ -78,7 +79,7 @@ class ReportWriter {
     const Figures& before = report_.before;
     const Figures& after = report_.after;
     write_row("kernels", static_cast<double>(before.kernels), static_cast<double>(after.kernels),
-              [](double count) { return fmt::format("{}", count); });
+              [](double count) { return fmt::format("{}", count); }, "fewer");
     write_row("temporary bytes", static_cast<double>(before.temporary_bytes),
               static_cast<double>(after.temporary_bytes), bytes_text);
     write_row("estimated traffic", before.traffic_bytes, after.traffic_bytes, bytes_text);

@@ -16,18 +16,66 @@ using Numbers = std::set<int>;
 
 bool is_leaf(const Node& node) { return bodies_of(node).empty(); }
 
-Numbers leaf_origins(const Node& root) {
-  Numbers origins;
+/// The origin of each statement, with each name that it writes. Copies of a statement may differ in the second.
+using Statements = std::set<std::pair<int, std::string>>;
+
+Statements statements_in(const Node& root) {
+  Statements statements;
   for_each_node(root, [&](const Node& node) {
-    if (is_leaf(node)) origins.insert(node.origin.id);
+    if (is_leaf(node)) statements.emplace(node.origin.id, "");
+    if (const auto* tasklet = node.as<core::Tasklet>()) statements.emplace(node.origin.id, tasklet->target.name());
   });
-  return origins;
+  return statements;
 }
 
-double likeness(const Numbers& a, const Numbers& b) {
-  const auto shared = static_cast<double>(std::ranges::count_if(a, [&](int origin) { return b.contains(origin); }));
+double likeness(const Statements& a, const Statements& b) {
+  const auto shared = static_cast<double>(std::ranges::count_if(a, [&](const auto& entry) { return b.contains(entry); }));
   return shared == 0 ? 0 : shared / (static_cast<double>(a.size() + b.size()) - shared);
 }
+
+class Locator {
+ public:
+  explicit Locator(const core::Program& program) { index(program.body, nullptr); }
+
+  void locate(const Node& kernel, int number) {
+    if (parents_.contains(&kernel)) return marks_[&kernel].push_back(number);
+    Numbers origins;
+    for_each_node(kernel, [&](const Node& node) { origins.insert(node.origin.id); });
+    const Node* found = closest_to(kernel, origins);
+    // The schedule reorders loops, and adds kernels that finish the work of another.
+    for (const Node* outer = found; outer != nullptr; outer = parents_.at(outer)) {
+      if (marks_.contains(outer) || (outer->as<core::Loop>() != nullptr && origins.contains(outer->origin.id))) found = outer;
+    }
+    if (found != nullptr) marks_[found].push_back(number);
+  }
+
+  core::viz::KernelMarks take() { return std::move(marks_); }
+
+ private:
+  void index(const core::Body& body, const Node* parent) {
+    for (const core::NodePtr& node : body.nodes) {
+      parents_[node.get()] = parent;
+      by_origin_[node->origin.id].push_back(node.get());
+      for (const core::Body* inner : bodies_of(*node)) index(*inner, node.get());
+    }
+  }
+
+  const Node* closest_to(const Node& kernel, const Numbers& origins) {
+    std::vector<const Node*> candidates = by_origin_[kernel.origin.id];
+    if (candidates.empty()) {
+      for (const int origin : origins) std::ranges::copy(by_origin_[origin], std::back_inserter(candidates));
+    }
+    const Statements statements = statements_in(kernel);
+    const auto best = std::ranges::max_element(candidates, {}, [&](const Node* node) {
+      return std::tuple(likeness(statements, statements_in(*node)), node->as<core::Branch>() == nullptr, !marks_.contains(node));
+    });
+    return best != candidates.end() ? *best : nullptr;
+  }
+
+  std::map<const Node*, const Node*> parents_;
+  std::map<int, std::vector<const Node*>> by_origin_;  // Outer ones first, which win ties.
+  core::viz::KernelMarks marks_;
+};
 
 /// Walks the input backwards, knowing for each container which kernels use its present value.
 class Tracer {
@@ -77,23 +125,9 @@ class Tracer {
 }  // namespace
 
 core::viz::KernelMarks locate_kernels(const std::vector<core::GeneratedKernel>& kernels, const core::Program& program) {
-  std::vector<std::pair<const Node*, Numbers>> candidates;  // Outer ones first, which win ties.
-  for_each_node(program.body, [&](const Node& node) {
-    if (!is_leaf(node) && node.as<core::Branch>() == nullptr) candidates.emplace_back(&node, leaf_origins(node));
-  });
-  core::viz::KernelMarks marks;
-  for (int number = 0; number < std::ssize(kernels); ++number) {
-    const Node& kernel = *kernels[number].node;
-    const Numbers origins = leaf_origins(kernel);
-    const auto fit = [&](const std::pair<const Node*, Numbers>& candidate) {
-      const auto& [node, leaves] = candidate;
-      return std::tuple(node == &kernel, likeness(origins, leaves), node->origin.id == kernel.origin.id,
-                        !marks.contains(node));
-    };
-    const auto best = std::ranges::max_element(candidates, {}, fit);
-    if (best != candidates.end() && likeness(origins, best->second) > 0) marks[best->first].push_back(number);
-  }
-  return marks;
+  Locator locator(program);
+  for (int number = 0; number < std::ssize(kernels); ++number) locator.locate(*kernels[number].node, number);
+  return locator.take();
 }
 
 std::vector<std::vector<int>> trace_kernels(const std::vector<core::GeneratedKernel>& kernels,

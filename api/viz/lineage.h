@@ -8,7 +8,7 @@
 // Ties kernels to the nodes of earlier stages, by the origins that rewrites keep.
 namespace sdfuse {
 
-/// The loop or pack of `program` that each kernel is scheduled from.
+/// The node of `program` that each kernel is scheduled from.
 core::viz::KernelMarks locate_kernels(const std::vector<core::GeneratedKernel>& kernels, const core::Program& program);
 
 /// For each kernel, the origins of the statements of `input` whose work it does. A statement that is no longer in

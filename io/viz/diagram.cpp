@@ -109,9 +109,9 @@ class Builder {
     Box box = labelled_box(nest);
     if (const auto marked = kernels_.find(node.get()); marked != kernels_.end()) box.kernels = marked->second;
     const std::vector<const Body*> bodies = bodies_of(*nest.back());
+    if (!bodies.empty() || !box.kernels.empty()) box.caption = caption({&node, 1}, box.kernels);
     if (bodies.empty()) return box;
 
-    box.caption = caption({&node, 1}, box.kernels);
     if (box.shape == Shape::Loop) {
       // What one iteration writes, the next may read.
       const Movement& movement = movements_.of(*node);

@@ -26,18 +26,19 @@ struct Look {
   std::string_view style;
   std::string_view line;
   std::string_view fill;
+  int pen = 1;
 };
 
 // The colours are those of page/picture.css.
 Look look_of(Shape shape) {
   switch (shape) {
-    case Shape::Argument: return {"ellipse", "filled,bold", "#2563b0", "#dbeafe"};
+    case Shape::Argument: return {"ellipse", "filled", "#2563b0", "#dbeafe", 2};
     case Shape::Transient: return {"ellipse", "filled,dashed", "#b45309", "#fde9c4"};
     case Shape::Scalar: return {"ellipse", "filled", "#a3abb8", "#f1f3f6"};
     case Shape::Carried: return {"ellipse", "filled,diagonals", "#15803d", "#d7f5df"};
     case Shape::Mixed: return {"ellipse", "filled,dotted", "#5b6575", "#e4e8ee"};
     case Shape::Tasklet: return {"octagon", "filled", "#5b6575", "#ffffff"};
-    case Shape::Library: return {"component", "filled,bold", "#1c222b", "#ffffff"};
+    case Shape::Library: return {"component", "filled", "#1c222b", "#ffffff", 2};
     case Shape::Control: return {"box", "filled", "#b4233c", "#ffffff"};
     case Shape::Map: return {"trapezium", "filled", "#0f7f86", "#eefafa"};
     case Shape::Loop: return {"box", "filled,rounded", "#5b6575", "#f6f7f9"};
@@ -52,8 +53,8 @@ Look look_of(Shape shape) {
 std::string attributes_of(const Box& box) {
   const Look look = look_of(box.shape);
   const std::string_view line = box.kernels.empty() ? look.line : "#6d3fc0";
-  return fmt::format(R"(color="{}", fillcolor="{}", class="{}"{})", line, look.fill, name_of(box.shape),
-                     box.kernels.empty() ? "" : ", penwidth=2.5");
+  return fmt::format(R"(color="{}", fillcolor="{}", class="{}", penwidth={})", line, look.fill, name_of(box.shape),
+                     box.kernels.empty() ? look.pen : 3);
 }
 
 /// An open scope is a cluster. Memlets reach it at an entry node and leave it at an exit node.
@@ -100,7 +101,7 @@ class PaneWriter {
     const std::string entry = entry_of(sheet, position);
     const std::string exit = exit_of(sheet, position);
     const std::string indent = outer + "  ";
-    out_ += fmt::format("{}subgraph cluster_{} {{\n{}graph [label=\"\", style=filled, penwidth=1, {}];\n", outer, entry,
+    out_ += fmt::format("{}subgraph cluster_{} {{\n{}graph [label=\"\", style=filled, {}];\n", outer, entry,
                         indent, attributes_of(box));
     write_node(box, entry, indent);
     out_ += fmt::format("{}{} [label=\"\", shape={}, height=0.12, {}];\n", indent, exit,

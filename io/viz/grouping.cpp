@@ -15,6 +15,7 @@ using Nodes = std::span<const NodePtr>;
 using Cuts = std::vector<std::size_t>;
 
 constexpr std::size_t kMostSteps = 16;
+constexpr std::size_t kMostStepsOfFewLines = 10;  // Source lines make good groups, so those are used sooner.
 constexpr std::size_t kMostGroups = 8;
 
 bool share_a_line(const Node& a, const Node& b) {
@@ -90,13 +91,14 @@ Cuts cuts_of(Nodes nodes, Movements& movements) {
   const Bulk bulk = bulk_of(nodes);
   if (bulk.share > 0.9 && bulk.nodes > 2 * kMostSteps && nodes.size() > kMostGroups / 2)
     return {bulk.position, bulk.position + 1};
-  if (nodes.size() <= kMostSteps) {
-    Cuts everywhere(nodes.size());
-    std::iota(everywhere.begin(), everywhere.end(), 0);
-    return everywhere;
-  }
   Cuts cuts = cuts_between_lines(nodes);
-  if (cuts.empty() || cuts.size() >= kMostGroups) cuts = even_cuts(nodes, movements);
+  const bool has_few_lines = !cuts.empty() && cuts.size() < kMostGroups;
+  if (nodes.size() <= (has_few_lines ? kMostStepsOfFewLines : kMostSteps)) {
+    cuts.resize(nodes.size());
+    std::iota(cuts.begin(), cuts.end(), 0);
+  } else if (!has_few_lines) {
+    cuts = even_cuts(nodes, movements);
+  }
   if (bulk.share > 0.5) cuts.insert(cuts.end(), {bulk.position, bulk.position + 1});
   return cuts;
 }

@@ -18,10 +18,8 @@ constexpr double kPixelsPerInch = 72;
 constexpr double kColumnWidth = 7.25;  // Of common monospaced fonts at 12 pixels.
 constexpr double kSmallColumnWidth = 6.65;
 
-// Unconnected parts are tiled, rather than set in one long row.
 constexpr std::string_view kSettings =
-    R"(graph [nodesep=0.17, ranksep=0.16, pack=10, packmode="node"]; node [shape=box, fixedsize=true, label=""];)"
-    R"( edge [arrowhead=none];)";
+    R"(graph [nodesep=0.17, ranksep=0.16]; node [shape=box, fixedsize=true, label=""]; edge [arrowhead=none];)";
 
 int text_width(const std::vector<std::string>& lines, double column_width) {
   std::size_t widest = 0;
@@ -45,6 +43,8 @@ std::string node_line(char prefix, std::size_t number, const Rect& size) {
 // Box n is the node `b<n>`. The label of edge n is a node `l<n>` that the edge runs through.
 std::string graph_of(const Sheet& sheet, const std::vector<Rect>& sizes) {
   std::string text = fmt::format("digraph {{\n{}\n", kSettings);
+  // Many unconnected parts are tiled. Two, such as the arms of a branch, stand side by side in their order.
+  if (sheet.boxes.size() > 2) text += "graph [pack=10, packmode=node];\n";
   for (std::size_t i = 0; i < sizes.size(); ++i) text += node_line('b', i, sizes[i]);
   std::vector<int> widths(sizes.size());
   std::ranges::transform(sizes, widths.begin(), &Rect::width);

@@ -160,5 +160,24 @@ TEST_F(Cli, ExplainReportsFiguresAtTheGivenSizes) {
   EXPECT_THAT(sdfuse({"explain", program}), Exits(0, "scale at N = 1024"));
 }
 
+TEST_F(Cli, TimePassesPrintsATable) {
+  EXPECT_THAT(sdfuse({"opt", program, "--time-passes"}),
+              AllOf(Exits(0, "runs   seconds"), Exits(0, "\npropagate "), Exits(0, "\ntotal ")));
+  EXPECT_THAT(sdfuse({"opt", program}), testing::Not(Exits(0, "seconds")));
+}
+
+TEST_F(Cli, VizDrawsTheChosenStage) {
+  const fs::path picture = folder / "scale.dot";
+  for (const auto& [option, title] : std::vector<std::pair<std::string, std::string>>{
+           {"-O0", "Input"}, {"--stage=input", "Input"}, {"--stage=1", "After 1 rewrite"}, {"--stage=scheduled", "Scheduled"}, {"--compare", "Before"}}) {
+    EXPECT_THAT(sdfuse({"viz", program, "-o", picture, option}), Exits(0, ""));
+    EXPECT_THAT(read_file(picture), HasSubstr("label=\"" + title + "\\n"));
+  }
+  EXPECT_THAT(sdfuse({"viz", program}), Exits(2, "is required"));
+  EXPECT_THAT(sdfuse({"viz", program, "-o", picture, "--stage=-1"}), Exits(2, "or a number of rewrites"));
+  EXPECT_THAT(sdfuse({"viz", program, "-o", folder / "scale.png"}), Exits(1, "saved as .html, .svg or .dot"));
+  EXPECT_THAT(sdfuse({"viz", program, "-o", outputs / "scale.dot"}), Exits(1, "scale.dot: cannot"));
+}
+
 }  // namespace
 }  // namespace sdfuse::core

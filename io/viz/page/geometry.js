@@ -93,9 +93,11 @@ export function arrange(sheet) {
     return [within(0), within(1), ...size];
   };
   const rects = sheet.boxes.map((box, i) => moved(box.rect, sizes[i]));
+  // Rounding may leave a box just beyond the sheet, so the growth is taken further out.
+  const grown = (length, axis) => stretches[axis](length + SCOPE_MARGIN) - SCOPE_MARGIN;
   sheet.arranged = {
-    width: stretches[0](sheet.width),
-    height: stretches[1](sheet.height),
+    width: grown(sheet.width, 0),
+    height: grown(sheet.height, 1),
     rects,
     curves: sheet.edges.map((edge) => movedCurve(edge, stretches, rects)),
     labels: sheet.edges.map(({ rect }) => rect && moved(rect, rect.slice(2))),

@@ -73,13 +73,13 @@ export function linksOfRemark(scene, remark) {
   return { marked: new Set(marked), origins: [...remark.origins, ...accesses.map((access) => access.origin)] };
 }
 
-/** The boxes that mention `query`, best first: exact names, then other containers, then code. Outer ones lead. */
+/** The boxes that mention `query`, best first: exact names, then bundles and parts of names, then code. Outer ones lead. */
 export function search(scene, query) {
   const wanted = query.toLowerCase();
   const rankOf = (box) => {
     const names = [...box.containers, ...box.kernels.flatMap((kernel) => [kernel.name, kernel.title])];
     const lowered = names.map((name) => name.toLowerCase());
-    if (lowered.includes(wanted)) return 1;
+    if (lowered.includes(wanted) && box.containers.length < 2) return 1;
     if (lowered.some((name) => name.includes(wanted))) return 2;
     return box.containers.length === 0 && box.text.toLowerCase().includes(wanted) ? 3 : 0;
   };

@@ -7,7 +7,7 @@ import { isVisible, scopesAround } from "./model.js";
 // One stage on the screen: what is folded, what is highlighted, and the pointer and keys that change those.
 
 /** Text is still legible at this scale. */
-const LEGIBLE_SCALE = 0.66;
+const LEGIBLE_SCALE = 0.7;
 const PAN_STEP = 60;
 const ZOOM_STEP = 1.25;
 
@@ -55,11 +55,12 @@ export class Pane {
     this.element.style.flexGrow = Math.min(Math.max(stage.root.width, 560), 840);
   }
 
-  /** Opens everything, or else as many whole levels as stay legible. */
+  /** Opens everything, or else as many whole levels as stay legible, and a lone loop around all the kernels. */
   start(unfoldsAll) {
     for (let level = this.#foldedScopes(); level.length > 0; level = this.#foldedScopes()) {
       for (const scope of level) setOpen(scope, true);
-      if (unfoldsAll || this.#fitsLegibly()) continue;
+      const isMereFrame = level.length === 1 && level[0].kernels.length === 0 && !level[0].parent;
+      if (unfoldsAll || isMereFrame || this.#fitsLegibly()) continue;
       for (const scope of level) setOpen(scope, false);
       break;
     }
@@ -94,7 +95,7 @@ export class Pane {
     if (!boxes.every(isVisible)) {
       for (const scope of boxes.flatMap(scopesAround)) setOpen(scope, true);
       this.#draw();
-      if (this.#fitsLegibly()) this.fit();
+      this.fit();
     }
     this.#camera.include(union(boxes.map(boundsOf)), LEGIBLE_SCALE);
   }

@@ -1,0 +1,7 @@
+find_package(Python3 3.11 COMPONENTS Interpreter)
+if(Python3_FOUND)
+  add_test(NAME viz_page COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/page_test.py $<TARGET_FILE:sdfuse>)
+  set_tests_properties(viz_page PROPERTIES SKIP_RETURN_CODE 77)
+else()
+  message(WARNING "Without Python 3.11 the visualizer's page is not tested.")
+endif()
