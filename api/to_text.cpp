@@ -66,7 +66,8 @@ class ReportWriter {
     }
   }
 
-  void write_row(std::string_view label, double before, double after, std::string (*spell)(double), const char* less = "less") {
+  void write_row(std::string_view label, double before, double after, std::string (*spell)(double),
+                 const char* less = "less") {
     const std::string change = inked(after < before ? Ink::Green : Ink::Red, change_text(before, after, less));
     text_ += fmt::format("{:<18}{:>10}{:>12}{}{}\n", label, spell(before), spell(after), change.empty() ? "" : "   ",
                          change);
@@ -78,8 +79,9 @@ class ReportWriter {
     text_ += inked(Ink::Faint, fmt::format("{:>28}{:>12}", "before", "after")) + "\n";
     const Figures& before = report_.before;
     const Figures& after = report_.after;
-    write_row("kernels", static_cast<double>(before.kernels), static_cast<double>(after.kernels),
-              [](double count) { return fmt::format("{}", count); }, "fewer");
+    write_row(
+        "kernels", static_cast<double>(before.kernels), static_cast<double>(after.kernels),
+        [](double count) { return fmt::format("{}", count); }, "fewer");
     write_row("temporary bytes", static_cast<double>(before.temporary_bytes),
               static_cast<double>(after.temporary_bytes), bytes_text);
     write_row("estimated traffic", before.traffic_bytes, after.traffic_bytes, bytes_text);

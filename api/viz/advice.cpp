@@ -12,7 +12,7 @@ Advice advice_on(core::Reason reason) {
   switch (reason) {
     case Dependence:
       return {"two accesses to one element would change their order",
-              "only a change to the program, so that these iterations no longer share an element"};
+              "a change to the program, so that these iterations no longer share an element"};
     case PathThroughThird:
       return {"a third step depends on the first, and the second depends on it",
               "whatever lets the step between them fuse too"};

@@ -29,7 +29,8 @@ Statements statements_in(const Node& root) {
 }
 
 double likeness(const Statements& a, const Statements& b) {
-  const auto shared = static_cast<double>(std::ranges::count_if(a, [&](const auto& entry) { return b.contains(entry); }));
+  const auto shared =
+      static_cast<double>(std::ranges::count_if(a, [&](const auto& entry) { return b.contains(entry); }));
   return shared == 0 ? 0 : shared / (static_cast<double>(a.size() + b.size()) - shared);
 }
 
@@ -44,7 +45,8 @@ class Locator {
     const Node* found = closest_to(kernel, origins);
     // The schedule reorders loops, and adds kernels that finish the work of another.
     for (const Node* outer = found; outer != nullptr; outer = parents_.at(outer)) {
-      if (marks_.contains(outer) || (outer->as<core::Loop>() != nullptr && origins.contains(outer->origin.id))) found = outer;
+      if (marks_.contains(outer) || (outer->as<core::Loop>() != nullptr && origins.contains(outer->origin.id)))
+        found = outer;
     }
     if (found != nullptr) marks_[found].push_back(number);
   }
@@ -67,7 +69,8 @@ class Locator {
     }
     const Statements statements = statements_in(kernel);
     const auto best = std::ranges::max_element(candidates, {}, [&](const Node* node) {
-      return std::tuple(likeness(statements, statements_in(*node)), node->as<core::Branch>() == nullptr, !marks_.contains(node));
+      return std::tuple(likeness(statements, statements_in(*node)), node->as<core::Branch>() == nullptr,
+                        !marks_.contains(node));
     });
     return best != candidates.end() ? *best : nullptr;
   }

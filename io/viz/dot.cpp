@@ -101,8 +101,8 @@ class PaneWriter {
     const std::string entry = entry_of(sheet, position);
     const std::string exit = exit_of(sheet, position);
     const std::string indent = outer + "  ";
-    out_ += fmt::format("{}subgraph cluster_{} {{\n{}graph [label=\"\", style=filled, {}];\n", outer, entry,
-                        indent, attributes_of(box));
+    out_ += fmt::format("{}subgraph cluster_{} {{\n{}graph [label=\"\", style=filled, {}];\n", outer, entry, indent,
+                        attributes_of(box));
     write_node(box, entry, indent);
     out_ += fmt::format("{}{} [label=\"\", shape={}, height=0.12, {}];\n", indent, exit,
                         box.shape == Shape::Map ? "invtrapezium" : "point", attributes_of(box));

@@ -44,7 +44,7 @@ std::string node_line(char prefix, std::size_t number, const Rect& size) {
 std::string graph_of(const Sheet& sheet, const std::vector<Rect>& sizes) {
   std::string text = fmt::format("digraph {{\n{}\n", kSettings);
   // Many unconnected parts are tiled. Two, such as the arms of a branch, stand side by side in their order.
-  if (sheet.boxes.size() > 2) text += "graph [pack=10, packmode=node];\n";
+  if (sheet.boxes.size() > 2) text += "graph [pack=10, packmode=\"node\"];\n";
   for (std::size_t i = 0; i < sizes.size(); ++i) text += node_line('b', i, sizes[i]);
   std::vector<int> widths(sizes.size());
   std::ranges::transform(sizes, widths.begin(), &Rect::width);

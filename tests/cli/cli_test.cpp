@@ -168,8 +168,12 @@ TEST_F(Cli, TimePassesPrintsATable) {
 
 TEST_F(Cli, VizDrawsTheChosenStage) {
   const fs::path picture = folder / "scale.dot";
-  for (const auto& [option, title] : std::vector<std::pair<std::string, std::string>>{
-           {"-O0", "Input"}, {"--stage=input", "Input"}, {"--stage=1", "After 1 rewrite"}, {"--stage=scheduled", "Scheduled"}, {"--compare", "Before"}}) {
+  for (const auto& [option, title] :
+       std::vector<std::pair<std::string, std::string>>{{"-O0", "Input"},
+                                                        {"--stage=input", "Input"},
+                                                        {"--stage=1", "After 1 rewrite"},
+                                                        {"--stage=scheduled", "Scheduled"},
+                                                        {"--compare", "Before"}}) {
     EXPECT_THAT(sdfuse({"viz", program, "-o", picture, option}), Exits(0, ""));
     EXPECT_THAT(read_file(picture), HasSubstr("label=\"" + title + "\\n"));
   }

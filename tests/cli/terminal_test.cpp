@@ -39,7 +39,8 @@ class Terminal : public WithFolder {
   /// Runs a shell command in the folder, with sdfuse in `$0` and the terminal in `$tty`.
   ProcessResult shell(const std::string& command) const {
     const fs::path sdfuse = fs::read_symlink("/proc/self/exe").parent_path() / "sdfuse";
-    return run_process({"sh", "-c", R"(cd "$1"; tty=$2; unset NO_COLOR; export TERM=xterm; )" + command, sdfuse, folder, device_});
+    return run_process(
+        {"sh", "-c", R"(cd "$1"; tty=$2; unset NO_COLOR; export TERM=xterm; )" + command, sdfuse, folder, device_});
   }
 
   /// What appears on the terminal, up to `part` or a long silence.
@@ -90,9 +91,10 @@ TEST_F(Terminal, ALongCommandShowsProgressAndErasesIt) {
 
 TEST_F(Terminal, NamesCannotSteerIt) {
   replace_file(folder / "p.sfg", "program `\\x1b[2J\\xc2\\x9b`; out x: f64; x = 1.0");
-  for (const std::string command : {"explain p.sfg --size M=1", "run p.sfg --target interp", "check p.sfg --target interp",
-                                    "opt '\x1b[2J\xc2\x9b'"}) {
-    EXPECT_THAT(shell(R"("$0" )" + command).output, AllOf(HasSubstr(R"(\x1b[2J\xc2\x9b)"), Not(HasSubstr("\x1b")))) << command;
+  for (const std::string command : {"explain p.sfg --size M=1", "run p.sfg --target interp",
+                                    "check p.sfg --target interp", "opt '\x1b[2J\xc2\x9b'"}) {
+    EXPECT_THAT(shell(R"("$0" )" + command).output, AllOf(HasSubstr(R"(\x1b[2J\xc2\x9b)"), Not(HasSubstr("\x1b"))))
+        << command;
   }
 }
 

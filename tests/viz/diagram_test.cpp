@@ -45,10 +45,11 @@ std::string statements(int count, std::string_view pattern) {
 }
 
 TEST(Diagram, ALeafIsATaskletBetweenAccessNodes) {
-  const Diagram diagram = diagram_of("symbol N; in a, w: f64[N]; out s: f64; map i in 1:N { s += (a[i] - a[i-1]) * w[i] }");
+  const Diagram diagram =
+      diagram_of("symbol N; in a, w: f64[N]; out s: f64; map i in 1:N { s += (a[i] - a[i-1]) * w[i] }");
   const std::string code = "s += (a[i] - a[i - 1]) * w";
-  EXPECT_THAT(edges_of(diagram[1]), UnorderedElementsAre("a -[i] [i - 1]-> " + code, "w -[i]-> " + code,
-                                                         "s --> " + code, code + " -+=-> s"));
+  EXPECT_THAT(edges_of(diagram[1]),
+              UnorderedElementsAre("a -[i] [i - 1]-> " + code, "w -[i]-> " + code, "s --> " + code, code + " -+=-> s"));
 }
 
 TEST(Diagram, TheMemletsOfAScopeCoverItsIterations) {
@@ -90,10 +91,9 @@ TEST(Diagram, KindsAreToldApart) {
     matmul t[0, 0] = a[0, 0] @ m[0, 0] extents(4, 4, 4)
     pack { map i in 0:4, j in 0:4 { a[i, j] = t[i, j] }; s = 1.0 }
     while s < 9.0 { c = s; if c > 2.0 { break } else { s = c + 1.0 } })");
-  EXPECT_THAT(shapes_of(diagram),
-              IsSupersetOf({"argument a", "transient t", "scalar s", "carried c", "tasklet c = s", "pack pack of 2",
-                            "map map i in 0:4, j in 0:4", "loop while s < 9.0", "branch if c > 2.0", "arm then",
-                            "arm else", "control break"}));
+  EXPECT_THAT(shapes_of(diagram), IsSupersetOf({"argument a", "transient t", "scalar s", "carried c", "tasklet c = s",
+                                                "pack pack of 2", "map map i in 0:4, j in 0:4", "loop while s < 9.0",
+                                                "branch if c > 2.0", "arm then", "arm else", "control break"}));
   EXPECT_THAT(shapes_of(diagram), Contains(testing::StartsWith("library matmul")));
 }
 

@@ -76,7 +76,8 @@ TEST_F(Draw, OptionsPickTheStage) {
   EXPECT_THAT(dot({.stage = Stage::Input}), AllOf(HasSubstr("Input\\n4 kernels"), has_transient));
   EXPECT_EQ(dot({.compare = true}, {.optimize = false}), dot({.stage = Stage::Input}));
   EXPECT_THAT(dot({.rewrites = 0}), AllOf(HasSubstr("After 0 rewrites"), has_transient));
-  EXPECT_THAT(dot({.stage = Stage::Scheduled}, {.target = Target::Cuda}), AllOf(HasSubstr("grid(x"), HasSubstr("block(x")));
+  EXPECT_THAT(dot({.stage = Stage::Scheduled}, {.target = Target::Cuda}),
+              AllOf(HasSubstr("grid(x"), HasSubstr("block(x")));
   EXPECT_THAT(dot({.compare = true}), AllOf(HasSubstr("Before\\n4 kernels"), HasSubstr("After\\n3 kernels")));
   EXPECT_THAT([&] { dot({.rewrites = -1}); }, FailsWith("-1 rewrites"));
 }

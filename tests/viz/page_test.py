@@ -147,7 +147,9 @@ class PageTest(unittest.TestCase):
         self.assertEqual([text.split(" ·")[0] for text in page.texts(f"{AFTER} .marked > .caption")], ["kernel 1"])
 
     def test_a_refusal_shows_its_two_accesses(self) -> None:
-        page = self.open("program p; symbol N; inout a: f64[N]\nfor i in 1:N {\na[i] = exp(a[i - 1]) }", "--disable=carry")
+        page = self.open(
+            "program p; symbol N; inout a: f64[N]\nfor i in 1:N {\na[i] = exp(a[i - 1]) }", "--disable=carry"
+        )
         page.click(f"{BEFORE} .fold-all")
         page.click(".refusals .entry")
         for pane in (BEFORE, AFTER):
@@ -224,7 +226,9 @@ class PageTest(unittest.TestCase):
 
     def test_markup_stays_text_in_svg_and_dot(self) -> None:
         own = self.draw(MARKUP, "svg", "--compare").read_bytes()
-        graphviz = subprocess.run(["dot", "-Tsvg", self.draw(MARKUP, "dot", "--compare")], capture_output=True, check=True)
+        graphviz = subprocess.run(
+            ["dot", "-Tsvg", self.draw(MARKUP, "dot", "--compare")], capture_output=True, check=True
+        )
         self.assertEqual(graphviz.stderr, b"")
         for picture in (own, graphviz.stdout):
             elements = list(ElementTree.fromstring(picture).iter())

@@ -16,14 +16,19 @@ using testing::Not;
 Report sample() {
   const Place write{1, "src/model.py", 3, 0, "t = a * a"};
   const Place read{2, "src/model.py", 4, 0, "b = t[::-1]"};
-  return {.program = "model",
-          .sizes = {{"N", 8}},
-          .before = {6, 2000, 5e6},
-          .after = {2, 0, 4e6},
-          .remarks = {{"fuse-domain", "fused two loops", {write}, {}, 1e6},
-                      {"parallelize", "the loop stays ordered", {read}, Refusal{"reduction-order", "s", {}, "", "--fp fast"}, 10},
-                      {"fuse-domain", "cannot fuse the loop at src/model.py:3", {write, read},
-                       Refusal{"domains-differ", "t", {{"write t[i]", write}, {"read t[7 - i]", read}}, "i = 0 and i = 7"}, 3e6}}};
+  return {
+      .program = "model",
+      .sizes = {{"N", 8}},
+      .before = {6, 2000, 5e6},
+      .after = {2, 0, 4e6},
+      .remarks = {
+          {"fuse-domain", "fused two loops", {write}, {}, 1e6},
+          {"parallelize", "the loop stays ordered", {read}, Refusal{"reduction-order", "s", {}, "", "--fp fast"}, 10},
+          {"fuse-domain",
+           "cannot fuse the loop at src/model.py:3",
+           {write, read},
+           Refusal{"domains-differ", "t", {{"write t[i]", write}, {"read t[7 - i]", read}}, "i = 0 and i = 7"},
+           3e6}}};
 }
 
 TEST(ReportText, IsATableAndThenTheRefusalsByCost) {
@@ -66,10 +71,11 @@ TEST(ReportText, IsCompleteOnRequest) {
 TEST(ReportText, HoldsNoEscapeButItsOwnColours) {
   const std::string hostile = "é\x1b]0;x\a\r";
   const Place place{1, hostile, 1, 0, hostile};
-  const Report report{.program = hostile,
-                      .sizes = {{hostile, 1}},
-                      .remarks = {{"tile", hostile, {place}},
-                                  {"tile", hostile, {place}, Refusal{hostile, "", {{hostile, place}}, hostile, hostile}}}};
+  const Report report{
+      .program = hostile,
+      .sizes = {{hostile, 1}},
+      .remarks = {{"tile", hostile, {place}},
+                  {"tile", hostile, {place}, Refusal{hostile, "", {{hostile, place}}, hostile, hostile}}}};
   const std::string text = to_text(report, {.complete = true});
   EXPECT_EQ(text.find_first_of("\x1b\a\r"), std::string::npos);
   EXPECT_THAT(text, HasSubstr(R"(é\x1b]0;x\x07\x0d)"));

@@ -192,12 +192,16 @@ export class Panel {
     const files = [...new Set(lines.map(([file]) => file))];
     return files.map((file) => {
       const own = lines.filter((line) => line[0] === file);
-      const numbers = own.map(([, number]) => String(number));
-      const quoted = own.map(([, , text], i) => [numbers[i], text]);
-      const content = quoted.some(([, text]) => text)
-        ? definitions(quoted)
-        : html("p", {}, `Line ${numbers.join(", ")}`);
-      return section("source", `Source: ${file}`, content);
+      const quoted = own.map(([, number, text]) => [String(number), text]);
+      const range = own.length > 1 ? `${own.length} lines from ${own[0][1]} to ${own.at(-1)[1]}` : `Line ${own[0][1]}`;
+      const unquoted = html(
+        "p",
+        {},
+        `${range}. To see the text, draw the page with `,
+        html("code", {}, "--source-dir"),
+        ".",
+      );
+      return section("source", `Source: ${file}`, quoted.some(([, text]) => text) ? definitions(quoted) : unquoted);
     });
   }
 
