@@ -11,7 +11,8 @@ struct Definition {
   std::string_view template_parameters = "typename T";
 };
 
-// In the order of Helper. Conditions use & and | where that spares the vectorizer a branch.
+// In the order of Helper. Conditions use & and | where that spares the vectorizer a branch. Each part of such a
+// condition involves both operands, since GCC 12 gives up on a part that is the same for all lanes.
 constexpr auto kDefinitions = std::to_array<Definition>({
     {"sdf_add", "(T a, T b) { return T(uint64_t(a) + uint64_t(b)); }"},
     {"sdf_sub", "(T a, T b) { return T(uint64_t(a) - uint64_t(b)); }"},
@@ -41,12 +42,16 @@ constexpr auto kDefinitions = std::to_array<Definition>({
     {"sdf_min", "(T a, T b) { return b < a ? b : a; }"},
     {"sdf_max", "(T a, T b) { return b > a ? b : a; }"},
     {"sdf_fmin", R"((T a, T b) {
-  const T sign = T(sizeof(T) == 4 ? copysignf(1.0f, float(b)) : T(copysign(1.0, double(b))));
-  return ((a != a) | (b < a) | ((b == a) & (sign < 0))) ? b : a;
+  const T a_sign = T(sizeof(T) == 4 ? copysignf(1.0f, float(a)) : T(copysign(1.0, double(a))));
+  const T b_sign = T(sizeof(T) == 4 ? copysignf(1.0f, float(b)) : T(copysign(1.0, double(b))));
+  const T otherwise = a != a ? b : a;
+  return ((b < a) | ((b == a) & (b_sign < a_sign))) ? b : otherwise;
 })"},
     {"sdf_fmax", R"((T a, T b) {
-  const T sign = T(sizeof(T) == 4 ? copysignf(1.0f, float(b)) : T(copysign(1.0, double(b))));
-  return ((a != a) | (b > a) | ((b == a) & (sign > 0))) ? b : a;
+  const T a_sign = T(sizeof(T) == 4 ? copysignf(1.0f, float(a)) : T(copysign(1.0, double(a))));
+  const T b_sign = T(sizeof(T) == 4 ? copysignf(1.0f, float(b)) : T(copysign(1.0, double(b))));
+  const T otherwise = a != a ? b : a;
+  return ((b > a) | ((b == a) & (b_sign > a_sign))) ? b : otherwise;
 })"},
     {"sdf_real_floor_div", R"((T a, T b) {
   if (b == 0) return a / b;
