@@ -78,10 +78,23 @@ void CpuKernelPrinter::print_tasklet(const Tasklet& tasklet) {
 
 void CpuKernelPrinter::print_loop(const Loop& loop) {
   if (loop.mapping.level == Mapping::Level::Grid) return print_grid(loop);
+  if (is_prefix_sum(loop)) return print_prefix_sum(loop);
   const std::string header = loop_header(loop, evaluate_end(loop));
   if (loop.mapping.level == Mapping::Level::Block) out().directive("#pragma omp simd");
   out().open(header);
   print_body(loop.body);
+  out().close();
+}
+
+void CpuKernelPrinter::print_prefix_sum(const Loop& loop) {
+  const Node& add = *loop.body.nodes[0];
+  const std::string& sum = names()[add.as<Tasklet>()->target.name()];
+  const std::string header = loop_header(loop, evaluate_end(loop));
+  out().directive(fmt::format("#pragma omp simd reduction(inscan, + : {})", sum));
+  out().open(header);
+  print_node(add);
+  out().directive(fmt::format("#pragma omp scan inclusive({})", sum));
+  print_node(*loop.body.nodes[1]);
   out().close();
 }
 

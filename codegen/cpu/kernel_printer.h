@@ -20,6 +20,7 @@ class CpuKernelPrinter : public StatementPrinter {
   void print_tasklet(const Tasklet& tasklet) override;
   void print_loop(const Loop& loop) override;
   void print_pack(const Pack& pack) override;
+  void print_prefix_sum(const Loop& loop);
   void print_grid(const Loop& outermost);
   std::string as_byte(const Expr& flag, bool is_written);
 

@@ -132,6 +132,29 @@ TEST(Threads, TheirNumberChangesNoBit) {
   set_threads(usual);
 }
 
+TEST(PrefixSums, RunInLanesOnlyWhereNothingElseJoinsTheIterations) {
+  const Program program = parse(R"(symbol K, N; in x: u32[K, N]; inout a, b, c, d, e: u32[K, N]; inout total: u32[K]
+    map k in 0:K {
+      tmp s: u32; s = 7
+      for i in 0:N { s = s + x[k, i]; a[k, i] = s }
+      for i in 1:N { s = s + x[k, i] * 3; b[k, i] = s - x[k, i - 1] }
+      for i in 1:N { s = s + c[k, i - 1]; c[k, i] = s }
+      for i in 1:N { s = s + x[k, i]; d[k, i] = s + d[k, i - 1] }
+      for i in 0:N { s = s + s // 2; e[k, i] = s }
+      total[k] = s
+    })");
+  const std::string source = generate(scheduled(program, {.optimize = false}), {}).source;
+  int scans = 0;
+  for (std::size_t at = 0; (at = source.find("omp scan", at + 1)) != std::string::npos;) ++scans;
+  EXPECT_EQ(scans, 2);
+  for (const std::int64_t n : {0, 1, 16, 77}) {
+    const Arguments inputs = random_inputs(program, {{"K", 3}, {"N", n}});
+    EXPECT_EQ(
+        first_difference(program, interpreted(program, inputs), compiled_run(program, inputs, {.optimize = false})),
+        std::nullopt);
+  }
+}
+
 class Vectorization : public WithFolder, public testing::WithParamInterface<std::string> {};
 
 // GCC's own report, for a fixed instruction set, must name a line in each loop that is marked.
@@ -177,6 +200,7 @@ INSTANTIATE_TEST_SUITE_P(
         "map i in 0:N { c[0, i] = log(a[0, i]) * sin(b[0, i]) * cos(b[0, i]) if f[i] > 0.0 else exp(b[0, i]) }",
         R"(map i in 0:N { tmp keep: bool; keep = valid[i] and f[i] > 0.5; digits[i] = code[i] // 7 + code[i] % 5
                        g[i] = f[i] * f32(digits[i]) if keep else -f[i]; flag[i] = not valid[i] or digits[i] == 3 })",
+        "map k in 0:K, i in 0:N { c[k, i] = fmin(fmax(a[k, i], w[k]), s[0]) + fmax(s[1], fmin(0.0, b[k, i])) }",
         "map k in 0:K, i in 0:N { s[0] += a[k, i] * b[k, i]; s[1] max= a[k, i] }",
         R"(map i in 0:N { tmp t: f64; t = 0.0
                        for k in 0:K { if a[k, i] > t { t = a[k, i] * w[k] } else if k > 0 { c[k, i] = b[k - 1, i] } } })"));

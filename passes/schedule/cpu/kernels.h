@@ -17,6 +17,10 @@ std::vector<const Loop*> grid_of(const Loop& outermost);
 /// Whether the trip count of an inner loop differs between the grid's iterations.
 bool has_uneven_work(const Loop& outermost);
 
+/// Whether the loop is `for i { s = s + ...; a[..., i] = ... }` for a private unsigned `s`, and nothing but `s` joins
+/// its statements or its iterations. Vector lanes can then take it as a scan.
+bool is_prefix_sum(const Loop& loop);
+
 /// A rough count of the node's operations, in terms of the variables around it.
 Expr work_of(const Node& node);
 /// The condition under which the node has enough work to pay for waking threads.
