@@ -1,5 +1,7 @@
 #include "api/algorithms/compiled_plan.h"
 
+#include <set>
+
 #include "api/algorithms/lower.h"
 #include "api/algorithms/report.h"
 #include "api/internals.h"
@@ -19,11 +21,24 @@ CompileJob job_for(GeneratedCode code, const Gpu* gpu) {
           .libraries = std::move(code.libraries)};
 }
 
+// One plan serves all sizes. Loops with unrelated extents would merge into their hull, with the other maps inside it,
+// and for rows against columns that hull is one iteration.
+std::optional<std::string> why_kept_apart(const Remark& proposal, const std::vector<std::optional<int>>& foldings) {
+  if (proposal.rule != Rule::FuseDomain) return std::nullopt;
+  std::set<std::optional<int>> involved;
+  for (const Origin& node : proposal.nodes) {
+    if (call_of(node) > 0) involved.insert(foldings[call_of(node) - 1]);
+  }
+  if (involved.size() <= 1) return std::nullopt;
+  return "the calls cut their arrays into different dimensions";
+}
+
 }  // namespace
 
 CompiledPlan::CompiledPlan(const Structure& structure, Target target, Options options, Gpu* gpu) : gpu_(gpu) {
   Lowered lowered = lower(structure, options.device);
   options.hints = std::move(lowered.hints);
+  options.veto = [&](const Remark& proposal) { return why_kept_apart(proposal, lowered.foldings); };
   Optimized optimized = optimize(lowered.program, options);
   report_ = describe_fusion(structure, optimized);
   report_.target = target;

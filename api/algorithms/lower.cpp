@@ -53,7 +53,7 @@ class Lowering {
     choose_shapes();
     for (int operand = 0; operand < std::ssize(structure_.operands); ++operand) declare(operand);
     for (int number = 1; const Step& step : structure_.steps) write(step, number++);
-    return {std::move(builder_).finish(), std::move(hints_)};
+    return {std::move(builder_).finish(), std::move(hints_), foldings()};
   }
 
  private:
@@ -96,6 +96,22 @@ class Lowering {
       }
     }
     for (const int length : flat) shapes_.erase(length);
+  }
+
+  std::vector<std::optional<int>> foldings() const {
+    std::map<std::string, int> by_outer_extent;
+    std::vector<std::optional<int>> result;
+    for (const Step& step : structure_.steps) {
+      if (family_of(step.function) == Family::Axis) by_outer_extent[FoldingSymbols(step.folding).outer] = step.folding;
+    }
+    for (const Step& step : structure_.steps) {
+      const Family family = family_of(step.function);
+      const Exprs& shape = arrays_[step.operands[family == Family::Map ? 0 : 1]]->shape;
+      std::optional<int>& folding = result.emplace_back();
+      if (shape.size() > 1) folding = by_outer_extent.at(shape[0].name());
+      if (family == Family::Axis) folding = step.folding;
+    }
+    return result;
   }
 
   void declare(int number) {

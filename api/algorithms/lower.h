@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "analysis/machine.h"
 #include "api/algorithms/structure.h"
@@ -13,10 +15,15 @@ struct Lowered {
   Program program;
   /// Sizes to tune for. They follow from the structure, so a plan does not depend on the sizes that came first.
   Sizes hints;
+  /// For each call, the folding whose extents its loops have, if any.
+  std::vector<std::optional<int>> foldings;
 };
 
 /// Writes each call as loops of its own, and leaves fusion to the optimizer.
 Lowered lower(const Structure& structure, Device device);
+
+/// The number of the call that a node stems from, or 0.
+inline int call_of(const Origin& origin) { return origin.location.line; }
 
 /// The name of an operand's container.
 std::string name_of(const Structure& structure, int operand);

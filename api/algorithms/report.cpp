@@ -14,8 +14,6 @@ namespace {
 
 using algorithms::Split;
 
-int call_of(const Origin& origin) { return origin.location.line; }
-
 /// Which calls share loops. A group goes by the number of its first call.
 class Groups {
  public:

@@ -21,8 +21,16 @@ void ScanWriter::scan(const ContainerPtr& out, const ContainerPtr& x, bool is_in
   const Term term = [&](const Expr& i) { return at(x, i); };
   const ContainerPtr offsets = chunk_offsets(x->shape[0], term);
   for_each_chunk(x->shape[0], [&](const Chunk& chunk) {
-    sweep(chunk, local("running", at(offsets, chunk.number)), term, [&](const Expr& i, const Expr& before) {
-      builder_.assign(at(out, i), is_inclusive ? before + term(i) : before);
+    const Expr running = local("running", at(offsets, chunk.number));
+    if (device_ == Device::Cuda) {
+      return sweep(chunk, running, term, [&](const Expr& i, const Expr& before) {
+        builder_.assign(at(out, i), is_inclusive ? before + term(i) : before);
+      });
+    }
+    // In this form the CPU runs the loop in vector lanes.
+    builder_.loop(names_.fresh("i"), chunk.begin, chunk.end, [&](const Expr& i) {
+      builder_.assign(running, running + term(i));
+      builder_.assign(at(out, i), is_inclusive ? running : running - term(i));
     });
   });
 }
@@ -31,11 +39,9 @@ void ScanWriter::compact(const ContainerPtr& out, const ContainerPtr& x, const C
   const auto is_set = [&](const Expr& i) { return fold(Op::Ne, {at(flags, i), word(0)}); };
   const Term is_kept = [&](const Expr& i) { return converted(Type::U32, is_set(i)); };
   const Expr& room = out->shape[0];
-  const ContainerPtr offsets = chunk_offsets(x->shape[0], is_kept);
-  const Expr total = at(offsets, offsets->shape[0] - 1);
-  builder_.assign(count, total);
+  const ContainerPtr offsets = chunk_offsets(x->shape[0], is_kept, count);
   builder_.map(names_.fresh("i"), integer(0), room, [&](const Expr& i) {
-    builder_.branch(at_least(i, converted(Type::I64, total)),
+    builder_.branch(at_least(i, converted(Type::I64, count)),
                     [&] { builder_.assign(at(out, i), converted(out->type, integer(0))); });
   });
   for_each_chunk(x->shape[0], [&](const Chunk& chunk) {
@@ -61,9 +67,9 @@ void ScanWriter::compact_through_buffer(const Chunk& chunk, const Expr& offset, 
                [&](const Expr& j) { builder_.assign(at(out, first + j), at(kept, j)); });
 }
 
-ContainerPtr ScanWriter::chunk_offsets(const Expr& length, const Term& term) {
+ContainerPtr ScanWriter::chunk_offsets(const Expr& length, const Term& term, const Expr& sum) {
   const Expr chunks = ceil_div(length, chunk_length());
-  ContainerPtr offsets = builder_.transient(names_.fresh("chunk_offsets"), Type::U32, {chunks + 1});
+  ContainerPtr offsets = builder_.transient(names_.fresh("chunk_offsets"), Type::U32, {chunks});
   for_each_chunk(length, [&](const Chunk& chunk) {
     const Expr total = local("total", word(0));
     map(Mapping::Level::Block, "i", chunk.begin, chunk.end,
@@ -79,7 +85,7 @@ ContainerPtr ScanWriter::chunk_offsets(const Expr& length, const Term& term) {
           chunk_at(round, chunks), running, [&](const Expr& i) { return at(offsets, i); },
           [&](const Expr& i, const Expr& before) { builder_.assign(at(offsets, i), before); });
     });
-    builder_.assign(at(offsets, chunks), running);
+    if (sum) builder_.assign(sum, running);
   };
   map(Mapping::Level::Grid, "worker", integer(0), integer(1), scan_totals);
   return offsets;

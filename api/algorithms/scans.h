@@ -30,8 +30,8 @@ class ScanWriter {
     Expr end;
   };
 
-  /// The first two phases: the sum of the terms before each chunk, and in one more element the sum of all.
-  ContainerPtr chunk_offsets(const Expr& length, const Term& term);
+  /// The first two phases: the sum of the terms before each chunk. That of all terms goes to `sum`, if given.
+  ContainerPtr chunk_offsets(const Expr& length, const Term& term, const Expr& sum = {});
   void for_each_chunk(const Expr& length, const std::function<void(const Chunk&)>& body);
   Chunk chunk_at(const Expr& number, const Expr& length) const;
   std::int64_t chunk_length() const;
