@@ -96,7 +96,7 @@ Clause ClauseBuilder::constraint(Kind kind, LinearForm form) {
     return is_piecewise(term.atom) || is_constant_division(term.atom);
   });
   if (special != form.terms.end()) {
-    const LinearForm::Term term = *special;
+    const LinearForm::Term term = std::move(*special);
     form.terms.erase(special);
     if (is_piecewise(term.atom)) return case_split(kind, form, term);
     return constraint(kind, plus(std::move(form), with_quotient(term.atom), term.coefficient));

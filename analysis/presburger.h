@@ -27,7 +27,7 @@ struct Clause {
 class ClauseBuilder {
  public:
   /// Appends clauses whose conjunction is `condition`.
-  void require(const Expr& condition, std::vector<Clause>& conjuncts);
+  void require(const Expr& expr, std::vector<Clause>& conjuncts);
   int unknown_for(const Expr& atom);
   /// What each unknown stands for.
   const std::vector<Expr>& atoms() const { return atoms_; }

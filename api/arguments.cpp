@@ -52,7 +52,37 @@ void require_same(const std::string& name, core::Value held, core::Value value) 
                                 to_string(core::Expr::constant(value))));
 }
 
+core::Value exactly(core::Type type, const std::string& name, const Number& number) {
+  const auto* integer = std::get_if<std::int64_t>(&number);
+  const core::Value value =
+      integer != nullptr ? core::Value::integer(*integer) : core::Value::real(std::get<double>(number));
+  const core::Value result = convert(value, type);
+  const bool keeps_sign = integer == nullptr || *integer >= 0 || !is_unsigned(type);
+  if (is_float(type) || (convert(result, value.type()) == value && keeps_sign)) return result;
+  throw core::Error(
+      fmt::format("'{}' is {}, which cannot hold {}", name, name_of(type), to_string(core::Expr::constant(value))));
+}
+
+bool has_layout(const core::Array& array, const core::Array& other) {
+  return array.type() == other.type() && array.shape() == other.shape() && array.strides() == other.strides();
+}
+
 }  // namespace
+
+void supply(const core::Program& program, const std::map<std::string, Number>& numbers, core::Arguments& arguments) {
+  std::map<std::string, core::Value> values;
+  for (const auto& [name, number] : numbers) {
+    const auto argument = std::ranges::find(program.arguments, name, &core::Container::name);
+    if (argument == program.arguments.end()) {
+      if (std::ranges::count(program.symbols, name) > 0) values[name] = exactly(core::Type::I64, name, number);
+    } else if ((*argument)->is_scalar() && (*argument)->role == core::Role::In) {
+      values[name] = exactly((*argument)->type, name, number);
+    } else {
+      throw core::Error(fmt::format("the argument '{}' must be an array, not a number", name));
+    }
+  }
+  supply(program, values, arguments);
+}
 
 void supply(const core::Program& program, const std::map<std::string, core::Value>& values,
             core::Arguments& arguments) {
@@ -112,18 +142,65 @@ Arguments Arguments::generate(const Program& program, const Options& options, st
 }
 
 void Arguments::bind(const std::string& name, const ArrayView& array) {
-  data_->values.arrays[name] = at_boundary(fmt::format("the argument '{}'", name), [&] {
-    return core::Array::borrow(array.data, static_cast<core::Type>(array.type), array.shape, array.strides);
-  });
+  core::Array borrowed;
+  try {
+    if (array.type > Type::F64) throw core::Error("its type is unknown");
+    borrowed = core::Array::borrow(array.data, static_cast<core::Type>(array.type), array.shape, array.strides);
+  } catch (const core::Error& error) {
+    throw Error(fmt::format("the argument '{}': {}", name, error.what()));
+  }
+  const auto [held, is_new] = data_->values.arrays.try_emplace(name);
+  if (is_new || !has_layout(held->second, borrowed) || array.on_device != data_->on_device.contains(name)) {
+    data_->prepared.reset();
+    data_->numbers.erase(name);
+    data_->on_device.erase(name);
+    if (array.on_device) data_->on_device.insert(name);
+  } else if (data_->prepared && borrowed.data() != held->second.data()) {
+    data_->prepared->pointers.clear();
+  }
+  held->second = std::move(borrowed);
 }
 
-void Arguments::set_size(const std::string& symbol, std::int64_t value) { data_->values.sizes[symbol] = value; }
+void Arguments::set(const std::string& name, Number value) {
+  const auto [held, is_new] = data_->numbers.try_emplace(name, value);
+  std::optional<PreparedCall>& call = data_->prepared;
+  const bool is_same_integer = std::holds_alternative<std::int64_t>(value) && held->second == value;
+  if (!is_new && is_same_integer) return;
+  held->second = value;
+  if (!is_new && call) {
+    // A float that the entry takes needs no check, so a new one costs nothing.
+    const auto scalar = call->values.arrays.find(name);
+    if (scalar != call->values.arrays.end() && is_float(scalar->second.type()) &&
+        std::ranges::count(call->arrays, &scalar->second) > 0) {
+      return scalar->second.set(0, exactly(scalar->second.type(), name, value));
+    }
+  }
+  call.reset();
+  data_->values.arrays.erase(name);
+  data_->values.sizes.erase(name);
+  data_->on_device.erase(name);
+}
+
+void Arguments::set_function(const std::string& name, Function function) {
+  if (!function) throw Error(fmt::format("the function '{}' is empty", name));
+  data_->functions[name] = std::move(function);
+}
+
+void Arguments::set_workspace(void* memory, std::size_t bytes) {
+  data_->workspace.emplace(static_cast<std::byte*>(memory), bytes);
+}
+
+void Arguments::set_stream(void* stream, void* blas) {
+  data_->stream = stream;
+  data_->blas = blas;
+}
 
 ArrayView Arguments::view(const std::string& name) {
   const auto found = data_->values.arrays.find(name);
   if (found == data_->values.arrays.end()) throw Error(fmt::format("there is no argument '{}'", name));
   core::Array& array = found->second;
-  return {array.data(), static_cast<Type>(array.type()), array.shape(), array.strides()};
+  return {array.data(), static_cast<Type>(array.type()), array.shape(), array.strides(),
+          data_->on_device.contains(name)};
 }
 
 void Arguments::save(const Program& program, const fs::path& folder) const {
@@ -133,6 +210,7 @@ void Arguments::save(const Program& program, const fs::path& folder) const {
       if (argument->role == core::Role::In) continue;
       const auto found = data_->values.arrays.find(argument->name);
       if (found == data_->values.arrays.end()) throw Error(fmt::format("there is no argument '{}'", argument->name));
+      if (data_->on_device.contains(argument->name)) throw Error(fmt::format("'{}' is on a device", argument->name));
       const core::Array& array = found->second;
       const bool is_dense = array.has_strides(core::dense_strides(array.shape()));
       const core::Array dense = is_dense ? core::Array() : array.with_strides({});

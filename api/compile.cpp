@@ -1,107 +1,262 @@
 #include "sdfuse/compile.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <chrono>
+#include <mutex>
 
 #include "api/internals.h"
-#include "io/file.h"
+#include "codegen/entry.h"
+#include "graph/algebra.h"
 #include "passes/schedule/schedule.h"
+#include "passes/storage/workspace.h"
+#include "runtime/cuda/toolkit.h"
+#include "runtime/foreign.h"
 #include "runtime/interpreter.h"
+#include "runtime/loaded_entry.h"
 
 namespace sdfuse {
 namespace {
 
-class Interpreted final : public core::Executable {
- public:
-  explicit Interpreted(core::Program program) : program_(std::move(program)) {}
+using Given = Internals::ArgumentsData;
+using Clock = std::chrono::steady_clock;
 
-  double run(core::Arguments& arguments) override {
-    const auto start = std::chrono::steady_clock::now();
-    interpret(program_, arguments);
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  }
+double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
- private:
-  core::Program program_;
-};
-
-std::unique_ptr<core::Executable> build(const core::Program& program, const core::Options& options, Target target) {
-  core::Program optimized = core::optimize(program, options).program;
-  const std::optional<core::Backend> backend = backend_of(target);
-  if (!backend) return std::make_unique<Interpreted>(std::move(optimized));
-  return make_executable(schedule(optimized, options).program, options, *backend);
-}
-
-// Shares the caller's memory, and keeps what one call infers from carrying over to the next.
-core::Arguments call_of(const core::Program& program, const core::Options& options, core::Arguments& given) {
-  core::Arguments call{.sizes = given.sizes};
-  for (auto& [name, array] : given.arrays) call.arrays[name] = array.view(0, array.shape(), array.strides());
-  supply(program, options.defines, call);
-  call.sizes = infer_sizes(program, call);
-  check_arguments(program, call);
-  return call;
+ArrayView view_of(core::Array& array, bool on_device) {
+  return {array.data(), static_cast<Type>(array.type()), array.shape(), array.strides(), on_device};
 }
 
 }  // namespace
 
-Code emit(const Program& program, const Options& options) {
-  if (options.target == Target::Interpreter) throw Error("the interpreter has no code to emit");
-  return at_boundary(Internals::file(program), [&] {
-    const core::Options settings = to_core(options, Internals::graph(program));
-    const core::Program optimized = core::optimize(Internals::graph(program), settings).program;
-    core::GeneratedCode code = generate(schedule(optimized, settings).program, settings);
-    return Code{std::move(code.source_name), std::move(code.source), std::move(code.header_name),
-                std::move(code.header),      std::move(code.flags),  std::move(code.libraries)};
-  });
-}
+struct Executable::Data : std::enable_shared_from_this<Data> {
+  Data(Program source, const Options& wanted)
+      : program(std::move(source)), target(wanted.target), options(to_core(wanted, Internals::graph(program))) {
+    lowered = core::optimize(Internals::graph(program), options).program;
+    if (target == Target::Interpreter) {
+      core::Program unused = lowered;
+      foreign = core::ForeignCalls(unused);
+    } else {
+      lowered = schedule(lowered, options).program;
+      foreign = core::ForeignCalls(lowered);
+    }
+    if (target == Target::Cpu) entry.emplace(lowered, core::Device::Cpu, host_job(generate(lowered, options)));
+    if (target == Target::Cuda || target == Target::CudaEmulated) {
+      copying = make_executable(lowered, options, backend_of(target).value_or(core::Backend::Cuda));
+    }
+    // The callbacks may refer to what the caller has since destroyed.
+    options.veto = nullptr;
+    options.on_pass = nullptr;
+  }
 
-void save(const Code& code, const std::filesystem::path& folder) {
-  make_folder(folder);
-  at_boundary(folder, [&] {
-    core::replace_file(folder / code.source_name, code.source);
-    core::replace_file(folder / code.header_name, code.header);
-  });
-}
+  /// Shares the caller's memory, and keeps what one call infers from carrying over to the next.
+  core::Arguments values_of(Given& given) const {
+    const core::Program& graph = Internals::graph(program);
+    core::Arguments call{.sizes = given.values.sizes};
+    for (auto& [name, array] : given.values.arrays) call.arrays[name] = array.view(0, array.shape(), array.strides());
+    supply(graph, given.numbers, call);
+    for (const std::string& name : given.on_device) {
+      if (options.defines.contains(name)) throw core::Error(fmt::format("the argument '{}' must be on the host", name));
+    }
+    supply(graph, options.defines, call);
+    call.sizes = infer_sizes(graph, call);
+    return call;
+  }
 
-struct Executable::Data {
+  core::Arguments checked_values_of(Given& given) const {
+    core::Arguments call = values_of(given);
+    check_arguments(Internals::graph(program), call);
+    check_sizes(lowered, call.sizes);
+    for (const core::Call& site : foreign.sites()) {
+      if (!given.functions.contains(site.function)) {
+        throw core::Error(fmt::format("the program calls '{}', and no such function is given", site.function));
+      }
+    }
+    return call;
+  }
+
+  /// Whether the arrays are on the device. They must all be on one side.
+  bool check_sides(const Given& given) const {
+    if (given.on_device.empty()) return false;
+    if (target != Target::Cuda) {
+      throw core::Error(
+          fmt::format("the argument '{}' is on a device, but the target is not cuda", *given.on_device.begin()));
+    }
+    for (const core::ContainerPtr& argument : lowered.arguments) {
+      const bool is_wanted_there = is_pointer(*argument) && argument->space != core::Space::Host;
+      if (is_wanted_there != given.on_device.contains(argument->name)) {
+        throw core::Error(fmt::format("the argument '{}' must be on the {}, since '{}' is on the device",
+                                      argument->name, is_wanted_there ? "device" : "host", *given.on_device.begin()));
+      }
+    }
+    if (given.blas == nullptr && has_matmul(lowered)) throw core::Error("a matrix product needs a cuBLAS handle");
+    return true;
+  }
+
+  PreparedCall& prepare(Given& given) {
+    // A define that is bound by its address may have changed unseen.
+    const bool is_current = given.prepared && given.prepared->executable.get() == this &&
+                            std::ranges::none_of(options.defines, [&](const auto& define) {
+                              return given.values.arrays.contains(define.first);
+                            });
+    if (is_current) return *given.prepared;
+    PreparedCall call{.executable = shared_from_this(), .on_device = check_sides(given)};
+    call.values = checked_values_of(given);
+    if (call.on_device) std::call_once(loaded_for_device, [&] { load_for_device(); });
+    for (const core::ContainerPtr& argument : lowered.arguments) {
+      const auto bound = given.values.arrays.find(argument->name);
+      call.arrays.push_back(bound != given.values.arrays.end() ? &bound->second
+                                                               : &call.values.arrays.at(argument->name));
+    }
+    call.sizes = entry->in_order(call.values.sizes);
+    call.workspace_bytes = entry->workspace_size(call.values.sizes);
+    return given.prepared.emplace(std::move(call));
+  }
+
+  void load_for_device() {
+    core::GeneratedCode code = generate(lowered, options);
+    entry.emplace(
+        lowered, core::Device::Cuda,
+        core::nvcc_job({code.source_name, std::move(code.source)}, std::move(code.flags), std::move(code.libraries)));
+  }
+
+  static void* workspace_for(const PreparedCall& call, Given& given) {
+    if (call.workspace_bytes == 0) return nullptr;
+    if (!given.workspace && !call.on_device) {
+      const auto bytes = static_cast<std::int64_t>(call.workspace_bytes);
+      if (given.own_workspace.data() == nullptr || given.own_workspace.size() < bytes)
+        given.own_workspace = core::Array(core::Type::U8, {bytes});
+      return given.own_workspace.data();
+    }
+    const std::span<std::byte> memory =
+        given.workspace.value_or(std::span<std::byte>())
+            .first(std::min(call.workspace_bytes, given.workspace ? given.workspace->size() : 0));
+    if (memory.size() < call.workspace_bytes) {
+      throw core::Error(fmt::format("the workspace has {} bytes, but needs {}", memory.size(), call.workspace_bytes));
+    }
+    for (std::size_t i = 0; i < call.arrays.size(); ++i) {
+      const std::span<const std::byte> array = call.arrays[i]->bytes();
+      if (!array.empty() && std::less{}(array.data(), memory.data() + memory.size()) &&
+          std::less<const std::byte*>{}(memory.data(), array.data() + array.size())) {
+        throw core::Error("the workspace overlaps an argument");
+      }
+    }
+    return memory.data();
+  }
+
+  template <typename Run>
+  double with_functions(Given& given, const core::Sizes& sizes, const Run& run) const {
+    if (foreign.sites().empty()) return run();
+    const core::ForeignCalls::Handler handler = [&](const core::Call& site, std::vector<core::Array>& arrays) {
+      std::vector<ArrayView> views;
+      for (const auto& [mode, value] : site.arguments) {
+        const bool on_device = target == Target::Cuda && mode != core::CallArgument::Mode::Value &&
+                               value.container()->space != core::Space::Host;
+        views.push_back(view_of(arrays[views.size()], on_device));
+      }
+      given.functions.at(site.function)(views);
+    };
+    const core::ForeignCalls::Scope scope(foreign, sizes, handler);
+    return run();
+  }
+
+  double call_entry(Given& given) {
+    PreparedCall& call = prepare(given);
+    if (call.pointers.empty()) {
+      check_addresses(lowered, call.arrays);
+      for (core::Array* array : call.arrays) call.pointers.push_back(array->data());
+    }
+    void* workspace = workspace_for(call, given);
+    return with_functions(given, call.values.sizes, [&] {
+      const auto start = Clock::now();
+      if (const int status = entry->run(call.pointers, call.sizes, workspace, given.stream, given.blas)) {
+        throw core::Error(fmt::format("CUDA error {} while launching the program", status));
+      }
+      return seconds_since(start);
+    });
+  }
+
+  double interpret(Given& given, core::Arguments& call) const {
+    core::InterpreterOptions settings;
+    for (const auto& [name, function] : given.functions) {
+      settings.functions[name] = [&function](std::vector<core::Array>& arrays) {
+        std::vector<ArrayView> views;
+        views.reserve(arrays.size());
+        for (core::Array& array : arrays) views.push_back(view_of(array, false));
+        function(views);
+      };
+    }
+    const auto start = Clock::now();
+    core::interpret(lowered, call, settings);
+    return seconds_since(start);
+  }
+
+  bool calls_entry(const Given& given) const { return target == Target::Cpu || !given.on_device.empty(); }
+
+  /// Returns the seconds of the program itself.
+  double run(Given& given) {
+    if (calls_entry(given)) return call_entry(given);
+    core::Arguments call = checked_values_of(given);
+    if (!copying) return interpret(given, call);
+    const std::scoped_lock turn(device_mutex);
+    return with_functions(given, call.sizes, [&] { return copying->run(call); });
+  }
+
   Program program;
+  Target target;
   core::Options options;
-  std::unique_ptr<core::Executable> built;
+  core::Program lowered;
+  core::ForeignCalls foreign;
+  std::optional<core::LoadedEntry> entry;  // It takes the caller's pointers as they are.
+  std::once_flag loaded_for_device;
+  std::unique_ptr<core::Executable> copying;  // For arrays on the host and a target that is not.
+  std::mutex device_mutex;
 };
 
 Executable::Executable(const Program& program, const Options& options)
-    : data_(at_boundary(Internals::file(program), [&] {
-        const core::Program& graph = Internals::graph(program);
-        const core::Options settings = to_core(options, graph);
-        return std::make_unique<Data>(Data{program, settings, build(graph, settings, options.target)});
-      })) {}
+    : data_(at_boundary(Internals::file(program), [&] { return std::make_shared<Data>(program, options); })) {}
 
-Executable::Executable(Executable&& other) noexcept = default;
-Executable& Executable::operator=(Executable&& other) noexcept = default;
-Executable::~Executable() = default;
-
-void Executable::run(Arguments& arguments) {
-  at_boundary(Internals::file(data_->program), [&] {
-    core::Arguments call = call_of(Internals::graph(data_->program), data_->options, Internals::values(arguments));
-    data_->built->run(call);
-  });
+void Executable::run(Arguments& arguments) const {
+  at_boundary(Internals::file(data_->program), [&] { return data_->run(Internals::data(arguments)); });
 }
 
-std::vector<double> Executable::time(Arguments& arguments, int repeats) {
+std::vector<double> Executable::time(Arguments& arguments, int repeats) const {
   return at_boundary(Internals::file(data_->program), [&] {
-    const core::Program& graph = Internals::graph(data_->program);
-    core::Arguments call = call_of(graph, data_->options, Internals::values(arguments));
-    core::Arguments inputs;
-    for (const core::ContainerPtr& argument : graph.arguments) {
-      if (argument->role != core::Role::In) inputs.arrays[argument->name] = call.arrays.at(argument->name);
+    Given& given = Internals::data(arguments);
+    if (!given.on_device.empty()) throw core::Error("timing needs the arrays on the host");
+    core::Arguments call = data_->checked_values_of(given);
+    std::map<std::string, core::Array> inputs;
+    for (const core::ContainerPtr& argument : data_->lowered.arguments) {
+      if (argument->role != core::Role::In) inputs[argument->name] = call.arrays.at(argument->name);
     }
     std::vector<double> seconds;
     for (int i = 0; i < repeats; ++i) {
       // Before the first call too, so that it does not pay for the first touch of each page.
-      for (const auto& [name, input] : inputs.arrays) std::ranges::copy(input.bytes(), call.arrays.at(name).data());
-      seconds.push_back(data_->built->run(call));
+      for (const auto& [name, input] : inputs) std::ranges::copy(input.bytes(), call.arrays.at(name).data());
+      seconds.push_back(data_->run(given));
     }
     return seconds;
+  });
+}
+
+std::size_t Executable::workspace_size(Arguments& arguments) const {
+  return at_boundary(Internals::file(data_->program), [&]() -> std::size_t {
+    const core::Sizes sizes = data_->values_of(Internals::data(arguments)).sizes;
+    check_sizes(data_->lowered, sizes);
+    const std::optional<std::int64_t> bytes = evaluate(workspace_bytes(data_->lowered), sizes);
+    if (!bytes) require_sizes(data_->lowered, sizes);
+    return bytes.value_or(0);
+  });
+}
+
+ArrayView Executable::layout_of(const std::string& argument, Arguments& others) const {
+  return at_boundary(Internals::file(data_->program), [&] {
+    const std::vector<core::ContainerPtr>& all = Internals::graph(data_->program).arguments;
+    const auto found = std::ranges::find(all, argument, &core::Container::name);
+    if (found == all.end()) throw core::Error(fmt::format("there is no argument '{}'", argument));
+    const core::Sizes sizes = data_->values_of(Internals::data(others)).sizes;
+    return ArrayView{nullptr, static_cast<Type>((*found)->type), shape_at(**found, sizes), strides_at(**found, sizes)};
   });
 }
 

@@ -2,6 +2,8 @@
 
 #include <filesystem>
 #include <optional>
+#include <set>
+#include <span>
 #include <string>
 
 #include "passes/options.h"
@@ -17,8 +19,27 @@ struct Program::Data {
   std::string file;
 };
 
+/// A call that has passed its checks, as the entry of one executable takes it.
+struct PreparedCall {
+  std::shared_ptr<const void> executable;
+  core::Arguments values;            ///< With the inferred sizes, and the numbers as scalars.
+  std::vector<core::Array*> arrays;  ///< For each argument of the entry: in `values`, or among those bound.
+  std::vector<void*> pointers;       ///< Empty until the addresses have been checked.
+  std::vector<std::int64_t> sizes;
+  std::size_t workspace_bytes = 0;
+  bool on_device = false;
+};
+
 struct Arguments::Data {
   core::Arguments values;
+  std::map<std::string, Number> numbers;
+  std::set<std::string> on_device;
+  std::map<std::string, Function> functions;
+  std::optional<std::span<std::byte>> workspace;
+  core::Array own_workspace;
+  void* stream = nullptr;
+  void* blas = nullptr;
+  std::optional<PreparedCall> prepared;
 };
 
 struct Internals {
@@ -26,6 +47,8 @@ struct Internals {
   static const core::Program& graph(const Program& program) { return program.data_->graph; }
   static const std::string& file(const Program& program) { return program.data_->file; }
   static core::Arguments& values(const Arguments& arguments) { return arguments.data_->values; }
+  static Arguments::Data& data(const Arguments& arguments) { return *arguments.data_; }
+  using ArgumentsData = Arguments::Data;
 };
 
 /// Returns `work()`. A core::Error leaves as an Error that names `file`.
@@ -49,6 +72,9 @@ std::optional<core::Backend> backend_of(Target target);
 void supply(const core::Program& program, const std::map<std::string, core::Value>& values, core::Arguments& arguments);
 /// The same for the defines and sizes of `options`.
 void supply(const core::Program& program, const Options& options, core::Arguments& arguments);
+
+/// The same for the numbers that were set. Throws if one does not suit its type.
+void supply(const core::Program& program, const std::map<std::string, Number>& numbers, core::Arguments& arguments);
 
 void make_folder(const std::filesystem::path& folder);
 

@@ -1,6 +1,9 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "api/internals.h"
+#include "io/text/expr_parser.h"
 #include "runtime/cuda/resources.h"
 #include "sdfuse/sdfuse.h"
 
@@ -14,6 +17,22 @@ core::FpMode to_core(FpMode mode) {
     case FpMode::Precise: break;
   }
   return core::FpMode::Precise;
+}
+
+std::optional<std::string> ask(const std::function<bool(const Proposal&)>& veto, const core::Remark& remark) {
+  Proposal proposal{.rule = std::string(name_of(remark.rule)), .message = remark.message, .bytes = remark.bytes};
+  for (const core::Origin& node : remark.nodes) proposal.nodes.push_back(node.id);
+  return veto(proposal) ? std::optional("the host forbids it") : std::nullopt;
+}
+
+core::Expr parse_condition(const std::string& text, const core::Program& program) {
+  const auto symbol = [&](const std::string& name, const std::vector<core::Expr>& subscripts) {
+    const bool is_known = subscripts.empty() && std::ranges::count(program.symbols, name) > 0;
+    return is_known ? std::optional(core::Operand{core::Expr::variable(name)}) : std::nullopt;
+  };
+  const core::Expr condition = parse_expr(text, core::NameResolver{symbol});
+  if (condition.type() != core::Type::Bool) throw core::Error(fmt::format("the assumption '{}' is no condition", text));
+  return condition;
 }
 
 }  // namespace
@@ -50,6 +69,8 @@ core::Options to_core(const Options& options, const core::Program& program) {
                        .hints = options.sizes,
                        .block_shape = options.block_shape,
                        .on_pass = options.on_pass};
+  for (const std::string& text : options.assumptions) result.assumptions.push_back(parse_condition(text, program));
+  if (options.veto) result.veto = [veto = options.veto](const core::Remark& remark) { return ask(veto, remark); };
   for (const std::string& name : options.disabled_rules) {
     const std::optional<core::Rule> rule = core::rule_named(name);
     if (!rule) throw Error(fmt::format("there is no rule '{}' to disable", name));

@@ -1,8 +1,12 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cctype>
 
 #include "api/internals.h"
+#include "graph/names.h"
 #include "graph/print.h"
+#include "graph/traverse.h"
 #include "io/file.h"
 #include "io/json/json.h"
 #include "io/load.h"
@@ -13,6 +17,8 @@ namespace sdfuse {
 
 static_assert(static_cast<int>(Type::U8) == static_cast<int>(core::Type::U8) &&
               static_cast<int>(Type::F64) == static_cast<int>(core::Type::F64));
+static_assert(static_cast<int>(Role::Out) == static_cast<int>(core::Role::Out) &&
+              static_cast<int>(Role::InOut) == static_cast<int>(core::Role::InOut));
 
 Program::Program(std::shared_ptr<const Data> data) : data_(std::move(data)) {}
 
@@ -35,10 +41,34 @@ const std::vector<std::string>& Program::symbols() const { return data_->graph.s
 std::vector<Parameter> Program::parameters() const {
   std::vector<Parameter> list;
   for (const core::ContainerPtr& argument : data_->graph.arguments) {
-    list.push_back({argument->name, static_cast<Type>(argument->type), {}, argument->role != core::Role::In});
+    list.push_back({argument->name, static_cast<Type>(argument->type), {}, static_cast<Role>(argument->role)});
     for (const core::Expr& extent : argument->shape) list.back().shape.push_back(to_string(extent));
+    for (const core::Expr& stride : argument->strides) list.back().strides.push_back(to_string(stride));
   }
   return list;
+}
+
+Program Program::with_layout(const std::string& argument, Layout layout) const {
+  return at_boundary(data_->file, [&] {
+    core::Program graph = data_->graph;
+    const auto found = std::ranges::find(graph.arguments, argument, &core::Container::name);
+    if (found == graph.arguments.end()) throw core::Error(fmt::format("there is no argument '{}'", argument));
+    if (layout > Layout::Strided) throw core::Error(fmt::format("the layout for '{}' is unknown", argument));
+    core::NameSupply names(graph);
+    core::Container array = **found;
+    array.strides.clear();
+    for (std::size_t d = 0; d < array.rank(); ++d) {
+      if (layout != Layout::Strided && d == (layout == Layout::RowMajor ? array.rank() - 1 : 0)) {
+        array.strides.push_back(core::Expr::integer(1));
+        continue;
+      }
+      array.strides.push_back(
+          core::Expr::variable(graph.symbols.emplace_back(names.fresh(fmt::format("{}_stride{}", argument, d)))));
+    }
+    *found = make_container(std::move(array));
+    graph.body = replace_containers(graph.body, {{argument, *found}});
+    return Internals::wrap(std::move(graph), data_->file);
+  });
 }
 
 std::string Program::to_text() const { return core::to_text(data_->graph); }

@@ -1,7 +1,10 @@
-# Makes the static library sdfuse_<name> from every source below the current folder.
+# Makes the static library sdfuse_<name> from every source below the current folder, but for those in EXCLUDE.
 function(sdfuse_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "PUBLIC;PRIVATE")
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "EXCLUDE" "PUBLIC;PRIVATE")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+  if(layer_EXCLUDE)
+    list(FILTER sources EXCLUDE REGEX "^${layer_EXCLUDE}/")
+  endif()
   add_library(sdfuse_${name} STATIC ${sources})
   target_link_libraries(sdfuse_${name} PUBLIC sdfuse_flags ${layer_PUBLIC} PRIVATE ${layer_PRIVATE})
 endfunction()

@@ -142,6 +142,7 @@ std::string Entry::size_signature() const {
 
 std::string Entry::run_signature() const {
   std::vector<std::string> parameters;
+  parameters.reserve(program_.arguments.size());
   for (const ContainerPtr& argument : program_.arguments) {
     parameters.push_back(argument_type(*argument) + " " + names_[argument->name]);
   }
@@ -235,6 +236,7 @@ std::string Entry::uniform_wrappers() const {
   sizes.reserve(program_.symbols.size());
   for (std::size_t i = 0; i < program_.symbols.size(); ++i) sizes.push_back(fmt::format("sizes[{}]", i));
   std::vector<std::string> values;
+  values.reserve(program_.arguments.size());
   for (const ContainerPtr& argument : program_.arguments) {
     values.push_back(fmt::format("{}static_cast<{}*>(arguments[{}])", is_pointer(*argument) ? "" : "*",
                                  c_type(argument->type), values.size()));

@@ -29,9 +29,9 @@ Expr fold_division(const Expr& raw) {
   }
   if (rest.constant % divisor == 0) whole.constant = rest.constant / divisor;
   rest.add(whole, -divisor);
-  const Expr remainder = rest.terms.empty()
-                             ? Expr::constant(apply(raw.op(), Value::integer(rest.constant), Value::integer(divisor)))
-                             : Expr::make(raw.op(), {rest.to_expr(), raw.operand(1)});
+  Expr remainder = rest.terms.empty()
+                       ? Expr::constant(apply(raw.op(), Value::integer(rest.constant), Value::integer(divisor)))
+                       : Expr::make(raw.op(), {rest.to_expr(), raw.operand(1)});
   if (raw.is(Op::Mod)) return remainder;
   whole.add(LinearForm::of(remainder));
   return whole.to_expr();

@@ -166,7 +166,9 @@ class Pipeline {
 }  // namespace
 
 Optimized optimize(const Program& program, const Options& options) {
-  return Pipeline(with_unique_names(bind_defines(program, options.defines)), options).run();
+  Program assumed = program;
+  assumed.assumptions.insert(assumed.assumptions.end(), options.assumptions.begin(), options.assumptions.end());
+  return Pipeline(with_unique_names(bind_defines(assumed, options.defines)), options).run();
 }
 
 }  // namespace sdfuse::core

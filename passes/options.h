@@ -8,6 +8,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "analysis/machine.h"
 #include "graph/program.h"
@@ -30,6 +31,8 @@ struct Options {
   std::map<std::string, Value> defines;
   /// Expected values of symbols. They steer choices; the result stays valid for all sizes.
   Sizes hints;
+  /// Conditions on the program's symbols, to add to its own assumptions.
+  std::vector<Expr> assumptions;
   std::set<Rule> disabled;
   /// Threads per CUDA block along x, y and z, instead of the shape that occupancy suggests.
   std::optional<std::array<int, 3>> block_shape;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/container/small_vector.hpp>
 #include <cstring>
 #include <functional>
 #include <set>
@@ -70,18 +71,23 @@ void check_assumptions(const Program& program, const Sizes& sizes) {
   }
 }
 
-void require_sizes(const Program& program, const Sizes& sizes) {
-  for (const std::string& symbol : program.symbols) {
-    if (!sizes.contains(symbol)) {
-      throw Error(
-          fmt::format("the symbol '{}' needs a value: none is given, and no array's shape determines it", symbol));
-    }
-  }
-  check_assumptions(program, sizes);
-}
-
 [[noreturn]] void fail_missing(const Container& argument) {
   throw Error(fmt::format("the argument '{}' is missing", argument.name));
+}
+
+// False if each dimension steps over all that have smaller strides.
+bool may_repeat_elements(const Array& array) {
+  std::vector<std::pair<std::int64_t, std::int64_t>> dimensions;
+  for (std::size_t d = 0; d < array.shape().size() && array.size() > 0; ++d) {
+    if (array.shape()[d] > 1) dimensions.emplace_back(array.strides()[d], array.shape()[d]);
+  }
+  std::ranges::sort(dimensions);
+  std::int64_t span = 1;
+  for (const auto& [stride, extent] : dimensions) {
+    if (stride < span) return true;
+    span += stride * (extent - 1);
+  }
+  return false;
 }
 
 void check_array(const Container& argument, const Array& array, const Sizes& sizes) {
@@ -97,20 +103,29 @@ void check_array(const Container& argument, const Array& array, const Sizes& siz
     throw Error(fmt::format("the argument '{}' has strides {}, but must have {}", argument.name,
                             to_string(array.strides()), to_string(strides)));
   }
-  const bool is_aligned = begin_of(array) % static_cast<std::size_t>(size_of(array.type())) == 0;
-  if ((array.data() == nullptr && (array.size() > 0 || argument.is_scalar())) || !is_aligned) {
-    throw Error(fmt::format("the argument '{}' is a null or misaligned pointer", argument.name));
+  if (argument.role != Role::In && !argument.strides.empty() && may_repeat_elements(array)) {
+    throw Error(fmt::format("the argument '{}' is written, but with strides {} its elements may overlap each other",
+                            argument.name, to_string(array.strides())));
   }
 }
 
-void check_overlap(const Program& program, const Arguments& arguments) {
+// Each call of a prepared program comes here, so this allocates nothing for a usual number of arguments.
+void check_placement(const Program& program, std::span<const Array* const> arrays) {
+  constexpr std::size_t kUsualArguments = 32;
   using Placed = std::pair<const Container*, const Array*>;
-  std::vector<Placed> placed;
-  for (const ContainerPtr& argument : program.arguments) {
-    const Array& array = arguments.arrays.at(argument->name);
-    if (array.size() > 0) placed.emplace_back(argument.get(), &array);
+  boost::container::small_vector<Placed, kUsualArguments> placed;
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    const Container& argument = *program.arguments[i];
+    const Array& array = *arrays[i];
+    const bool is_aligned = begin_of(array) % static_cast<std::size_t>(size_of(array.type())) == 0;
+    if ((array.data() == nullptr && (array.size() > 0 || argument.is_scalar())) || !is_aligned) {
+      throw Error(fmt::format("the argument '{}' is a null or misaligned pointer", argument.name));
+    }
+    if (array.size() > 0) placed.emplace_back(&argument, &array);
   }
-  std::ranges::stable_sort(placed, {}, [](const Placed& entry) { return begin_of(*entry.second); });
+  std::ranges::sort(placed, {}, [](const Placed& entry) {
+    return std::tuple(begin_of(*entry.second), std::string_view(entry.first->name));
+  });
   for (auto low = placed.begin(); low != placed.end(); ++low) {
     for (auto high = low + 1; high != placed.end() && begin_of(*high->second) < end_of(*low->second); ++high) {
       const Container& a = *low->first;
@@ -205,6 +220,16 @@ void check_sizes(const Program& program, const Sizes& sizes) {
   for_each_local(program.body, check_extents);
 }
 
+void require_sizes(const Program& program, const Sizes& sizes) {
+  for (const std::string& symbol : program.symbols) {
+    if (!sizes.contains(symbol)) {
+      throw Error(
+          fmt::format("the symbol '{}' needs a value: none is given, and no array's shape determines it", symbol));
+    }
+  }
+  check_assumptions(program, sizes);
+}
+
 Arguments complete_arguments(const Program& program, Arguments given) {
   for (const ContainerPtr& argument : program.arguments) {
     const auto found = given.arrays.find(argument->name);
@@ -232,12 +257,16 @@ Arguments complete_arguments(const Program& program, Arguments given) {
 
 void check_arguments(const Program& program, const Arguments& arguments) {
   require_sizes(program, arguments.sizes);
+  std::vector<const Array*> arrays;
   for (const ContainerPtr& argument : program.arguments) {
     const auto found = arguments.arrays.find(argument->name);
     if (found == arguments.arrays.end()) fail_missing(*argument);
     check_array(*argument, found->second, arguments.sizes);
+    arrays.push_back(&found->second);
   }
-  check_overlap(program, arguments);
+  check_placement(program, arrays);
 }
+
+void check_addresses(const Program& program, std::span<Array* const> arrays) { check_placement(program, arrays); }
 
 }  // namespace sdfuse::core

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 
 #include "graph/program.h"
@@ -28,6 +29,9 @@ Sizes infer_sizes(const Program& program, const Arguments& arguments);
 /// Throws Error if `sizes`, which may leave symbols open, break an assumption or make an array negative or too large.
 void check_sizes(const Program& program, const Sizes& sizes);
 
+/// Throws Error if a symbol has no value or an assumption is broken.
+void require_sizes(const Program& program, const Sizes& sizes);
+
 /// Makes a call of what a user gave: infers sizes, adds zeros for missing Out arguments, copies arrays into the strides
 /// that the program declares where they differ, and checks the result.
 Arguments complete_arguments(const Program& program, Arguments given);
@@ -35,5 +39,7 @@ Arguments complete_arguments(const Program& program, Arguments given);
 /// Throws Error, naming the symbol or argument, for one that is missing, a broken assumption, a wrong type, shape or
 /// stride, or a written array that overlaps another unless both are declared `may_alias`.
 void check_arguments(const Program& program, const Arguments& arguments);
+/// The part of that which depends on where the arrays are. They are in the order of the program's arguments.
+void check_addresses(const Program& program, std::span<Array* const> arrays);
 
 }  // namespace sdfuse::core

@@ -8,14 +8,6 @@
 namespace sdfuse::core {
 namespace {
 
-CompileJob host_job(GeneratedCode code) {
-  code.flags.insert(code.flags.end(), {"-shared", "-fPIC"});
-  return {.compiler = host_compiler(),
-          .flags = std::move(code.flags),
-          .source = {std::move(code.source_name), std::move(code.source)},
-          .libraries = std::move(code.libraries)};
-}
-
 class CpuExecutable final : public Executable {
  public:
   CpuExecutable(const Program& scheduled, const Options& options)
@@ -42,6 +34,14 @@ class CpuExecutable final : public Executable {
 };
 
 }  // namespace
+
+CompileJob host_job(GeneratedCode code) {
+  code.flags.insert(code.flags.end(), {"-shared", "-fPIC"});
+  return {.compiler = host_compiler(),
+          .flags = std::move(code.flags),
+          .source = {std::move(code.source_name), std::move(code.source)},
+          .libraries = std::move(code.libraries)};
+}
 
 std::unique_ptr<Executable> make_executable(const Program& scheduled, const Options& options, Backend backend) {
   if (backend == Backend::Cpu) return std::make_unique<CpuExecutable>(scheduled, options);

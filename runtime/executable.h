@@ -24,6 +24,9 @@ class Executable {
   virtual double run(Arguments& arguments) = 0;
 };
 
+/// The job that builds CPU code as a shared library.
+CompileJob host_job(GeneratedCode code);
+
 /// Generates, compiles (through the cache) and loads the result of schedule(), whose device must suit the backend.
 std::unique_ptr<Executable> make_executable(const Program& scheduled, const Options& options, Backend backend);
 

@@ -24,18 +24,22 @@ class LoadedEntry {
   /// throws Error for the other statuses. Safe to call from several threads, each with its own workspace.
   int run(const std::vector<void*>& arguments, const Sizes& sizes, void* workspace, void* stream = nullptr,
           void* blas = nullptr) const;
+  /// The same, with the sizes in the order of the program's symbols.
+  int run(const std::vector<void*>& arguments, const std::vector<std::int64_t>& sizes, void* workspace, void* stream,
+          void* blas) const;
+  std::vector<std::int64_t> in_order(const Sizes& sizes) const;
   const Library& library() const { return library_; }
 
  private:
   using SizeFunction = std::size_t(const std::int64_t*);
   using RunFunction = int(void* const*, const std::int64_t*, void*, void*, void*);
-
-  std::vector<std::int64_t> in_order(const Sizes& sizes) const;
+  using ConnectFunction = void(void (*)(int, void* const*));
 
   std::vector<std::string> symbols_;
   Library library_;
   SizeFunction* workspace_size_;
   RunFunction* run_;
+  ConnectFunction* connect_;  // Null without foreign calls.
 };
 
 }  // namespace sdfuse::core

@@ -84,6 +84,26 @@ class DomainFuser {
     return result;
   }
 
+  std::optional<Refusal> obstacle(std::size_t first, std::size_t second) {
+    if (!is_loop(first) || !is_loop(second)) return Refusal{.reason = Reason::DomainsDiffer};
+    std::vector<const std::string*> guides;  // The arrays that may line the loops up.
+    for (const Touches& touches : group(first).storages()) {
+      if (group(second).find(touches.storage) != nullptr) guides.push_back(&touches.storage);
+    }
+    guides.push_back(nullptr);
+    std::optional<Refusal> found;
+    for (const std::string* shared : guides) {
+      const Pairing pairing{group(first), group(second), false, shared, merge_, place_, context_};
+      auto legal = make_legal(pairing, align(pairing));
+      if (std::holds_alternative<Matches>(legal)) {
+        if (!ordering().find_between(first, second)) return std::nullopt;
+        return described(pairing, {.reason = Reason::PathThroughThird});
+      }
+      if (!found) found = described(pairing, std::get<Refusal>(std::move(legal)));
+    }
+    return found;
+  }
+
  private:
   bool is_loop(std::size_t node) const { return !nests_[node].loops().empty(); }
 
@@ -266,25 +286,27 @@ class DomainFuser {
     return text;
   }
 
+  /// A refusal that names no accesses gets those to the shared array.
+  Refusal described(const Pairing& pairing, Refusal refusal) {
+    if (!refusal.accesses.empty() || pairing.shared == nullptr) return refusal;
+    auto [earlier, later] = shared_accesses(pairing);
+    if (pairing.guest_runs_first) std::swap(earlier, later);
+    const Setting setting{context_.solver(), place_.facts, &Container::may_change};
+    Refusal result = Overlap(setting, *earlier.site, *later.site).refusal();
+    if (refusal.reason != Reason::DomainsDiffer || result.reason == Reason::Dependence) result.reason = refusal.reason;
+    if (!refusal.remedy.empty()) result.remedy = refusal.remedy;
+    return result;
+  }
+
   // A pair of maps is explained as maps, and any other pair as ordered loops.
   bool refuse(const Pairing& pairing, const Candidate& candidate, std::size_t first, std::size_t second,
               Refusal refusal, const std::string& detail = {}) {
     if (!context_.is_explaining() || candidate.shared == nullptr) return false;
     const bool are_maps = pairing.host.axes().front().direction == 0 && pairing.guest.axes().front().direction == 0;
     if (are_maps != (merge_ == Merge::SomeMaps) || !explained_.emplace(first, second).second) return false;
-    if (refusal.accesses.empty()) {
-      auto [earlier, later] = shared_accesses(pairing);
-      if (pairing.guest_runs_first) std::swap(earlier, later);
-      const Setting setting{context_.solver(), place_.facts, &Container::may_change};
-      Refusal described = Overlap(setting, *earlier.site, *later.site).refusal();
-      if (refusal.reason != Reason::DomainsDiffer || described.reason == Reason::Dependence)
-        described.reason = refusal.reason;
-      if (!refusal.remedy.empty()) described.remedy = refusal.remedy;
-      refusal = std::move(described);
-    }
     context_.refused(Rule::FuseDomain,
                      "cannot fuse " + both_loops(first, second) + (detail.empty() ? "" : ": " + detail),
-                     origins(first, second), std::move(refusal), candidate.bytes * place_.width);
+                     origins(first, second), described(pairing, std::move(refusal)), candidate.bytes * place_.width);
     return false;
   }
 
@@ -304,6 +326,13 @@ class DomainFuser {
 };
 
 }  // namespace
+
+std::optional<Refusal> obstacle_to_merging(const Body& body, std::size_t first, std::size_t second, const Place& place,
+                                           PassContext& context) {
+  const std::optional<Refusal> as_maps = DomainFuser(body, place, context, Merge::SomeMaps).obstacle(first, second);
+  if (!as_maps) return std::nullopt;
+  return DomainFuser(body, place, context, Merge::Ordered).obstacle(first, second);
+}
 
 Body fuse_by_domain(const Body& body, const Place& place, PassContext& context, Merge merge) {
   Body parts = with_branches_distributed(body, context);

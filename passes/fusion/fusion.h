@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "passes/context.h"
 
@@ -18,6 +20,10 @@ enum class Merge : std::uint8_t {
 
 /// Merges loops that any number of other nodes may separate, the most shared bytes first, until no pair is left.
 Body fuse_by_domain(const Body& body, const Place& place, PassContext& context, Merge merge);
+
+/// Why no level of Merge may join the nodes at these two positions, whatever the profit. `context` must be explaining.
+std::optional<Refusal> obstacle_to_merging(const Body& body, std::size_t first, std::size_t second, const Place& place,
+                                           PassContext& context);
 
 /// Moves maps outward through the ordered loop around them, with copies of its cheap private statements.
 Body lift_maps(const Body& body, const Place& place, PassContext& context);

@@ -156,6 +156,7 @@ void Group::absorb(Group&& guest, const std::vector<AxisMatch>& matches, bool gu
   const auto replace_placements = [&](std::list<Member>& members, const auto& placement_for) {
     for (Member& member : members) {
       std::vector<Placement> placements;
+      placements.reserve(matches.size());
       for (const AxisMatch& match : matches) placements.push_back(placement_for(match, member));
       member.placements = std::move(placements);
     }

@@ -57,6 +57,7 @@ Body pack_maps(const Body& body, const Place& place, PassContext& context) {
   for (Level& level : levels_of(body, place, context)) {
     append(result, level.others);
     std::vector<Origin> origins;
+    origins.reserve(level.maps.size());
     for (const NodePtr& map : level.maps) origins.push_back(map->origin);
     if (level.maps.size() < 2 || !context.allows(Rule::Pack) ||
         !context.approve(Rule::Pack, fmt::format("packed {} independent loops into one launch", origins.size()),

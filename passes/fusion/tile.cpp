@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -80,11 +81,12 @@ class TileGroup {
       corners.push_back(range.low + Expr::variable(index) * shape[axis]);
     }
     Body body;
-    for (auto stage = stages_.rbegin(); stage != stages_.rend(); ++stage) append(body, in_tile(*stage, shape, corners));
+    for (const Stage& stage : std::views::reverse(stages_)) append(body, in_tile(stage, shape, corners));
     for (const Stage& stage : stages_) {
       for (const Site* output : stage.outputs) body = with_buffer(body, stage, output->memlet, shape, corners);
     }
     std::vector<const Loop*> loops;
+    loops.reserve(tiles.size());
     for (const Loop& tile : tiles) loops.push_back(&tile);
     return wrap_in_loops(last.nest.origin(), loops, std::move(body));
   }

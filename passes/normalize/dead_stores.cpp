@@ -29,6 +29,7 @@ bool is_hidden(const Setting& setting, const Site& store, const Body& later, boo
   const StorageEffects* storage = effects.find(*store.memlet.container());
   if (storage == nullptr) return false;
   std::vector<const Site*> writes;
+  writes.reserve(storage->writes.size());
   for (const Site& write : storage->writes) writes.push_back(&write);
   if (!is_last_use && !is_covered_by(setting, store, writes)) return false;
   return std::ranges::all_of(storage->sites(), [&](const Site* site) {

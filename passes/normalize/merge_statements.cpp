@@ -73,7 +73,7 @@ class StatementMerger {
         const auto found = part.is(Op::Load) ? definitions.find(part.name()) : definitions.end();
         if (found == definitions.end() || found->second.time == 0) return part;
         NodePtr& definition = earlier.nodes[found->second.position];
-        const Expr value = definition->as<Tasklet>()->value;
+        Expr value = definition->as<Tasklet>()->value;
         const bool belongs_here =
             definition->origin.location == user->origin.location || value.is(Op::Load) || size == 1;
         const bool fits = size == 1 || size + value.size() <= kLargestMergedExpression;

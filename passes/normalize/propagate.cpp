@@ -131,7 +131,7 @@ class Propagator {
 
   Expr evaluated(const Expr& original) {
     if (!original.has_load()) return original;
-    const Expr expr = map_operands(original, [&](const Expr& operand) { return evaluated(operand); });
+    Expr expr = map_operands(original, [&](const Expr& operand) { return evaluated(operand); });
     if (expr.is(Op::Load) && !expr.operands().empty()) {
       if (Expr stored = forwarded(expr, Use::Value)) return stored;
     }

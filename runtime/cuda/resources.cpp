@@ -68,7 +68,7 @@ std::string fault_of(const KernelResources& resources) {
 }
 
 /// Also forbids packs, or else fusions, that would join some of `nodes` with others.
-Options keeping_apart(Options options, std::set<int> nodes, bool in_packs, std::string why) {
+Options keeping_apart(Options options, const std::set<int>& nodes, bool in_packs, const std::string& why) {
   options.veto = [=, earlier = std::move(options.veto)](const Remark& proposal) -> std::optional<std::string> {
     const auto inside =
         std::ranges::count_if(proposal.nodes, [&](const Origin& node) { return nodes.contains(node.id); });
@@ -92,7 +92,7 @@ Trial with_fusions_cut(const Program& program, Trial best) {
     const int middle = first + (*worst.nodes.rbegin() - first + 1) / 2;
     std::set<int> earlier;
     for (int id = first; id < middle; ++id) earlier.insert(id);
-    Trial trial(program, keeping_apart(best.options, std::move(earlier), false, fault_of(worst.resources)));
+    Trial trial(program, keeping_apart(best.options, earlier, false, fault_of(worst.resources)));
     if (trial.cost >= best.cost) break;
     best = std::move(trial);
   }
@@ -136,7 +136,7 @@ Options fitted_to_resources(const Program& program, const Options& options) {
     if (kernel.waste > 0) hungry.insert(kernel.nodes.begin(), kernel.nodes.end());
   }
   quiet.veto = apart.options.veto;
-  const Trial trial(program, keeping_apart(quiet, std::move(hungry), true, fault));
+  const Trial trial(program, keeping_apart(quiet, hungry, true, fault));
   Options result = options;
   if (trial.cost < best.cost) result.veto = trial.options.veto;
   return result;

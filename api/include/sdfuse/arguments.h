@@ -1,24 +1,32 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "sdfuse/program.h"
 
+#pragma GCC visibility push(default)
 namespace sdfuse {
 
-/// An array in host memory that someone else owns.
+/// An array that someone else owns.
 struct ArrayView {
   void* data = nullptr;
   Type type = Type::F64;
   std::vector<std::int64_t> shape;    ///< Empty for a scalar.
   std::vector<std::int64_t> strides;  ///< In elements. Empty means dense and row-major.
+  bool on_device = false;             ///< Whether `data` points into a GPU's memory.
 };
 
-/// The arrays, scalars and sizes of a call, by name. Sizes that the arrays' shapes determine need not be set.
+/// What a `call` node runs, on the thread that runs the program. Values arrive as scalars. It may throw.
+using Function = std::function<void(const std::vector<ArrayView>& arguments)>;
+
+/// The arrays, scalars and sizes of a call, by name. Sizes that the arrays determine need not be set.
+/// One thread at a time may use them. Keep them between calls: only what has changed is checked again.
 class Arguments {
  public:
   Arguments();
@@ -34,7 +42,13 @@ class Arguments {
 
   /// Uses the caller's memory in place, so it must outlive every use of these arguments.
   void bind(const std::string& name, const ArrayView& array);
-  void set_size(const std::string& symbol, std::int64_t value);
+  /// For a symbol or a scalar input. An integer type takes only the values that it holds exactly.
+  void set(const std::string& name, Number value);
+  void set_function(const std::string& name, Function function);
+  /// Memory for the temporaries, aligned to 16 bytes and on the arrays' side. Without it, the host's is allocated once.
+  void set_workspace(void* memory, std::size_t bytes);
+  /// For arrays on a device: a cudaStream_t, and a cublasHandle_t if the program has a matrix product.
+  void set_stream(void* stream, void* blas = nullptr);
   /// Good until the name is bound again.
   ArrayView view(const std::string& name);
 
@@ -49,3 +63,4 @@ class Arguments {
 };
 
 }  // namespace sdfuse
+#pragma GCC visibility pop

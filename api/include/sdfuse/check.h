@@ -5,6 +5,7 @@
 
 #include "sdfuse/arguments.h"
 
+#pragma GCC visibility push(default)
 namespace sdfuse {
 
 struct Verdict {
@@ -26,3 +27,4 @@ std::string to_text(const Verdict& verdict);
 std::string to_json(const Verdict& verdict);
 
 }  // namespace sdfuse
+#pragma GCC visibility pop

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -7,6 +8,7 @@
 
 #include "sdfuse/arguments.h"
 
+#pragma GCC visibility push(default)
 namespace sdfuse {
 
 /// Generated code. It needs no sdfuse library.
@@ -17,34 +19,38 @@ struct Code {
   std::string header;
   std::vector<std::string> compile_flags;  ///< What the source needs to keep its promises and its speed.
   std::vector<std::string> link_flags;
+  std::string fortran_name;  ///< Such as `column_interface.f90`.
+  std::string fortran;       ///< A module that declares what the header does.
 };
 
 /// Optimizes the program and prints it for the target.
 Code emit(const Program& program, const Options& options = {});
-/// Writes both files, making the folder if need be.
-void save(const Code& code, const std::filesystem::path& folder);
+/// Writes the source and the header, making the folder if need be.
+void save(const Code& code, const std::filesystem::path& folder, bool with_fortran = false);
 /// The names and flags, without the code.
 std::string to_json(const Code& code);
 
-/// A program that is ready to run. One thread at a time may use it.
+/// A program that is ready to run. Copies are cheap, and threads may call one at once, each with its own Arguments.
 class Executable {
  public:
   /// Optimizes and compiles the program, or finds it in the cache on disk.
   explicit Executable(const Program& program, const Options& options = {});
 
-  Executable(Executable&& other) noexcept;
-  Executable& operator=(Executable&& other) noexcept;
-  ~Executable();
-
   /// Updates the arguments in place. They are checked first, so an Error about them leaves them as they were.
-  void run(Arguments& arguments);
-  /// Like run(), but `repeats` times, each from the same inputs. Returns the seconds of each call.
-  std::vector<double> time(Arguments& arguments, int repeats);
+  /// With arrays on a device it only enqueues the work. A GPU works on copies of arrays on the host, and waits.
+  void run(Arguments& arguments) const;
+  /// Like run(), but `repeats` times, each from the same inputs on the host. Returns the seconds of each call.
+  std::vector<double> time(Arguments& arguments, int repeats) const;
+
+  std::size_t workspace_size(Arguments& arguments) const;
+  /// The type, shape and strides that an argument needs beside the others, so that the caller can allocate it.
+  ArrayView layout_of(const std::string& argument, Arguments& others) const;
 
  private:
   struct Data;
 
-  std::unique_ptr<Data> data_;
+  std::shared_ptr<Data> data_;
 };
 
 }  // namespace sdfuse
+#pragma GCC visibility pop

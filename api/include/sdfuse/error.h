@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#pragma GCC visibility push(default)
 namespace sdfuse {
 
 /// Bad input, or a request that cannot be met. The message names the place and the cause.
@@ -12,3 +13,4 @@ class Error : public std::runtime_error {
 };
 
 }  // namespace sdfuse
+#pragma GCC visibility pop

@@ -12,6 +12,7 @@
 #include "sdfuse/error.h"
 
 // Reading compiled CUDA kernels and describing their launches to the hardware: see docs/launch.md. Sizes are in bytes.
+#pragma GCC visibility push(default)
 namespace sdfuse {
 
 struct Kernel {
@@ -90,3 +91,4 @@ std::string to_text(const Cubin& cubin);
 std::string to_json(const Cubin& cubin);
 
 }  // namespace sdfuse
+#pragma GCC visibility pop

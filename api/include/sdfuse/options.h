@@ -11,6 +11,7 @@
 #include <variant>
 #include <vector>
 
+#pragma GCC visibility push(default)
 namespace sdfuse {
 
 enum class Target : std::uint8_t {
@@ -28,6 +29,14 @@ enum class FpMode : std::uint8_t {
 
 using Number = std::variant<std::int64_t, double>;
 
+/// A fusion that the optimizer has proved legal and expects to pay.
+struct Proposal {
+  std::string rule;
+  std::string message;
+  std::vector<int> nodes;  ///< The loops or statements of the input that stand for its parts.
+  double bytes = 0;        ///< The estimated traffic that it saves.
+};
+
 /// Set fields by name: later releases add to them.
 struct Options {
   Target target = Target::Cpu;
@@ -39,15 +48,23 @@ struct Options {
   /// Values of symbols for the cost model, for reports, and for loading or generating arguments. The code stays valid
   /// for all sizes. Names that the program lacks are ignored.
   std::map<std::string, std::int64_t> sizes;
+  /// Conditions on symbols, such as `N % 8 == 0`. The optimizer may rely on them, and each call checks them.
+  std::vector<std::string> assumptions;
   /// Names from rules().
   std::set<std::string> disabled_rules;
   /// Threads per CUDA block along x, y and z, instead of the shape that occupancy suggests.
   std::optional<std::array<int, 3>> block_shape;
   /// For CUDA: compiles with NVRTC, and splits the packs and fusions that spill or lose too much occupancy.
   bool check_resources = false;
+  /// Returns true to forbid a fusion, a lift or a pack. It may be asked about one more than once.
+  std::function<bool(const Proposal&)> veto;
   /// Told of each of the optimizer's passes after it has run. The names may change between releases.
   std::function<void(std::string_view pass, double seconds)> on_pass;
 };
+
+/// Sets an option from text, as a configuration file or a command line gives it. The keys are `target`, `arch`,
+/// `optimize`, `fp`, `define`, `size`, `disable`, `assume`, `block` and `check-resources`.
+void set_option(Options& options, const std::string& key, const std::string& value);
 
 struct Rule {
   std::string name;
@@ -57,3 +74,4 @@ struct Rule {
 std::vector<Rule> rules();
 
 }  // namespace sdfuse
+#pragma GCC visibility pop

@@ -9,15 +9,27 @@
 #include "sdfuse/error.h"
 #include "sdfuse/options.h"
 
+#pragma GCC visibility push(default)
 namespace sdfuse {
 
 enum class Type : std::uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F32, F64 };
+
+/// Elements that the program does not write keep their values, so Out only says that it needs none of them.
+enum class Role : std::uint8_t { In, Out, InOut };
+
+/// Which strides of an array each call gives.
+enum class Layout : std::uint8_t {
+  RowMajor,     ///< All but the last, which is 1. So the rows may be padded.
+  ColumnMajor,  ///< All but the first, which is 1.
+  Strided,      ///< All.
+};
 
 struct Parameter {
   std::string name;
   Type type = Type::F64;
   std::vector<std::string> shape;  ///< Expressions in the program's symbols. Empty for a scalar.
-  bool written = false;
+  Role role = Role::In;
+  std::vector<std::string> strides;  ///< In elements. Empty means dense and row-major.
 };
 
 /// A valid, immutable graph. Copies are cheap, and threads may share one.
@@ -32,9 +44,14 @@ class Program {
   const std::vector<std::string>& symbols() const;
   std::vector<Parameter> parameters() const;
 
+  /// The same program for an argument in another layout. Each stride that this leaves open is a new symbol,
+  /// `<argument>_stride<dimension>`, which a call infers from the array.
+  Program with_layout(const std::string& argument, Layout layout) const;
+
   std::string to_text() const;
   std::string to_json() const;
-  /// In the format that the extension names: `.sfg` or `.json`. The file is replaced whole or left as it was.
+  /// In the format that the extension names: `.sfg`, `.json` or DaCe's `.sdfg`. The file is replaced whole or left as
+  /// it was.
   void save(const std::filesystem::path& file) const;
 
  private:
@@ -48,4 +65,9 @@ class Program {
 /// The program after fusion and storage shrinking, not yet mapped to threads.
 Program optimize(const Program& program, const Options& options = {});
 
+/// Equal in every process for one release of sdfuse, one program and one set of options, whatever the program's file is
+/// called. It cannot take Options::veto into account.
+std::string cache_key(const Program& program, const Options& options = {});
+
 }  // namespace sdfuse
+#pragma GCC visibility pop

@@ -32,7 +32,7 @@ std::vector<Item> with_chunk(std::vector<Item> items, const Item& chunk, bool ch
 }
 
 NodePtr combine(const Origin& origin, const Update& update, const Expr& partial, int tree_depth) {
-  const NodePtr fold = make_node(origin, Tasklet{update.target, partial, update.op, tree_depth});
+  NodePtr fold = make_node(origin, Tasklet{update.target, partial, update.op, tree_depth});
   const Container& target = *update.target.container();
   if (update.is_certain || (target.is_scalar() && !target.is_argument())) return fold;
   return make_node(origin, Branch{has_effect(update.op, partial), {.nodes = {fold}}, {}});

@@ -111,7 +111,7 @@ Body prepare(Context& context, const Body& body) {
 }
 
 NodePtr without_mappings(const NodePtr& node) {
-  const NodePtr inside = map_bodies(node, [](const Body& body) {
+  NodePtr inside = map_bodies(node, [](const Body& body) {
     Body result = body;
     for (NodePtr& child : result.nodes) child = without_mappings(child);
     return result;

@@ -138,7 +138,7 @@ std::optional<Stage> with_transposed_tiles(Context& context, const Stage& stage)
              !has_plain_subscripts(memlet) || !is_surely_read(band.body, memlet) || feeds(used, footprint_of(memlet));
     });
     if (transposed.empty() || transposed.size() > kMostTiles || rows.step != 1 ||
-        std::min(context.trips(rows), context.trips(columns)) < kTileSide / 2) {
+        std::min(context.trips(rows), context.trips(columns)) < kTileSide / 2.0) {
       continue;
     }
     Stage tiled{{band.origin, band.loops}, Worker::Team, stage.atomic};

@@ -1,6 +1,7 @@
 #include "passes/schedule/cuda/team.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "passes/schedule/cuda/barriers.h"
 #include "passes/schedule/cuda/collisions.h"
@@ -94,8 +95,8 @@ class Sharing {
     if (context_.is_hinted(last) && context_.estimate(last) >= 4 * width) {
       // The threads share long rows, and each goes down the other loops.
       const Band others{band.origin, {band.loops.begin(), band.loops.end() - 1}};
-      for (auto loop = others.loops.rbegin(); loop != others.loops.rend(); ++loop) {
-        band.body = {.nodes = {in_order(around(band.origin, *loop, band.body).nodes[0])}};
+      for (const Loop& loop : std::views::reverse(others.loops)) {
+        band.body = {.nodes = {in_order(around(band.origin, loop, band.body).nodes[0])}};
       }
       band.loops = {band.loops.back()};
     }

@@ -1,0 +1,31 @@
+#include <fmt/core.h>
+
+#include <boost/uuid/name_generator_sha1.hpp>
+#include <boost/uuid/uuid_io.hpp>
+
+#include "sdfuse/sdfuse.h"
+
+namespace sdfuse {
+
+std::string cache_key(const Program& program, const Options& options) {
+  std::string text;
+  const auto add = [&](std::string_view label, const std::string& value) {
+    text += fmt::format("{} {}\n{}\n", label, value.size(), value);
+  };
+  add("version", version());
+  add("program", program.to_text());
+  add("arch", options.arch);
+  add("modes", fmt::format("{} {} {} {}", static_cast<int>(options.target), options.optimize,
+                           static_cast<int>(options.fp), options.check_resources));
+  for (const auto& [name, number] : options.defines) {
+    add("define", std::visit([&](auto value) { return fmt::format("{}={}:{}", name, number.index(), value); }, number));
+  }
+  for (const auto& [name, size] : options.sizes) add("size", fmt::format("{}={}", name, size));
+  for (const std::string& condition : options.assumptions) add("assume", condition);
+  for (const std::string& rule : options.disabled_rules) add("disable", rule);
+  if (const auto& block = options.block_shape)
+    add("block", fmt::format("{},{},{}", (*block)[0], (*block)[1], (*block)[2]));
+  return to_string(boost::uuids::name_generator_sha1({})(text.data(), text.size()));
+}
+
+}  // namespace sdfuse

@@ -1,0 +1,33 @@
+#include "api/internals.h"
+#include "codegen/fortran.h"
+#include "io/file.h"
+#include "passes/schedule/schedule.h"
+#include "sdfuse/compile.h"
+
+namespace sdfuse {
+
+Code emit(const Program& program, const Options& options) {
+  if (options.target == Target::Interpreter) throw Error("the interpreter has no code to emit");
+  return at_boundary(Internals::file(program), [&] {
+    const core::Options settings = to_core(options, Internals::graph(program));
+    const core::Program scheduled =
+        schedule(core::optimize(Internals::graph(program), settings).program, settings).program;
+    core::GeneratedCode code = generate(scheduled, settings);
+    std::string fortran_name = std::filesystem::path(code.header_name).stem().string() + "_interface.f90";
+    return Code{std::move(code.source_name), std::move(code.source),
+                std::move(code.header_name), std::move(code.header),
+                std::move(code.flags),       std::move(code.libraries),
+                std::move(fortran_name),     fortran_interface(scheduled, settings.device)};
+  });
+}
+
+void save(const Code& code, const std::filesystem::path& folder, bool with_fortran) {
+  make_folder(folder);
+  at_boundary(folder, [&] {
+    core::replace_file(folder / code.source_name, code.source);
+    core::replace_file(folder / code.header_name, code.header);
+    if (with_fortran) core::replace_file(folder / code.fortran_name, code.fortran);
+  });
+}
+
+}  // namespace sdfuse

@@ -1,0 +1,116 @@
+#include <fmt/core.h>
+
+#include <charconv>
+
+#include "sdfuse/error.h"
+#include "sdfuse/options.h"
+
+namespace sdfuse {
+namespace {
+
+template <typename T>
+using Choices = std::vector<std::pair<std::string, T>>;
+
+[[noreturn]] void reject(const std::string& text, std::string_view wanted) {
+  throw Error(fmt::format("'{}' is not {}", text, wanted));
+}
+
+template <typename T>
+std::optional<T> number_in(std::string_view text) {
+  T number{};
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return status == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
+
+template <typename T>
+T read_choice(const std::string& text, const Choices<T>& choices) {
+  std::string names;
+  for (const auto& [name, value] : choices) {
+    if (name == text) return value;
+    names += (names.empty() ? "" : ", ") + name;
+  }
+  reject(text, "one of " + names);
+}
+
+bool read_switch(const std::string& text) { return read_choice<bool>(text, {{"0", false}, {"1", true}}); }
+
+std::pair<std::string, std::string> split_setting(const std::string& text) {
+  const std::size_t sign = text.rfind('=');
+  if (sign == std::string::npos || sign == 0) reject(text, "of the form NAME=VALUE");
+  return {text.substr(0, sign), text.substr(sign + 1)};
+}
+
+Number read_number(const std::string& text) {
+  if (text == "true" || text == "True") return std::int64_t{1};
+  if (text == "false" || text == "False") return std::int64_t{0};
+  if (const auto integer = number_in<std::int64_t>(text)) return *integer;
+  if (const auto real = number_in<double>(text)) return *real;
+  reject(text, "a number");
+}
+
+void set_target(Options& options, const std::string& text) {
+  options.target = read_choice<Target>(text, {{"cpu", Target::Cpu},
+                                              {"cuda", Target::Cuda},
+                                              {"cuda-emu", Target::CudaEmulated},
+                                              {"interp", Target::Interpreter}});
+}
+
+void set_fp(Options& options, const std::string& text) {
+  options.fp =
+      read_choice<FpMode>(text, {{"exact", FpMode::Exact}, {"precise", FpMode::Precise}, {"fast", FpMode::Fast}});
+}
+
+void add_define(Options& options, const std::string& text) {
+  const auto [name, value] = split_setting(text);
+  options.defines[name] = read_number(value);
+}
+
+void add_size(Options& options, const std::string& text) {
+  const auto [name, value] = split_setting(text);
+  const auto size = number_in<std::int64_t>(value);
+  if (!size) reject(value, "an integer");
+  options.sizes[name] = *size;
+}
+
+void disable(Options& options, const std::string& text) {
+  Choices<std::string> choices;
+  for (const Rule& rule : rules()) choices.emplace_back(rule.name, rule.name);
+  options.disabled_rules.insert(read_choice(text, choices));
+}
+
+void set_block(Options& options, const std::string& text) {
+  std::array shape = {1, 1, 1};
+  std::size_t start = 0;
+  for (int& threads : shape) {
+    const std::size_t comma = text.find(',', start);
+    const std::string part = text.substr(start, comma - start);
+    threads = number_in<int>(part).value_or(0);
+    if (threads < 1) reject(part, "a count of 1 or more");
+    if (comma == std::string::npos) {
+      options.block_shape = shape;
+      return;
+    }
+    start = comma + 1;
+  }
+  reject(text, "of the form X,Y,Z");
+}
+
+}  // namespace
+
+void set_option(Options& options, const std::string& key, const std::string& value) {
+  using Text = const std::string&;
+  read_choice<void (*)(Options&, Text)>(
+      key, {{"target", set_target},
+            {"arch", [](Options& all, Text text) { all.arch = text; }},
+            {"optimize", [](Options& all, Text text) { all.optimize = read_switch(text); }},
+            {"fp", set_fp},
+            {"define", add_define},
+            {"size", add_size},
+            {"disable", disable},
+            {"assume", [](Options& all, Text text) { all.assumptions.push_back(text); }},
+            {"block", set_block},
+            {"check-resources", [](Options& all, Text text) { all.check_resources = read_switch(text); }}})(options,
+                                                                                                            value);
+}
+
+}  // namespace sdfuse

@@ -1,0 +1,12 @@
+# Makes sdfuse::fortran if the host has enabled Fortran. A .mod file suits one compiler only, so the host builds it.
+function(sdfuse_add_fortran_module folder)
+  if(NOT CMAKE_Fortran_COMPILER_LOADED OR TARGET sdfuse_fortran)
+    return()
+  endif()
+  set(modules ${CMAKE_CURRENT_BINARY_DIR}/sdfuse_modules)
+  add_library(sdfuse_fortran STATIC EXCLUDE_FROM_ALL ${folder}/sdfuse_c.f90 ${folder}/sdfuse.f90)
+  add_library(sdfuse::fortran ALIAS sdfuse_fortran)
+  set_target_properties(sdfuse_fortran PROPERTIES Fortran_MODULE_DIRECTORY ${modules} POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(sdfuse_fortran INTERFACE ${modules})
+  target_link_libraries(sdfuse_fortran PUBLIC sdfuse::sdfuse)
+endfunction()
