@@ -17,6 +17,9 @@ constexpr std::size_t kMostSharing = 4;
 constexpr std::size_t kMostMemlets = 48;
 
 using MemletList = std::vector<const Memlet*>;
+// Both hold the latest box first, so that an edge comes after those that imply it.
+using Inputs = std::map<std::size_t, MemletList, std::greater<>>;  // By access node.
+using Predecessors = std::set<std::size_t, std::greater<>>;
 
 /// The current value of a container.
 struct Version {
@@ -34,17 +37,14 @@ class Connector {
   }
 
   void add(Step step) {
-    const std::map<std::size_t, MemletList> inputs = gather_inputs(step.movement.reads);
+    const Inputs inputs = gather_inputs(step.movement.reads);
     const std::size_t box = add_box(std::move(step.box));
-    // Latest first, so that an edge which another implies is seen to be.
-    for (auto input = inputs.rbegin(); input != inputs.rend(); ++input) {
-      const auto& [access, memlets] = *input;
+    for (const auto& [access, memlets] : inputs) {
       if (is_thicket_ && ancestors_[box].contains(access)) continue;
       add_edge(memlet_edge(sheet_.boxes[access], memlets), access, box);
     }
-    const std::set<std::size_t> earlier = must_follow(step.movement);
-    for (auto other = earlier.rbegin(); other != earlier.rend(); ++other) {
-      if (!ancestors_[box].contains(*other)) add_edge({}, *other, box);
+    for (const std::size_t other : must_follow(step.movement)) {
+      if (!ancestors_[box].contains(other)) add_edge({}, other, box);
     }
     for (const auto& [name, memlet] : step.movement.reads) versions_[name].readers.push_back(box);
     add_outputs(step.movement.writes, box);
@@ -76,9 +76,8 @@ class Connector {
     return bundles;
   }
 
-  // The memlets that come from each access node.
-  std::map<std::size_t, MemletList> gather_inputs(const Memlets& reads) {
-    std::map<std::size_t, MemletList> inputs;
+  Inputs gather_inputs(const Memlets& reads) {
+    Inputs inputs;
     MemletList unshown;
     for (const auto& [name, memlet] : reads) {
       const Version& version = versions_[name];
@@ -93,8 +92,8 @@ class Connector {
     return inputs;
   }
 
-  std::set<std::size_t> must_follow(const Movement& movement) {
-    std::set<std::size_t> earlier;
+  Predecessors must_follow(const Movement& movement) {
+    Predecessors earlier;
     if (fence_) earlier.insert(*fence_);
     if (movement.is_fence) earlier.insert(steps_.begin(), steps_.end());
     for (const auto& [name, memlet] : movement.writes) {

@@ -21,7 +21,8 @@ std::string printable_lines(std::string_view text) {
 // The script knows the defaults, and large programs are mostly those.
 Json without_empty(Json object) {
   for (auto entry = object.begin(); entry != object.end();) {
-    entry = entry->empty() || *entry == "" ? object.erase(entry) : std::next(entry);
+    const bool is_empty = entry->is_string() ? entry->get_ref<const std::string&>().empty() : entry->empty();
+    entry = is_empty ? object.erase(entry) : std::next(entry);
   }
   return object;
 }

@@ -53,7 +53,7 @@ std::size_t width_of(const Character& character) {
 
 // The bytes of the characters from `first` on that fit in `width` columns.
 template <typename Iterator>
-std::size_t bytes_within(Iterator first, Iterator last, std::size_t width) {
+std::size_t bytes_within(Iterator first, const Iterator& last, std::size_t width) {
   std::size_t bytes = 0;
   for (; first != last && width_of(*first) <= width; ++first) {
     width -= width_of(*first);
