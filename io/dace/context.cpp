@@ -59,6 +59,12 @@ std::optional<Tasklet> resolving(const Expr& target, const Expr& value, const st
     return type == Type::Bool && expr.is(Op::Cast) ? expr.operand(0) : expr;
   };
   const Expr body = uncast(applied(lambda, old_value, new_value));
+  if (body.is(Op::Select) && is_float(type)) {
+    for (const Op op : {Op::FMin, Op::FMax}) {
+      if (body == applied("lambda a, b: " + resolution_formula(op), old_value, new_value))
+        return Tasklet{target, value, op};
+    }
+  }
   if (body.operands().size() != 2) return std::nullopt;
   const Expr left = uncast(body.operand(0));
   const Expr right = uncast(body.operand(1));

@@ -290,12 +290,9 @@ class Reader {
       }
     }
     for (const Json& edge : member(json, "edges")) {
-      const int source = position_of(required(edge, "src"), state.nodes.size());
-      const int target = position_of(required(edge, "dst"), state.nodes.size());
-      state.nodes[source].outputs.push_back(static_cast<int>(state.edges.size()));
-      state.nodes[target].inputs.push_back(static_cast<int>(state.edges.size()));
-      state.edges.push_back({source, target, plain_text(member(edge, "src_connector")),
-                             plain_text(member(edge, "dst_connector")), memlet_of(edge_data(edge))});
+      state.add_edge({position_of(required(edge, "src"), state.nodes.size()),
+                      position_of(required(edge, "dst"), state.nodes.size()), plain_text(member(edge, "src_connector")),
+                      plain_text(member(edge, "dst_connector")), memlet_of(edge_data(edge))});
     }
   }
 

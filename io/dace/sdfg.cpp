@@ -10,6 +10,12 @@ namespace sdfuse::core::dace {
 PlacedError::PlacedError(const std::string& place, const SourceLocation& location, const std::string& cause)
     : Error(place + (location.known() ? " (" + to_string(location) + ")" : "") + ": " + cause) {}
 
+void State::add_edge(DataEdge edge) {
+  nodes[edge.source].outputs.push_back(static_cast<int>(edges.size()));
+  nodes[edge.target].inputs.push_back(static_cast<int>(edges.size()));
+  edges.push_back(std::move(edge));
+}
+
 void refuse(const std::string& construct) { throw Error(construct + " is not supported"); }
 
 std::optional<Type> dace_type(const std::string& name) {
@@ -32,6 +38,19 @@ std::optional<Type> dace_type(const std::string& name) {
   });
   const auto* found = std::ranges::find(kTypes, name, &std::pair<std::string_view, Type>::first);
   return found == kTypes.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::string dace_name(Type type) {
+  if (type == Type::Bool) return "bool";
+  return (is_float(type) ? "float" : is_signed(type) ? "int" : "uint") + std::to_string(8 * size_of(type));
+}
+
+std::string resolution_formula(Op op) {
+  const std::string spelling(info(op).spelling);
+  // C's fmin and fmax may return either zero.
+  if (op == Op::FMin) return "b if a != a or b < a or (b == a and copysign(1, b) < 0) else a";
+  if (op == Op::FMax) return "b if a != a or b > a or (b == a and copysign(1, b) > 0) else a";
+  return op == Op::Min || op == Op::Max ? spelling + "(a, b)" : "a " + spelling + " b";
 }
 
 }  // namespace sdfuse::core::dace

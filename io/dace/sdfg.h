@@ -10,10 +10,12 @@
 #include <vector>
 
 #include "graph/error.h"
+#include "graph/op.h"
 #include "graph/type.h"
 
 // An SDFG as DaCe saved it, with defaults filled in and the differences between versions removed.
 // Expressions are still text, since their meaning depends on where the graph is nested.
+// The export builds the same structures; what only it fills in is marked "for writing".
 namespace sdfuse::core::dace {
 
 struct Graph;
@@ -34,6 +36,8 @@ struct Memlet {
   bool subset_is_source = true;  ///< Decides only for a copy of an array onto itself.
   std::string resolution;        ///< A Python lambda of (old, new), or empty.
   bool dynamic = false;
+  std::string volume = "0";    ///< For writing. With `dynamic`, 0 means unknown.
+  bool out_of_bounds = false;  ///< For writing: DaCe must not reject the subset, since it is never accessed.
 };
 
 struct DataEdge {
@@ -49,6 +53,7 @@ struct DataNode {
   Kind kind = Kind::Access;
   /// An access node's data, a tasklet's code or a library node's class.
   std::string text;
+  std::string label;  ///< For writing.
   SourceLocation location;
   std::vector<int> inputs;   ///< Positions in State::edges.
   std::vector<int> outputs;  ///< Likewise.
@@ -66,6 +71,9 @@ struct DataNode {
 struct State {
   std::vector<DataNode> nodes;
   std::vector<DataEdge> edges;
+
+  /// Also enters the edge in the lists of its ends.
+  void add_edge(DataEdge edge);
 };
 
 struct Transition {
@@ -115,6 +123,7 @@ struct Descriptor {
   std::vector<std::string> shape;
   std::vector<std::string> strides;
   std::vector<std::string> offsets;
+  std::string total_size;   ///< For writing.
   std::string unsupported;  ///< What to refuse if the data is used.
   SourceLocation location;
 };
@@ -141,7 +150,13 @@ class PlacedError : public Error {
 
 /// The type that DaCe calls `name`, such as `float64`.
 std::optional<Type> dace_type(const std::string& name);
+std::string dace_name(Type type);
+
+/// The Python expression in `a` and `b` that combines two values as the conflict resolution `op` does.
+std::string resolution_formula(Op op);
 
 Graph read_graph(const nlohmann::json& document);
+/// The JSON of DaCe 1.0.2. All blocks must be states.
+std::string write_graph(const Graph& graph);
 
 }  // namespace sdfuse::core::dace

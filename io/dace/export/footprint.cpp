@@ -1,0 +1,193 @@
+#include "io/dace/export/footprint.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "graph/traverse.h"
+
+namespace sdfuse::core::dace {
+namespace {
+
+using Interval = Footprint::Interval;
+
+Interval all_of(const Expr& extent) { return {Expr::integer(0), extent - 1}; }
+
+bool is_data(const Expr& subscript) { return subscript.is(Op::Load); }
+
+/// The least or greatest value of `expr` in the loop, or nothing if that is not known.
+Expr extreme(const Expr& expr, bool greatest, const Loop& loop, const Facts& facts) {
+  if (!mentions(expr, loop.index)) return expr;
+  const std::optional<Slope> line = slope_in(expr, loop.index);
+  if (!line) return {};
+  const bool rises = facts.is_nonnegative(line->slope);
+  if (!rises && !facts.is_nonnegative(-line->slope)) return {};
+  return line->slope * (rises == greatest ? loop.end - 1 : loop.begin) + line->rest;
+}
+
+/// Whether each iteration has a dimension's one element to itself, and they leave no gaps.
+bool walks(const Interval& interval, const Loop& loop) {
+  return loop.step == 1 && interval.first == interval.last &&
+         !mentions(interval.first - Expr::variable(loop.index), loop.index);
+}
+
+}  // namespace
+
+std::vector<Expr> open_subscripts(const Expr& load) {
+  const std::vector<Expr>& subscripts = load.operands();
+  const auto count = std::ranges::count_if(subscripts, is_data);
+  if (count == 1) return {*std::ranges::find_if(subscripts, is_data)};
+  return count == 0 ? std::vector<Expr>{} : subscripts;
+}
+
+Footprint Footprint::of_element(const Expr& load) {
+  // DaCe miscounts several subscripts into a subset that fixes a dimension.
+  const std::size_t open = open_subscripts(load).size();
+  Footprint result{load.container(), {}, Expr::integer(1), open > 0};
+  for (std::size_t d = 0; d < load.operands().size(); ++d) {
+    const Expr& subscript = load.operand(d);
+    result.box.push_back(open > 1 || is_data(subscript) ? all_of(load.container()->shape[d])
+                                                        : Interval{subscript, subscript});
+  }
+  return result;
+}
+
+Footprint Footprint::of_matrix(const MatrixView& view, const Expr& rows, const Expr& columns) {
+  Footprint result = of_element(view.origin);
+  result.box[view.row_dim].last = result.box[view.row_dim].first + rows - 1;
+  result.box[view.column_dim].last = result.box[view.column_dim].first + columns - 1;
+  result.volume = rows * columns;
+  return result;
+}
+
+void Footprint::include(const Footprint& other) {
+  for (std::size_t d = 0; d < box.size(); ++d) {
+    const Interval all = all_of(container->shape[d]);
+    const std::optional<std::int64_t> before = constant_difference(box[d].first, other.box[d].first);
+    const std::optional<std::int64_t> beyond = constant_difference(other.box[d].last, box[d].last);
+    box[d].first = !before ? all.first : *before > 0 ? other.box[d].first : box[d].first;
+    box[d].last = !beyond ? all.last : *beyond > 0 ? other.box[d].last : box[d].last;
+  }
+  volume = volume && other.volume ? volume + other.volume : Expr{};
+  dynamic |= other.dynamic;
+}
+
+Footprint Footprint::over(const std::vector<const Loop*>& maps, const Facts& facts) const {
+  Footprint result = *this;
+  for (const Loop* map : maps | std::views::reverse) {
+    int moving = 0;
+    for (std::size_t d = 0; d < box.size(); ++d) {
+      Interval& interval = result.box[d];
+      const bool moves = mentions(interval.first, map->index) || mentions(interval.last, map->index);
+      // A write must not seem to cover elements that keep their values.
+      result.dynamic |= moves && (++moving > 1 || !walks(interval, *map));
+      const Interval all = all_of(container->shape[d]);
+      const auto limit = [&](const Expr& end, bool is_last, const Expr& utmost) {
+        const Expr value = extreme(end, is_last, *map, facts);
+        const bool is_known = value && facts.is_symbolic(value);
+        const std::int64_t excess = is_known ? constant_difference(value, utmost).value_or(0) : 0;
+        if (is_known && (is_last ? excess <= 0 : excess >= 0)) return value;
+        result.dynamic = true;
+        return utmost;
+      };
+      interval = {limit(interval.first, false, all.first), limit(interval.last, true, all.last)};
+    }
+    const Expr total =
+        result.volume && !mentions(result.volume, map->index) ? result.volume * trip_count(*map) : Expr{};
+    result.volume = total && facts.is_symbolic(total) && total.as_int().value_or(0) >= 0 ? total : Expr{};
+  }
+  result.dynamic |= !result.volume;
+  return result;
+}
+
+bool Footprint::is_out_of_bounds() const {
+  for (std::size_t d = 0; d < box.size(); ++d) {
+    if (box[d].first.as_int().value_or(0) < 0 || constant_difference(box[d].last, container->shape[d]) >= 0)
+      return true;
+  }
+  return false;
+}
+
+Usages usages_in(const Body& body) {
+  Usages usages;
+  std::set<std::string> inner_indices;
+  for_each_node(body, [&](const Node& node) {
+    if (const auto* loop = node.as<Loop>()) inner_indices.insert(loop->index);
+    const auto varies = [&](const Expr& part) {
+      return part.is(Op::Load) || (part.is(Op::Variable) && inner_indices.contains(part.name()));
+    };
+    for_each_memlet(node, [&](const Expr& load, Use use) {
+      Usage& usage =
+          usages.try_emplace(load.name(), Usage{.container = load.container(), .common_subscripts = load.operands()})
+              .first->second;
+      for (std::size_t d = 0; d < load.operands().size(); ++d) {
+        Expr& common = usage.common_subscripts[d];
+        if (is_region(use) || common != load.operand(d) || any_part(common, varies)) common = {};
+      }
+      if (!writes(use)) {
+        usage.is_read = true;
+        return;
+      }
+      const std::optional<Op> resolve = use == Use::Update ? node.as<Tasklet>()->resolve : std::nullopt;
+      const bool is_mixed = usage.is_written && usage.resolve != resolve;
+      usage.is_read |= is_mixed;
+      usage.resolve = is_mixed ? std::nullopt : resolve;
+      usage.is_written = true;
+    });
+  });
+  for_each_local(body, [&](const ContainerPtr& local) { usages.erase(local->name); });
+  return usages;
+}
+
+std::set<std::string> free_variables(const Body& body, const std::vector<ContainerPtr>& arguments) {
+  std::set<std::string> variables;
+  const auto collect = [&](const Expr& expr) {
+    for_each_part(expr, [&](const Expr& part) {
+      if (part.is(Op::Variable)) variables.insert(part.name());
+    });
+  };
+  const auto collect_layout = [&](const ContainerPtr& container) {
+    std::ranges::for_each(container->shape, collect);
+    std::ranges::for_each(exported_strides(*container), collect);
+  };
+  std::ranges::for_each(arguments, collect_layout);
+  for_each_local(body, collect_layout);
+  for_each_node(body, [&](const Node& node) { for_each_expr(node, [&](const Expr& expr, Use) { collect(expr); }); });
+  for_each_node(body, [&](const Node& node) {
+    if (const auto* loop = node.as<Loop>()) variables.erase(loop->index);
+  });
+  return variables;
+}
+
+Slice::Slice(const Usage& usage, const Facts& facts) : footprint_{.container = usage.container, .dynamic = true} {
+  const Container& whole = *usage.container;
+  const std::vector<Expr> strides = exported_strides(whole);
+  Container part{.name = whole.name,
+                 .type = whole.type,
+                 .role = Role::InOut,
+                 .may_alias = whole.may_alias,
+                 .location = whole.location};
+  for (std::size_t d = 0; d < whole.rank(); ++d) {
+    const Expr& common = usage.common_subscripts[d];
+    if (common && facts.is_symbolic(common)) {
+      footprint_.box.push_back({common, common});
+    } else {
+      footprint_.box.push_back(all_of(whole.shape[d]));
+      free_dimensions_.push_back(d);
+      part.shape.push_back(whole.shape[d]);
+      part.strides.push_back(strides[d]);
+    }
+  }
+  container_ = make_container(std::move(part));
+}
+
+Expr Slice::element(const Expr& load) const {
+  std::vector<Expr> subscripts;
+  for (const std::size_t d : free_dimensions_) subscripts.push_back(load.operand(d));
+  return Expr::load(container_, std::move(subscripts));
+}
+
+std::vector<Expr> exported_strides(const Container& container) {
+  return container.is_argument() ? strides_of(container) : strides_of({.shape = container.shape});
+}
+
+}  // namespace sdfuse::core::dace
