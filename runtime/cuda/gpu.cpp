@@ -94,7 +94,11 @@ Gpu::Resource Gpu::allocate(std::size_t bytes, const std::string& name) {
   void* address = nullptr;
   check(call(calls_.allocate, &address, bytes), fmt::format("allocating {} bytes for {}", bytes, name));
   if (emulator_) emulator_->set_name(address, name);
-  return owner(address, calls_.release);
+  // Work on the stream may still use the memory. If that work fails, the next wait reports it.
+  return {address, [this](void* owned) {
+            call(calls_.synchronize, stream());
+            call(calls_.release, owned);
+          }};
 }
 
 void Gpu::clear(void* target, std::size_t bytes) {

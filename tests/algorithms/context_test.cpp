@@ -60,6 +60,12 @@ TEST_P(Arrays, ViewsOfOneMemoryAreOneArrayAtAnyAlignment) {
   EXPECT_EQ(middle.back(), 12);
 }
 
+TEST_P(Arrays, MayBeDroppedWhileTheirCallsAreInFlight) {
+  const Array x = context.array(Floats{1, 2});
+  add(x, x, context.array(Floats{3, 4}));
+  EXPECT_THAT(x.to_vector<float>(), ElementsAre(4, 6));
+}
+
 TEST_P(Arrays, OutliveTheirContext) {
   const Array x = context.array(Floats{1, 2});
   const Array y = context.array(Floats{3, 4});

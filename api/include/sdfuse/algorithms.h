@@ -126,7 +126,8 @@ class Context {
   Array view(void* data, Type type, std::int64_t size);
   Array view(const void* data, Type type, std::int64_t size);
   template <std::ranges::contiguous_range Values>
-  Array view(Values& values) {
+    requires std::ranges::borrowed_range<Values>
+  Array view(Values&& values) {
     return view(std::ranges::data(values), kTypeOf<std::ranges::range_value_t<Values>>, std::ranges::ssize(values));
   }
 
