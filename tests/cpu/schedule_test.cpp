@@ -158,6 +158,23 @@ TEST(CpuSchedule, LanesSinkBelowOrderedLoops) {
   EXPECT_THAT(to_text(after.body), testing::ContainsRegex("for k in 0:M .\n *map j in [^\n]* block"));
 }
 
+TEST(CpuSchedule, AScalarStatementGetsALoopOfItsOwn) {
+  const Program calls = nest("map j in 0:N { tmp t: f64; t = exp(x[j]); y[j] = sqrt(fmax(t, 0.5)) / (t + 1.0) }");
+  const Program scatters =
+      nest("map j in 0:N { tmp k: i64; k = i64(fmin(sqrt(abs(x[j])) * 16.0, 15.0)); counts[k] += 1 }");
+  for (const Program& before : {calls, scatters}) {
+    const Program after = scheduled(before, for_large_sizes(FpMode::Exact));
+    EXPECT_THAT(to_text(after.body), testing::ContainsRegex("block.x. .[ \n]*[^\n]*sqrt"));
+    EXPECT_THAT(after, ComputesSameAs(before, {{"M", 1}, {"N", 1500}}));
+  }
+  EXPECT_EQ(find_transient(scheduled(calls, for_large_sizes()), "t")->rank(), 0) << "here exp has a vector form";
+}
+
+TEST(CpuSchedule, ATreeOverSeveralMapsDividesOutsideItsVectorLoop) {
+  const Program after = scheduled(nest("map k in 0:3, i in 0:M, j in 0:N { s[0] += a[i, j] tree(3) }"));
+  EXPECT_THAT(to_text(after.body), HasSubstr("= a[i, j]"));
+}
+
 TEST(CpuSchedule, TheInteriorHasNoGuards) {
   EXPECT_THAT(text_of("map i in 0:M, j in 0:N { if j < N - 1 { c[i, j] = c[i, j] + x[j + 1] } }"),
               testing::ContainsRegex("map j in 0:N - 1 block.x. .[ \n]*c.i, j. ="));

@@ -16,10 +16,10 @@ namespace {
 constexpr std::int64_t kLongestRun = 160;
 constexpr std::int64_t kLongestLeaf = 2000;
 
-constexpr std::int64_t kStridedLanes = 16;
 constexpr std::int64_t kLeastLanes = 64;
 constexpr std::int64_t kCacheBytes = 512 << 10;
 constexpr std::int64_t kShortestVectorLoop = 8;
+constexpr std::int64_t kLeastWorkApart = 6;  // Operations that pay for passing values between two loops in memory.
 
 Expr integer(std::int64_t value) { return Expr::integer(value); }
 
@@ -74,6 +74,30 @@ class Vote {
   double for_inner_ = 0;
 };
 
+bool needs_scalar_code(const Node& node, const Uniformity& uniformity, FpMode mode) {
+  const auto varies = [&](const Expr& expr) { return !uniformity.is_uniform(expr); };
+  const auto* tasklet = node.as<Tasklet>();
+  const bool scatters = tasklet != nullptr && std::ranges::any_of(tasklet->target.operands(), [&](const Expr& e) {
+                          return e.has_load() && varies(e);
+                        });
+  return scatters || has_scalar_operation(node, mode, varies);
+}
+
+/// Whether a map without inner loops has statements that keep a fair amount of other work out of vector lanes.
+bool is_held_back(const NodePtr& map, FpMode mode) {
+  const Uniformity uniformity(map);
+  bool has_scalar_code = false;
+  std::int64_t vector_work = 0;
+  for (const NodePtr& node : map->as<Loop>()->body.nodes) {
+    if (any_node(*node, [&](const Node& part) { return needs_scalar_code(part, uniformity, mode); })) {
+      has_scalar_code = true;
+    } else {
+      vector_work += own_cost(*node);
+    }
+  }
+  return has_scalar_code && vector_work >= kLeastWorkApart;
+}
+
 class Sinker {
  public:
   Sinker(const NodePtr& map, std::int64_t width, Context& context)
@@ -105,14 +129,7 @@ class Sinker {
     std::int64_t size = 0;
   };
 
-  bool resists_vectors(const Node& node) const {
-    const auto varies = [&](const Expr& expr) { return !uniformity_.is_uniform(expr); };
-    const auto* tasklet = node.as<Tasklet>();
-    const bool scatters = tasklet != nullptr && std::ranges::any_of(tasklet->target.operands(), [&](const Expr& e) {
-                            return e.has_load() && varies(e);
-                          });
-    return scatters || has_scalar_operation(node, context_.options.fp, varies);
-  }
+  bool resists_vectors(const Node& node) const { return needs_scalar_code(node, uniformity_, context_.options.fp); }
 
   bool is_uniform_statement(const Node& node) const {
     return node.as<Tasklet>() != nullptr && uniformity_.is_uniform_local(node.as<Tasklet>()->target.name());
@@ -304,14 +321,14 @@ std::int64_t private_bytes(const Body& body, const Place& place) {
 
 }  // namespace
 
-std::int64_t lane_count(const NodePtr& map, const Place& place) {
+std::int64_t lane_count(const NodePtr& map, const Place& place, FpMode mode) {
   const Loop& loop = *map->as<Loop>();
   bool has_array = false;
   for_each_local(loop.body, [&](const ContainerPtr& local) { has_array = has_array || !local->is_scalar(); });
   if (any_node(*map, [](const Node& node) { return node.as<MatMul>() != nullptr; })) return 0;
-  if (has_loop(loop.body) ? !Vote(map, place).favours_sinking() : !has_array && code_size(loop.body) <= kLongestLeaf) {
-    return 0;
-  }
+  const bool gains = has_loop(loop.body) ? Vote(map, place).favours_sinking()
+                                         : has_array || code_size(loop.body) > kLongestLeaf || is_held_back(map, mode);
+  if (!gains) return 0;
   // Lanes that are far apart in memory are as many streams, and a cache line must last until each is used up.
   std::int64_t accesses = 1;
   for_each_node(loop.body, [&](const Node& node) {

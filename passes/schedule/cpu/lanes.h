@@ -9,9 +9,10 @@
 namespace sdfuse::core::cpu {
 
 constexpr std::int64_t kMostLanes = 1024;
+constexpr std::int64_t kStridedLanes = 16;  ///< Where the lanes lie far apart in memory.
 
 /// How many iterations of the map should run side by side; 0 if its inner loops make better vector loops, or it is one.
-std::int64_t lane_count(const NodePtr& map, const Place& place);
+std::int64_t lane_count(const NodePtr& map, const Place& place, FpMode mode);
 
 /// Sinks a map of unit step and at most `width` iterations below its inner loops, and cuts a long body into several
 /// loops over the lanes. Transients that cross those gain a last dimension, and branches around them become masks.

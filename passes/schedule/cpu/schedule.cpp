@@ -99,7 +99,8 @@ class HostScheduler {
     order_by_stride(band, place);
     const bool is_tiled = tile_transposed(band, place, context_.names);
     const std::size_t last = band.loops.size() - 1;
-    const std::int64_t lanes = is_tiled ? 0 : lane_count(band.nest(last), band.inside(place, last));
+    const std::int64_t lanes =
+        is_tiled ? 0 : lane_count(band.nest(last), band.inside(place, last), context_.options.fp);
 
     // Chunks of the outermost loop keep the best order, if their partial results are cheap.
     const ChunkPlan outermost = plan_chunks(band, 0, place);

@@ -157,16 +157,16 @@ class TreeLowering {
     }
     const Expr width = trip_count(columns);
     const Expr row = Expr::variable(names_.fresh("row"));
-    Substitution indices;
+    NodePtr inner = make_map(origin, columns.index, columns.begin + maximum(integer(0), first - row * width),
+                             columns.begin + minimum(width, last - row * width), columns.body);
+    // Loops of one iteration bind the outer indices, which keeps their divisions out of the vector loop.
     Expr rest = row;
     for (std::size_t i = maps.size() - 1; i-- > 0;) {
       const Expr trips = trip_count(*maps[i]);
-      indices[maps[i]->index] = maps[i]->begin + (i == 0 ? rest : fold(Op::Mod, {rest, trips})) * maps[i]->step;
+      const Expr index = maps[i]->begin + (i == 0 ? rest : fold(Op::Mod, {rest, trips})) * maps[i]->step;
+      inner = make_for(origin, maps[i]->index, index, index + 1, body_of({inner}));
       rest = fold(Op::FloorDiv, {rest, trips});
     }
-    const NodePtr inner =
-        make_map(origin, columns.index, columns.begin + maximum(integer(0), first - row * width),
-                 columns.begin + minimum(width, last - row * width), substitute(columns.body, indices));
     return make_map(origin, row.name(), fold(Op::FloorDiv, {first, width}), fold(Op::FloorDiv, {last - 1, width}) + 1,
                     body_of({inner}));
   }

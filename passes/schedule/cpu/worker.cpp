@@ -17,7 +17,8 @@ Body finish_lanes(const Body& body, const Place& place, Context& context) {
 
 Body in_lanes(const NodePtr& map, std::int64_t width, const Place& place, Context& context) {
   const Loop loop = with_unit_step(*map->as<Loop>());
-  if (const auto extent = constant_extent(loop); extent && *extent <= kMostLanes) {
+  const std::int64_t most = width == kStridedLanes ? width : kMostLanes;
+  if (const auto extent = constant_extent(loop); extent && *extent <= most) {
     return finish_lanes(sunk(make_node(map->origin, loop), std::max<std::int64_t>(*extent, 1), context), place,
                         context);
   }
@@ -33,7 +34,7 @@ Body schedule_band(const NodePtr& map, const Place& place, Context& context) {
   const std::size_t last = band.loops.size() - 1;
   const Place at = band.inside(place, last);
   const NodePtr innermost = band.nest(last);
-  if (const std::int64_t width = is_tiled ? 0 : lane_count(innermost, at); width > 0) {
+  if (const std::int64_t width = is_tiled ? 0 : lane_count(innermost, at, context.options.fp); width > 0) {
     band.body = in_lanes(innermost, width, at, context);
     band.loops.pop_back();
   } else if (!has_loop(band.body)) {
