@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "api/algorithms/lower.h"
 #include "api/algorithms/report.h"
 #include "api/internals.h"
 #include "passes/schedule/schedule.h"
@@ -35,9 +34,12 @@ std::optional<std::string> why_kept_apart(const Remark& proposal, const std::vec
 
 }  // namespace
 
-CompiledPlan::CompiledPlan(const Structure& structure, Target target, Options options, Gpu* gpu) : gpu_(gpu) {
-  Lowered lowered = lower(structure, options.device);
+CompiledPlan::CompiledPlan(const Structure& structure, Inner inner, Target target, Options options, Gpu* gpu)
+    : gpu_(gpu) {
+  Lowered lowered = lower(structure, options.device, inner);
   options.hints = std::move(lowered.hints);
+  // Ordered loops are meant so. A short axis would pay for vector accumulators in every row.
+  options.disabled.insert(Rule::Parallelize);
   options.veto = [&](const Remark& proposal) { return why_kept_apart(proposal, lowered.foldings); };
   Optimized optimized = optimize(lowered.program, options);
   report_ = describe_fusion(structure, optimized);

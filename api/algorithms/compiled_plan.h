@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "api/algorithms/structure.h"
+#include "api/algorithms/lower.h"
 #include "runtime/loaded_entry.h"
 #include "sdfuse/algorithms.h"
 
@@ -13,7 +13,7 @@ namespace sdfuse::core::arrays {
 class CompiledPlan {
  public:
   /// `gpu` is that of a CUDA target, and must outlive the plan. Throws Error if the target's compiler fails.
-  CompiledPlan(const Structure& structure, Target target, Options options, Gpu* gpu);
+  CompiledPlan(const Structure& structure, Inner inner, Target target, Options options, Gpu* gpu);
 
   /// What holds for every run.
   const algorithms::Plan& report() const { return report_; }

@@ -9,6 +9,7 @@
 #include "api/algorithms/formulas.h"
 #include "api/algorithms/scans.h"
 #include "graph/algebra.h"
+#include "graph/print.h"
 
 namespace sdfuse::core::arrays {
 namespace {
@@ -18,9 +19,9 @@ using Exprs = std::vector<Expr>;
 
 constexpr std::int64_t kTypicalLength = 1 << 22;
 constexpr std::int64_t kTypicalBins = 4096;  // This many fit into a block's shared memory; more go to the array itself.
-constexpr std::int64_t kTypicalOuter = 16;
-constexpr std::int64_t kTypicalAxis = 64;
-constexpr std::int64_t kTypicalInner = kTypicalLength / kTypicalOuter / kTypicalAxis;
+constexpr std::int64_t kTypicalAxis = 256;
+constexpr std::int64_t kTypicalResults = kTypicalLength / kTypicalAxis;
+constexpr std::int64_t kTypicalOuter = 4;  // Too few for the threads, so that they share `inner` too.
 
 Expr integer(std::int64_t value) { return Expr::integer(value); }
 
@@ -37,17 +38,14 @@ Expr element(const ContainerPtr& array, const Exprs& shape, const Exprs& indices
 
 /// The extents of an axis reduction's output and input.
 struct Folding {
-  explicit Folding(const FoldingSymbols& symbols)
-      : out{Expr::variable(symbols.outer), Expr::variable(symbols.inner)},
-        x{out[0], Expr::variable(symbols.axis), out[1]} {}
-
   Exprs out;
   Exprs x;
 };
 
 class Lowering {
  public:
-  Lowering(const Structure& structure, Device device) : structure_(structure), device_(device) {}
+  Lowering(const Structure& structure, Device device, Inner inner)
+      : structure_(structure), device_(device), inner_(inner) {}
 
   Lowered run() && {
     choose_shapes();
@@ -64,10 +62,20 @@ class Lowering {
     return Expr::variable(name);
   }
 
+  Folding folding_of(const Step& step) {
+    const FoldingSymbols symbols(step.folding);
+    const Expr outer = symbol(symbols.outer, 0, inner_ == Inner::One ? kTypicalResults : kTypicalOuter);
+    const Expr axis = symbol(symbols.axis, 1, kTypicalAxis);
+    if (inner_ == Inner::One) return {{outer}, {outer, axis}};
+    const Expr inner = symbol(symbols.inner, 1, kTypicalResults / kTypicalOuter);
+    return {{outer, inner}, {outer, axis, inner}};
+  }
+
   // The arrays of one length take the dimensions of the axis reductions on them, if all agree, so that every subscript
   // is affine and their maps line up with those reductions. The others are flat.
   void choose_shapes() {
     std::set<int> flat;
+    std::set<int> folded;
     const auto ask = [&](int operand, const Exprs& shape) {
       if (shapes_.try_emplace(length_of(operand), shape).first->second != shape) flat.insert(length_of(operand));
     };
@@ -77,12 +85,10 @@ class Lowering {
         case Family::Map: break;
         case Family::Whole: ask(operands[0], {integer(1)}); break;
         case Family::Axis: {
-          const FoldingSymbols symbols(step.folding);
-          symbol(symbols.outer, 0, kTypicalOuter);
-          symbol(symbols.axis, 1, kTypicalAxis);
-          symbol(symbols.inner, 1, kTypicalInner);
-          ask(operands[0], Folding(symbols).out);
-          ask(operands[1], Folding(symbols).x);
+          const Folding folding = folding_of(step);
+          ask(operands[0], folding.out);
+          ask(operands[1], folding.x);
+          folded.insert(length_of(operands[1]));
           break;
         }
         case Family::Scan: flat.insert(length_of(operands[0])); break;
@@ -94,6 +100,11 @@ class Lowering {
           ask(operands[0], {symbol(length_symbol(length_of(operands[0])), 1, kTypicalBins)});
           break;
       }
+    }
+    // A whole sum's order lets it share no loop with those reductions, and its runs cut across their rows.
+    for (const Step& step : structure_.steps) {
+      if (step.function != Function::Sum || !folded.contains(length_of(step.operands[1]))) continue;
+      flat.insert(length_of(step.operands[1]));
     }
     for (const int length : flat) shapes_.erase(length);
   }
@@ -108,7 +119,8 @@ class Lowering {
       const Family family = family_of(step.function);
       const Exprs& shape = arrays_[step.operands[family == Family::Map ? 0 : 1]]->shape;
       std::optional<int>& folding = result.emplace_back();
-      if (shape.size() > 1) folding = by_outer_extent.at(shape[0].name());
+      if (const auto found = by_outer_extent.find(to_string(shape[0])); found != by_outer_extent.end())
+        folding = found->second;
       if (family == Family::Axis) folding = step.folding;
     }
     return result;
@@ -142,7 +154,7 @@ class Lowering {
     switch (family_of(step.function)) {
       case Family::Map: return write_map(step.function, arrays, scalars);
       case Family::Whole: return write_whole(step.function, Expr::load(arrays[0], {integer(0)}), arrays[1]);
-      case Family::Axis: return write_axis(step.function, Folding(FoldingSymbols(step.folding)), arrays[0], arrays[1]);
+      case Family::Axis: return write_axis(step.function, folding_of(step), arrays[0], arrays[1]);
       case Family::Scan: return scans.scan(arrays[0], arrays[1], step.function == Function::InclusiveScan);
       case Family::Compact: return scans.compact(arrays[0], arrays[1], arrays[2], Expr::load(arrays[3], {integer(0)}));
       case Family::Histogram: return write_histogram(arrays[0], arrays[1], scalars);
@@ -187,8 +199,12 @@ class Lowering {
   void write_axis(Function function, const Folding& folding, const ContainerPtr& out, const ContainerPtr& x) {
     const Expr& axis = folding.x[1];
     for_each_point(folding.out, [&](const Exprs& i) {
-      const Row row{x->type, axis, [&](const Expr& k) { return element(x, folding.x, {i[0], k, i[1]}); }};
-      builder_.assign(element(out, folding.out, i), reduce(function, row));
+      const auto at = [&](const Expr& k) {
+        Exprs indices = i;
+        indices.insert(indices.begin() + 1, k);
+        return element(x, folding.x, indices);
+      };
+      builder_.assign(element(out, folding.out, i), reduce(function, {x->type, axis, at}));
     });
   }
 
@@ -235,7 +251,7 @@ class Lowering {
 
   void write_histogram(const ContainerPtr& bins, const ContainerPtr& x, const Exprs& scalars) {
     for_each_point(x->shape, [&](const Exprs& i) {
-      const Expr bin = bin_of(Expr::load(x, i), scalars[0], scalars[1], bins->shape[0]);
+      const Expr bin = local("bin", bin_of(Expr::load(x, i), scalars[0], scalars[1], bins->shape[0]));
       builder_.update(Expr::load(bins, {bin}), Op::Add, Expr::integer(1, Type::U32));
     });
   }
@@ -248,6 +264,7 @@ class Lowering {
 
   const Structure& structure_;
   Device device_;
+  Inner inner_;
   Builder builder_{"fused"};
   NameSupply names_;
   Sizes hints_;
@@ -258,7 +275,9 @@ class Lowering {
 
 }  // namespace
 
-Lowered lower(const Structure& structure, Device device) { return Lowering(structure, device).run(); }
+Lowered lower(const Structure& structure, Device device, Inner inner) {
+  return Lowering(structure, device, inner).run();
+}
 
 std::string name_of(const Structure& structure, int operand) {
   return (structure.operands[operand].is_scratch ? "scratch" : "array") + std::to_string(operand + 1);

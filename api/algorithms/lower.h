@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,8 +20,14 @@ struct Lowered {
   std::vector<std::optional<int>> foldings;
 };
 
+/// The values of `inner` that a graph serves.
+enum class Inner : std::uint8_t {
+  Any,
+  One,  ///< Such a graph lacks that dimension, so its vector loops run along another.
+};
+
 /// Writes each call as loops of its own, and leaves fusion to the optimizer.
-Lowered lower(const Structure& structure, Device device);
+Lowered lower(const Structure& structure, Device device, Inner inner);
 
 /// The number of the call that a node stems from, or 0.
 inline int call_of(const Origin& origin) { return origin.location.line; }

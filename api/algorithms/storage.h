@@ -51,8 +51,8 @@ struct Request {
   Function function;
   std::vector<StoragePtr> arrays;
   std::vector<Value> scalars;
-  std::int64_t axis = 0;
-  std::int64_t inner = 0;
+  std::int64_t axis = 1;
+  std::int64_t inner = 1;
 };
 
 }  // namespace sdfuse::core::arrays

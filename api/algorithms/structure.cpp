@@ -46,6 +46,10 @@ void note_uses(Structure& structure, const Structure::Step& step) {
 
 }  // namespace
 
+bool Structure::has_folding() const {
+  return std::ranges::any_of(steps, [](const Step& step) { return family_of(step.function) == Family::Axis; });
+}
+
 std::string length_symbol(int length) { return "N" + std::to_string(length + 1); }
 
 FoldingSymbols::FoldingSymbols(int folding)
@@ -73,6 +77,7 @@ Submission::Submission(const std::vector<Request>& requests) {
                   {symbols.axis, request.axis},
                   {symbols.inner, request.inner}});
   }
+  folds_rows = !foldings.empty() && std::ranges::all_of(requests, [](const Request& each) { return each.inner == 1; });
   for (std::size_t i = 0; i < arrays.size(); ++i) sizes[length_symbol(structure.operands[i].length)] = arrays[i]->size;
 }
 

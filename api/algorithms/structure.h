@@ -32,6 +32,7 @@ struct Structure {
   std::vector<Operand> operands;  ///< In the order of first use.
   std::vector<Step> steps;
 
+  bool has_folding() const;
   auto operator<=>(const Structure&) const = default;
 };
 
@@ -53,6 +54,7 @@ struct Submission {
   std::vector<Storage*> arrays;  ///< One for each operand.
   std::vector<Value> scalars;    ///< Those of all steps, in order.
   Sizes sizes;
+  bool folds_rows = false;  ///< There are axis reductions, and `inner` is 1 in all of them.
 };
 
 }  // namespace sdfuse::core::arrays

@@ -23,7 +23,8 @@ Tier::Launch Tier::prepare(const Submission& submission) {
   if (options_.device == Device::Cuda && !gpu_) open_gpu();
   const auto known = plans_.find(submission.structure);
   Launch launch{.was_cached = known != plans_.end()};
-  launch.plan = launch.was_cached ? &known->second : &compile(submission.structure);
+  const Plans& plans = launch.was_cached ? known->second : compile(submission.structure);
+  launch.plan = submission.folds_rows && plans.for_rows ? &*plans.for_rows : &plans.general;
   launch.workspace_bytes = launch.plan->workspace_size(submission.sizes);
   workspace_.reserve(gpu_.get(), launch.workspace_bytes, "the workspace");
   for (std::size_t i = 0; i < submission.arrays.size(); ++i) {
@@ -66,10 +67,15 @@ void Tier::open_gpu() {
   }
 }
 
-const CompiledPlan& Tier::compile(const Structure& structure) {
+const Tier::Plans& Tier::compile(const Structure& structure) {
   if (const auto refusal = refusals_.find(structure); refusal != refusals_.end()) throw Error(refusal->second);
   try {
-    return plans_.try_emplace(structure, structure, target_, options_, gpu_.get()).first->second;
+    Plans plans{CompiledPlan(structure, Inner::Any, target_, options_, gpu_.get())};
+    // The CPU's vector loops run along `inner`. A GPU's threads take all results alike.
+    if (target_ == Target::Cpu && structure.has_folding()) {
+      plans.for_rows.emplace(structure, Inner::One, target_, options_, nullptr);
+    }
+    return plans_.emplace(structure, std::move(plans)).first->second;
   } catch (const Error& error) {
     refusals_.emplace(structure, error.what());
     throw;

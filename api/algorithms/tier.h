@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,14 +33,19 @@ class Tier {
   std::string_view name() const;
 
  private:
+  struct Plans {
+    CompiledPlan general;
+    std::optional<CompiledPlan> for_rows;  ///< Made at the same time, so that no later size compiles anything.
+  };
+
   void open_gpu();
-  const CompiledPlan& compile(const Structure& structure);
+  const Plans& compile(const Structure& structure);
   void* place(Storage& array, const Structure::Operand& use, std::size_t number);
 
   Target target_;
   Options options_;
   std::unique_ptr<Gpu> gpu_;
-  std::map<Structure, CompiledPlan> plans_;
+  std::map<Structure, Plans> plans_;
   // Failures are kept, so that a list which starts with a missing target costs little for each call.
   std::string why_closed_;
   std::map<Structure, std::string> refusals_;

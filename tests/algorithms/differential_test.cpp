@@ -353,7 +353,7 @@ TEST_P(Differential, AGpuAgrees) {
   expect_to_pass(context);
 }
 
-TEST_P(Differential, CudaCompilesTheSameCode) {
+TEST_P(Differential, NvrtcCompilesEveryFunction) {
   if (!core::has_nvrtc()) GTEST_SKIP() << "no NVRTC";
   Context context = context_on(Target::CudaEmulated);
   const Plan plan = run(context, {GetParam()}, Layout::Fused).plan;
