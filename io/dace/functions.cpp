@@ -39,6 +39,7 @@ constexpr auto kDefinitions = std::to_array<Definition>({
     {"deg2rad", 1, "a * 0.017453292519943295"},
     {"fabs", 1, "abs(a)"},
     {"heaviside", 2, "0.0 if a < 0 else 1.0 if a > 0 else b if a == 0 else a"},
+    {"ifloor", 1, "i64(floor(a))"},
     {"int_ceil", 2, "(a + b - 1) // b"},
     {"int_floor", 2, "a // b"},
     {"ipow", 2, "a ** b"},
@@ -46,6 +47,7 @@ constexpr auto kDefinitions = std::to_array<Definition>({
     {"isinf", 1, "a == a and a - a != 0"},
     {"isnan", 1, "a != a"},
     {"left_shift", 2, "a << b"},
+    {"nearbyint", 1, "round(a)"},
     {"np_float_pow", 2, "f64(a) ** f64(b)"},
     {"pow", 2, "a ** b"},
     {"py_floor", 2, "a // b"},
@@ -54,6 +56,7 @@ constexpr auto kDefinitions = std::to_array<Definition>({
     {"reciprocal", 1, "1 / a"},
     {"right_shift", 2, "a >> b"},
     {"rint", 1, "round(a)"},
+    {"round", 1, "a + copysign(0.5, a) if abs(a - trunc(a)) == 0.5 else round(a)"},  // C's: halves go away from 0.
     {"sign", 1, "1 if a > 0 else -1 if a < 0 else a"},
     {"sign_numpy_2", 1, "1 if a > 0 else -1 if a < 0 else a"},
     {"signbit", 1, "copysign(1.0, a) < 0"},

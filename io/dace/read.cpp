@@ -120,12 +120,21 @@ void placed(const Place& place, const SourceLocation& location, const Read& read
   }
 }
 
+bool nests_whole_arrays(const Json& version) {
+  const std::string text = version.is_string() ? version.get<std::string>() : "";
+  int major = 0;
+  std::from_chars(text.data(), text.data() + text.size(), major);
+  return major >= 2 && !text.starts_with("2.0.0a");
+}
+
 class Reader {
  public:
-  explicit Reader(const Json& document) : source_files_(member(document, "source_files")) {}
+  explicit Reader(const Json& document)
+      : source_files_(member(document, "source_files")),
+        sees_whole_arrays_(nests_whole_arrays(member(document, "dace_version"))) {}
 
   Graph read_graph(const Json& json) {
-    Graph graph;
+    Graph graph{.sees_whole_arrays = sees_whole_arrays_};
     Graph* outer = std::exchange(graph_, &graph);
     placed([&] { return fmt::format("graph '{}'", graph.name); }, {},
            [&] {
@@ -339,6 +348,7 @@ class Reader {
   }
 
   const Json& source_files_;
+  bool sees_whole_arrays_;
   std::map<std::string, std::shared_ptr<const std::string>> files_;
   Graph* graph_ = nullptr;
   int depth_ = 0;

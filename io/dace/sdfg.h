@@ -136,6 +136,8 @@ struct Graph {
   std::map<std::string, Descriptor> constant_data;
   std::set<std::string> assigned;  ///< The symbols that transitions and loops assign.
   std::vector<std::string> argument_order;
+  /// From DaCe 2.0.0b1 on, a nested graph addresses the outer array itself rather than the subset on its edge.
+  bool sees_whole_arrays = false;
   Region region;
 };
 

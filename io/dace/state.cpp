@@ -164,6 +164,20 @@ class StateConverter {
     return ports;
   }
 
+  /// What a nested graph's data starts at.
+  static Section seen_by(Frame& inner, const Port& port) {
+    if (!inner.graph().sees_whole_arrays) return port.section;
+    const Window& outer = port.section.window;
+    if (inner.layout(inner.descriptor(port.connector)).shape == outer.layout.shape) return whole(outer);
+    // The graph was built for an offset that this DaCe's generated code leaves out.
+    if (std::ranges::any_of(port.section.spans, [](const Span& span) { return span.begin.as_int() != 0; })) {
+      refuse(
+          fmt::format("in a file of DaCe 2.0.0b1 or later, a connector ('{}') that describes only a part of its array",
+                      port.connector));
+    }
+    return port.section;
+  }
+
   void convert_nested(const DataNode& node, Body& body) {
     const Ports ports = ports_of(node);
     Frame inner(frame_, *node.graph, node.symbol_mapping);
@@ -172,7 +186,7 @@ class StateConverter {
       for (const auto* side : {&ports.outputs, &ports.inputs}) {
         for (const Port& port : *side) {
           if ((inner.descriptor(port.connector).kind == Descriptor::Kind::Scalar) == scalars)
-            inner.bind_data(port.connector, port.section);
+            inner.bind_data(port.connector, seen_by(inner, port));
         }
       }
     }

@@ -64,6 +64,16 @@ Statement assignment(const std::string& text) {
   return {text.substr(0, end), operation, trimmed(text.substr(equals + 1))};
 }
 
+Statement simple_statement(const std::string& text) {
+  const std::size_t end = std::ranges::find_if_not(text, is_name_letter) - text.begin();
+  const std::string rest = trimmed(text.substr(end));
+  if (end == 0 || !rest.starts_with(':') || rest.size() == 1) return assignment(text);
+  const auto equals = rest.find('=');
+  return {.target = text.substr(0, end),
+          .value = equals == kNowhere ? "" : trimmed(rest.substr(equals + 1)),
+          .annotation = trimmed(rest.substr(0, equals).substr(1))};
+}
+
 class StatementParser {
  public:
   explicit StatementParser(std::string_view code) : lines_(logical_lines(code)) {}
@@ -86,7 +96,7 @@ class StatementParser {
       if (next_is(indent, "if")) {
         statements.push_back(branch(depth + 1));
       } else if (const std::string& text = lines_[next_++].text; text != "pass") {
-        statements.push_back(assignment(text));
+        statements.push_back(simple_statement(text));
       }
     }
     return statements;

@@ -13,6 +13,7 @@ struct Statement {
   std::string value;      ///< Or the condition.
   std::vector<Statement> then;
   std::vector<Statement> otherwise;
+  std::string annotation;  ///< The type in `x: type = value`, where the value may be missing.
 
   bool is_branch() const { return target.empty(); }
   /// What the target becomes: `x + (1)` for `x += 1`.

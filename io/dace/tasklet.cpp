@@ -101,10 +101,20 @@ class TaskletConverter {
         nodes.push_back(
             make_node(origin, Branch{condition, {{}, block(statement.then)}, {{}, block(statement.otherwise)}}));
       } else {
-        nodes.push_back(assignment(statement));
+        if (!statement.annotation.empty()) declare(statement);
+        if (statement.annotation.empty() || !statement.value.empty()) nodes.push_back(assignment(statement));
       }
     }
     return nodes;
+  }
+
+  /// A connector has its data's type whatever the annotation says.
+  void declare(const Statement& statement) {
+    const std::string& name = statement.target;
+    if (find(ports_.inputs, name) != nullptr || find(ports_.outputs, name) != nullptr) return;
+    const std::optional<Type> type = dace_type(statement.annotation.substr(statement.annotation.rfind('.') + 1));
+    if (!type) refuse(fmt::format("the type '{}' of the variable '{}'", statement.annotation, name));
+    if (annotated_.insert(name).second && !locals_.contains(name)) local(name, *type);
   }
 
   NodePtr assignment(const Statement& statement) {
@@ -122,7 +132,7 @@ class TaskletConverter {
     if (name != statement.target) refuse(fmt::format("assigning to '{}', which is no output,", statement.target));
     const Expr value = parse_python(statement.full_value(), lookup());
     const Expr target = locals_.contains(name) ? locals_.at(name) : local(name, value.type());
-    if (output == nullptr && is_float(value.type()) && !is_float(target.type())) {
+    if (output == nullptr && !annotated_.contains(name) && is_float(value.type()) && !is_float(target.type())) {
       refuse(fmt::format("a change of type of the variable '{}'", name));
     }
     return context_.write(location_, target, value);
@@ -135,6 +145,7 @@ class TaskletConverter {
   Body& body_;
   bool symbols_are_weak_ = false;
   std::map<std::string, Expr> locals_;
+  std::set<std::string> annotated_;
 };
 
 /// The Python code of `np.arange` casts with C++'s `decltype(__out)(x)`.

@@ -79,25 +79,16 @@ Json connectors_json(const State& state, const std::vector<int>& edges, std::str
   return connectors;
 }
 
-/// As the viewer shows it: `name[i=0:N]`.
-std::string map_label(const DataNode& map) {
-  std::string ranges;
-  for (std::size_t d = 0; d < map.ranges.size(); ++d) {
-    const auto& [begin, last, step, tile] = map.ranges[d];
-    const std::string end = last.ends_with(" - 1") ? last.substr(0, last.size() - 4) : last + " + 1";
-    ranges +=
-        fmt::format("{}{}={}:{}{}", d == 0 ? "" : ", ", map.parameters[d], begin, end, step == "1" ? "" : ":" + step);
-  }
-  return fmt::format("{}[{}]", map.label, ranges);
-}
-
 Json node_json(const State& state, const DataNode& node, int& graph_count) {
-  Json json{{"label", node.ranges.empty() ? node.label : map_label(node)}};
+  Json json{{"label", node.label}};
   Json& attributes =
       json["attributes"] = {{"in_connectors", connectors_json(state, node.inputs, &DataEdge::target_connector)},
                             {"out_connectors", connectors_json(state, node.outputs, &DataEdge::source_connector)}};
   if (node.kind != Kind::MapExit) add_location(attributes, node.location);
-  if (node.kind != Kind::MapExit && node.kind != Kind::Access) attributes["label"] = node.label;
+  if (node.kind != Kind::MapExit && node.kind != Kind::Access) {
+    // The viewer shows a map's ranges after its name.
+    attributes["label"] = node.label.substr(0, node.label.find('['));
+  }
   switch (node.kind) {
     case Kind::Access:
       json["type"] = "AccessNode";

@@ -33,6 +33,19 @@ TEST(DaceTasklets, SlashDividesIntegersOnlyWhereNoFloatTakesPart) {
   EXPECT_EQ(result_of("x ** (1 / 2)", 9), 3);
 }
 
+TEST(DaceTasklets, RoundingFunctionsAreThoseOfC) {
+  EXPECT_EQ(result_of("round(x)", -2.5), -3);
+  EXPECT_EQ(result_of("round(x)", 0.49999999999999994), 0);
+  EXPECT_EQ(result_of("nearbyint(x) + rint(x)", 2.5), 4);
+  EXPECT_EQ(result_of("dace.math.ifloor(x) & 7", -2.5), 5);
+}
+
+TEST(DaceTasklets, AnAnnotationGivesAVariableItsType) {
+  EXPECT_EQ(result_of("0\nout: dace.float64\nt: dace.float64\nt = n\nt = t + x\nout = t", 0.5, 2), 2.5);
+  EXPECT_EQ(result_of("0\nt: dace.int32 = x\nout = t", 2.75), 2);
+  EXPECT_THAT([] { value_of("0\nt: dace.complex64 = x"); }, FailsWith("the type 'dace.complex64' of the variable 't'"));
+}
+
 TEST(DaceTasklets, SmallWholePowersAreProducts) {
   EXPECT_THAT(value_of("x ** dace.float64(2)"), HasBody("b[0] = a[0] ** 2"));
   EXPECT_THAT(value_of("x ** 0.5"), HasBody("b[0] = sqrt(a[0])"));
@@ -147,6 +160,19 @@ TEST(DaceNestedGraphs, MapSymbolsAtOnceAndKeepTheirTransientsPrivate) {
   state.wire_in_map("i", "0..N - 1", state.nested(inner, {{"M", "N"}, {"N", "M"}}), {}, {{"column", "a[0..M - 1; i]"}});
   EXPECT_THAT(imported(sdfg({array("a", "M; N")}, {state.json()})), HasBody(R"(
     map i in 0:N { tmp t: f64[M]; map i_2 in 0:M { t[i_2] = f64(N) }; map i0 in 0:M { a[i0, i] = t[i0] } })"));
+}
+
+TEST(DaceNestedGraphs, SeeTheWholeArrayFromVersion2b1On) {
+  const auto saved_by = [](const std::string& version, const std::string& inner_shape) {
+    const std::string inner = sdfg({array("part", inner_shape)}, {compute("y = 1", {}, {{"y", "part[2]"}})});
+    State state;
+    state.wire(state.nested(inner, {{"N", "N"}}), {}, {{"part", "a[2..N - 1]"}});
+    return imported(R"({"dace_version": ")" + version + "\"," + sdfg({array("a", "N")}, {state.json()}).substr(1));
+  };
+  EXPECT_THAT(saved_by("1.0.2", "N - 2"), HasBody("a[4] = 1.0"));
+  EXPECT_THAT(saved_by("2.0.0a10", "N"), HasBody("a[4] = 1.0"));
+  EXPECT_THAT(saved_by("2.0.0b1", "N"), HasBody("a[2] = 1.0"));
+  EXPECT_THAT([&] { saved_by("2.1.0", "N - 2"); }, FailsWith("a connector ('part') that describes only a part"));
 }
 
 TEST(DaceData, ArgumentsKeepTheirOrderAndLayoutAndGetRolesByUse) {

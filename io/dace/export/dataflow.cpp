@@ -202,15 +202,16 @@ class StateBuilder {
   /// A map's body that needs more than one state. It gets the slices that it uses, as arrays of their own.
   Operation nested(const Body& body, const SourceLocation& location, const Facts& facts) {
     Operation result;
+    const Spelling& inner = around_.nested_spelling;
     std::map<std::string, Slice> slices;
     std::vector<ContainerPtr> arguments;
     for (const auto& [name, usage] : usages_in(body)) {
       const Slice& slice = slices.emplace(name, Slice(usage, facts)).first->second;
       arguments.push_back(slice.container());
       Footprint footprint = slice.footprint();
-      if (usage.is_read) result.inputs.push_back({spelling_.name(name), footprint});
+      if (usage.is_read) result.inputs.push_back({inner.name(name), footprint});
       if (!usage.is_read) footprint.resolve = usage.resolve;
-      if (usage.is_written) result.outputs.push_back({spelling_.name(name), footprint});
+      if (usage.is_written) result.outputs.push_back({inner.name(name), footprint});
     }
     const Body sliced = rewrite_memlets(body, [&](const Expr& load) {
       const auto found = slices.find(load.name());
@@ -220,8 +221,7 @@ class StateBuilder {
     DataNode node{
         .kind = Kind::Nested, .location = location, .graph = around_.nested(arguments, variables, sliced, facts)};
     node.label = node.graph->name;
-    for (const std::string& variable : variables)
-      node.symbol_mapping[spelling_.name(variable)] = spelling_.name(variable);
+    for (const std::string& variable : variables) node.symbol_mapping[inner.name(variable)] = spelling_.name(variable);
     result.first = result.last = add(std::move(node));
     return result;
   }
@@ -238,12 +238,17 @@ class StateBuilder {
       return result.inputs.back().connector + (offset == 0 ? "" : " - 1");
     };
     Facts facts = outside;
+    std::string ranges;
     for (const Loop* loop : loops) {
       entry.parameters.push_back(spelling_.name(loop->index));
       entry.label += "_" + entry.parameters.back();
       entry.ranges.push_back({bound(loop->begin, 0), bound(loop->end, -1), std::to_string(loop->step), "1"});
+      ranges += fmt::format("{}{}={}:{}{}", ranges.empty() ? "" : ", ", entry.parameters.back(),
+                            spelling_.symbolic(loop->begin, outside), spelling_.symbolic(loop->end, outside),
+                            loop->step == 1 ? "" : fmt::format(":{}", loop->step));
       facts = facts.inside(*loop);
     }
+    entry.label += "[" + ranges + "]";
     result.first = add(entry);
     entry.kind = Kind::MapExit;
     result.last = add(entry);

@@ -16,6 +16,7 @@ namespace sdfuse::core::dace {
 /// What a state needs from the graph around it.
 struct Surroundings {
   const Spelling& spelling;
+  const Spelling& nested_spelling;
   /// Declares the container if it is new, and returns its name in the graph.
   std::function<std::string(const ContainerPtr&)> data;
   /// The graph that runs `body` on these arguments and variables.

@@ -29,8 +29,8 @@ Expr total_size(const Container& container, const Facts& facts) {
 /// Turns a lowered body into a state machine of the shape that DaCe's own frontend makes.
 class GraphBuilder {
  public:
-  GraphBuilder(const std::string& name, const Spelling& spelling, const Facts& facts)
-      : spelling_(spelling), facts_(facts) {
+  GraphBuilder(const std::string& name, const Spelling& spelling, const Spelling& nested_spelling, const Facts& facts)
+      : spelling_(spelling), nested_spelling_(nested_spelling), facts_(facts) {
     graph_.name = name;
   }
 
@@ -95,7 +95,8 @@ class GraphBuilder {
   bool is_reachable() const { return !open_.empty() || graph_.region.blocks.empty(); }
 
   void add_body(const Body& body, const Facts& facts) {
-    const Surroundings around{spelling_, [this](const ContainerPtr& container) { return declare(container); },
+    const Surroundings around{spelling_, nested_spelling_,
+                              [this](const ContainerPtr& container) { return declare(container); },
                               [this](const auto&... parts) { return nested(parts...); }};
     for (std::span<const NodePtr> rest = body.nodes; !rest.empty() && is_reachable();) {
       const std::size_t count = fitting_one_state(rest);
@@ -155,13 +156,15 @@ class GraphBuilder {
 
   std::shared_ptr<const Graph> nested(const std::vector<ContainerPtr>& arguments,
                                       const std::set<std::string>& variables, const Body& body, const Facts& facts) {
-    GraphBuilder inner(fmt::format("{}_body{}", graph_.name, ++nested_count_), spelling_, facts);
+    GraphBuilder inner(fmt::format("{}_body{}", graph_.name, ++nested_count_), nested_spelling_, nested_spelling_,
+                       facts);
     for (const std::string& variable : variables) inner.declare_symbol(variable);
     for (const ContainerPtr& argument : arguments) inner.declare(argument);
     return std::make_shared<const Graph>(std::move(inner).build(body));
   }
 
   const Spelling& spelling_;
+  const Spelling& nested_spelling_;
   const Facts& facts_;
   Graph graph_;
   std::vector<Transition> open_;    ///< They lead to whatever comes next.
@@ -176,9 +179,10 @@ namespace sdfuse::core {
 
 std::string export_dace(const Program& program) {
   const Program plain = dace::lowered(program);
-  const dace::Spelling spelling(plain);
+  const dace::Spelling spelling(plain, dace::Spelling::Level::Outermost);
+  const dace::Spelling nested_spelling(plain, dace::Spelling::Level::Nested);
   const dace::Facts facts(plain);
-  dace::GraphBuilder builder(dace::as_identifier(plain.name), spelling, facts);
+  dace::GraphBuilder builder(dace::as_identifier(plain.name), spelling, nested_spelling, facts);
   for (const std::string& symbol : plain.symbols) builder.declare_symbol(symbol);
   for (const ContainerPtr& argument : plain.arguments) builder.declare_argument(argument);
   return dace::write_graph(std::move(builder).build(plain.body));

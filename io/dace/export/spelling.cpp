@@ -15,7 +15,7 @@
 namespace sdfuse::core::dace {
 namespace {
 
-enum class Naming : std::uint8_t { Argument, Transient, Variable };
+enum class Naming : std::uint8_t { Argument, OtherData, Variable };
 
 bool is_usable(const std::string& name, Naming naming) {
   const auto is_in = [&](std::string_view words) { return words.find(" " + name + " ") != std::string_view::npos; };
@@ -108,12 +108,13 @@ std::string as_identifier(const std::string& name) {
   return result.front() <= '9' ? "_" + result : result;
 }
 
-Spelling::Spelling(const Program& program) : symbols_(program.symbols.begin(), program.symbols.end()) {
+Spelling::Spelling(const Program& program, Level level) : symbols_(program.symbols.begin(), program.symbols.end()) {
   std::vector<std::pair<std::string, Naming>> declared;
   for (const std::string& symbol : program.symbols) declared.emplace_back(symbol, Naming::Variable);
-  for (const ContainerPtr& argument : program.arguments) declared.emplace_back(argument->name, Naming::Argument);
+  for (const ContainerPtr& argument : program.arguments)
+    declared.emplace_back(argument->name, level == Level::Outermost ? Naming::Argument : Naming::OtherData);
   for_each_local(program.body,
-                 [&](const ContainerPtr& local) { declared.emplace_back(local->name, Naming::Transient); });
+                 [&](const ContainerPtr& local) { declared.emplace_back(local->name, Naming::OtherData); });
   for_each_node(program.body, [&](const Node& node) {
     if (const auto* loop = node.as<Loop>()) declared.emplace_back(loop->index, Naming::Variable);
   });

@@ -16,7 +16,8 @@ std::string as_identifier(const std::string& name);
 /// Writes the names and expressions of a lowered program so that Python, SymPy and C++ all read them as meant.
 class Spelling {
  public:
-  explicit Spelling(const Program& program);
+  enum class Level : std::uint8_t { Outermost, Nested };
+  Spelling(const Program& program, Level level);
 
   /// The program's own name for it wherever DaCe can use that.
   const std::string& name(const std::string& original) const { return names_.at(original); }
