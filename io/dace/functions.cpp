@@ -62,6 +62,12 @@ constexpr auto kDefinitions = std::to_array<Definition>({
     {"signbit", 1, "copysign(1.0, a) < 0"},
 });
 
+/// DaCe passes a call through to C++, so a type's name in either language is a cast.
+std::optional<Type> cast_named(const std::string& name) {
+  if (name == "float") return Type::F32;
+  return dace_type(name.ends_with("_t") ? name.substr(0, name.size() - 2) : name);
+}
+
 bool is_known_module(std::string_view prefix) {
   return prefix.empty() || prefix == "dace." || prefix == "math." || prefix == "dace.math." || prefix == "numpy." ||
          prefix == "np.";
@@ -73,7 +79,7 @@ std::optional<Operand> call_function(const std::string& function, const std::vec
   const std::size_t name_start = function.rfind('.') + 1;
   if (!is_known_module(function.substr(0, name_start))) refuse("the function '" + function + "'");
   const std::string name = function.substr(name_start);
-  if (const auto type = dace_type(name); type && arguments.size() == 1) return Operand{coerced(*type, arguments[0])};
+  if (const auto type = cast_named(name); type && arguments.size() == 1) return Operand{coerced(*type, arguments[0])};
   for (const Definition& definition : kDefinitions) {
     if (definition.name != name || definition.arity != arguments.size()) continue;
     const auto argument = [&](const std::string& letter, const std::vector<Expr>&) {

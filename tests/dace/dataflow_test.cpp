@@ -40,6 +40,12 @@ TEST(DaceTasklets, RoundingFunctionsAreThoseOfC) {
   EXPECT_EQ(result_of("dace.math.ifloor(x) & 7", -2.5), 5);
 }
 
+TEST(DaceTasklets, CastsMayNameTheTypesOfC) {
+  EXPECT_EQ(result_of("int64_t(x) + uint8_t(n)", 2.5, 257), 3);
+  EXPECT_EQ(result_of("float(x)", 0.1), double{0.1F});
+  EXPECT_EQ(result_of("double(x)", 0.1), 0.1);
+}
+
 TEST(DaceTasklets, AnAnnotationGivesAVariableItsType) {
   EXPECT_EQ(result_of("0\nout: dace.float64\nt: dace.float64\nt = n\nt = t + x\nout = t", 0.5, 2), 2.5);
   EXPECT_EQ(result_of("0\nt: dace.int32 = x\nout = t", 2.75), 2);
