@@ -35,7 +35,7 @@ struct Context::Data {
   // Recorded calls hold arrays, and those the engine.
   ~Data() { engine->discard_all(); }
 
-  static const std::shared_ptr<Engine>& engine_of(const Context& context) {
+  static const std::shared_ptr<Engine>& engine_of(Context& context) {
     if (!context.data_) throw Error("the context was moved from");
     return context.data_->engine;
   }

@@ -62,7 +62,7 @@ Expr element_of(Function function, const Point& point) {
   const std::vector<Expr>& scalars = point.scalars;
   const Expr x = point.inputs.empty() ? Expr() : point.inputs[0];
   switch (function) {
-    case Function::Copy: return x;
+    case Function::Copy: return point.inputs[0];
     case Function::Fill: return scalars[0];
     case Function::Sequence: return scalars[0] + converted(point.type, point.index) * scalars[1];
     case Function::FillUniform: return uniform(point.type, hashed(scalars[0], point.index));

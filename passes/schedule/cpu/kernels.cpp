@@ -68,7 +68,7 @@ class WorkEstimate {
     middles_[loop.index] = loop.step == 1 ? floor_div(range.begin + range.end, 2) : range.begin;
     if (const auto extent = cpu::constant_extent(loop)) range.end = range.begin + std::max<std::int64_t>(*extent, 0);
     // Before the node runs, an element may be out of bounds, and a scalar that it writes has another value.
-    const Expr trips = trip_count(range);
+    Expr trips = trip_count(range);
     const bool is_unknown = any_part(trips, [&](const Expr& part) {
       return part.is(Op::Load) && (!part.operands().empty() || written_.contains(part.name()));
     });

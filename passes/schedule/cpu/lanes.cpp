@@ -83,6 +83,14 @@ bool needs_scalar_code(const Node& node, const Uniformity& uniformity, FpMode mo
   return scatters || has_scalar_operation(node, mode, varies);
 }
 
+// A gather costs as much in a vector loop as outside one.
+bool gathers(const Node& node) {
+  bool found = false;
+  for_each_memlet(node,
+                  [&](const Expr& memlet, Use) { found |= std::ranges::any_of(memlet.operands(), &Expr::has_load); });
+  return found;
+}
+
 /// Whether a map without inner loops has statements that keep a fair amount of other work out of vector lanes.
 bool is_held_back(const NodePtr& map, FpMode mode) {
   const Uniformity uniformity(map);
@@ -91,7 +99,7 @@ bool is_held_back(const NodePtr& map, FpMode mode) {
   for (const NodePtr& node : map->as<Loop>()->body.nodes) {
     if (any_node(*node, [&](const Node& part) { return needs_scalar_code(part, uniformity, mode); })) {
       has_scalar_code = true;
-    } else {
+    } else if (!gathers(*node)) {
       vector_work += own_cost(*node);
     }
   }
