@@ -19,10 +19,13 @@ set_target_properties(sdfuse PROPERTIES EXPORT_NAME command)
 
 if(SDFUSE_INSTALL)
   include(cmake/Install.cmake)
+elseif(SKBUILD)
+  install(TARGETS sdfuse RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
 endif()
 
 if(SDFUSE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench)
+  add_subdirectory(bench/call)
 endif()

@@ -1,0 +1,85 @@
+#include "sdfuse/algorithms.h"
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "api/python/native/native.h"
+
+namespace sdfuse::python {
+namespace {
+
+namespace ops = algorithms;
+
+/// The caller keeps the object alive until the calls on it have run.
+ops::Array view(ops::Context& context, nb::handle object, const std::string& what) {
+  const Borrowed array = borrow(object, what);
+  if (array.view.on_device) throw Error(what + " must be on the host");
+  std::int64_t size = 1;
+  bool is_dense = true;
+  for (std::size_t d = array.view.shape.size(); d-- > 0;) {
+    is_dense = is_dense && (array.view.shape[d] == 1 || array.view.strides[d] == size);
+    size *= array.view.shape[d];
+  }
+  if (!is_dense && size > 0) throw Error(what + " must be contiguous and row-major");
+  return array.is_writable ? context.view(array.view.data, array.view.type, size)
+                           : context.view(static_cast<const void*>(array.view.data), array.view.type, size);
+}
+
+ops::Context make_context(const std::vector<std::string>& targets, const std::string& fp) {
+  Options options;
+  set_option(options, "fp", fp);
+  ops::Settings settings{.targets = {}, .fp = options.fp};
+  for (const std::string& target : targets) {
+    set_option(options, "target", target);
+    settings.targets.push_back(options.target);
+  }
+  return ops::Context(settings);
+}
+
+void bind_objects(nb::module_& module) {
+  nb::class_<ops::Array>(module, "Array")
+      .def_prop_ro("type", [](const ops::Array& array) { return static_cast<int>(array.type()); })
+      .def_prop_ro("size", &ops::Array::size);
+  nb::class_<ops::Scalar>(module, "Scalar")
+      .def_prop_ro("type", [](const ops::Scalar& scalar) { return static_cast<int>(scalar.type()); })
+      .def("value", &ops::Scalar::value);
+  nb::class_<ops::Plan>(module, "Plan")
+      .def_ro("cached", &ops::Plan::cached)
+      .def_ro("kernels", &ops::Plan::kernels)
+      .def_ro("temporary_bytes", &ops::Plan::temporary_bytes)
+      .def("__str__", [](const ops::Plan& plan) { return to_text(plan); });
+  nb::class_<ops::Context>(module, "Context")
+      .def_static("make", make_context)
+      .def("view", view, nb::arg().none(), nb::arg())
+      .def("array", [](ops::Context& context, int type,
+                       std::int64_t size) { return context.array(static_cast<Type>(type), size); })
+      .def("scratch", [](ops::Context& context, int type,
+                         std::int64_t size) { return context.scratch(static_cast<Type>(type), size); })
+      .def("begin", &ops::Context::begin)
+      .def("submit", &ops::Context::submit, WithoutGil())
+      .def("discard", &ops::Context::discard);
+}
+
+}  // namespace
+
+// The package makes every call inside a scope, so only submit() takes time.
+void bind_algorithms(nb::module_& module) {
+  bind_objects(module);
+  module.def("copy", ops::copy).def("fill", ops::fill).def("sequence", ops::sequence);
+  module.def("fill_uniform", ops::fill_uniform).def("fill_words", ops::fill_words);
+  module.def("add", ops::add).def("sub", ops::sub).def("mul", ops::mul).def("div", ops::div);
+  module.def("scale", ops::scale).def("clip", ops::clip);
+  module.def("abs", ops::abs).def("neg", ops::neg).def("sign", ops::sign).def("relu", ops::relu);
+  module.def("floor", ops::floor).def("ceil", ops::ceil).def("round", ops::round);
+  module.def("sqrt", ops::sqrt).def("rsqrt", ops::rsqrt).def("exp", ops::exp).def("expm1", ops::expm1);
+  module.def("log", ops::log).def("log1p", ops::log1p).def("sin", ops::sin).def("cos", ops::cos);
+  module.def("tan", ops::tan).def("tanh", ops::tanh).def("sigmoid", ops::sigmoid);
+  module.def("sum", ops::sum).def("max", ops::max).def("min", ops::min);
+  module.def("sum_axis", ops::sum_axis).def("prod_axis", ops::prod_axis).def("mean_axis", ops::mean_axis);
+  module.def("max_axis", ops::max_axis).def("min_axis", ops::min_axis);
+  module.def("argmax_axis", ops::argmax_axis).def("argmin_axis", ops::argmin_axis);
+  module.def("inclusive_scan", ops::inclusive_scan).def("exclusive_scan", ops::exclusive_scan);
+  module.def("compact", ops::compact).def("histogram", ops::histogram);
+}
+
+}  // namespace sdfuse::python

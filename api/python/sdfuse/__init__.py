@@ -1,0 +1,16 @@
+"""Fuses the loops of dataflow graphs and generates CUDA or OpenMP code.
+
+    run = sdfuse.compile(sdfuse.load("model.sdfgz"))
+    run(a=a, b=b)
+"""
+
+from sdfuse import algorithms
+from sdfuse._compiled import Compiled, compile
+from sdfuse._native import Error
+from sdfuse._native import version as _version
+from sdfuse._options import Proposal
+from sdfuse._program import Parameter, Program, Report, load, parse
+from sdfuse._scope import fuse
+
+__version__ = _version()
+__all__ = ["Compiled", "Error", "Parameter", "Program", "Proposal", "Report", "algorithms", "compile", "fuse", "load", "parse"]

@@ -1,0 +1,70 @@
+"""The keyword options that optimizing takes."""
+
+import numbers
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypedDict
+
+from sdfuse import _native
+
+Target = Literal["cpu", "cuda", "cuda-emu", "interp"]
+FpMode = Literal["exact", "precise", "fast"]
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A fusion that the optimizer has proved legal and expects to pay."""
+
+    rule: str
+    message: str
+    nodes: list[int]
+    bytes: float
+
+
+class Options(TypedDict, total=False):
+    """As on the command line. `veto` returns true to forbid a fusion."""
+
+    arch: str
+    optimize: bool
+    fp: FpMode
+    defines: Mapping[str, float]
+    sizes: Mapping[str, int]
+    assume: Iterable[str]
+    disable: Iterable[str]
+    block: Sequence[int]
+    check_resources: bool
+    veto: Callable[[Proposal], bool]
+
+
+def _words(given: Iterable[str]) -> Iterable[str]:
+    return [given] if isinstance(given, str) else given
+
+
+def _number(value: float) -> str:
+    return str(int(value)) if isinstance(value, numbers.Integral) else repr(float(value))
+
+
+def native_options(target: str, options: Options) -> _native.Options:
+    if unknown := set(options) - set(Options.__annotations__):
+        raise TypeError(f"there is no option {min(unknown)!r}; there are {', '.join(Options.__annotations__)}")
+    settings = [
+        ("target", target),
+        ("optimize", str(int(options.get("optimize", True)))),
+        ("check-resources", str(int(options.get("check_resources", False)))),
+        *(("define", f"{name}={_number(value)}") for name, value in options.get("defines", {}).items()),
+        *(("size", f"{name}={value}") for name, value in options.get("sizes", {}).items()),
+        *(("assume", condition) for condition in _words(options.get("assume", ()))),
+        *(("disable", rule) for rule in _words(options.get("disable", ()))),
+    ]
+    if "arch" in options:
+        settings.append(("arch", options["arch"]))
+    if "fp" in options:
+        settings.append(("fp", options["fp"]))
+    if "block" in options:
+        settings.append(("block", ",".join(map(str, options["block"]))))
+    result = _native.Options()
+    for key, value in settings:
+        result.set(key, value)
+    if veto := options.get("veto"):
+        result.set_veto(lambda rule, message, nodes, saved: bool(veto(Proposal(rule, message, nodes, saved))))
+    return result

@@ -1,0 +1,5 @@
+set(program ${CMAKE_CURRENT_SOURCE_DIR}/running_sum.sfg)
+add_custom_command(OUTPUT running_sum.cpp running_sum.h COMMAND sdfuse emit ${program} -o . DEPENDS sdfuse ${program})
+add_executable(call_overhead call_overhead.cpp running_sum.cpp)
+target_compile_definitions(call_overhead PRIVATE PROGRAM_FILE="${program}")
+target_link_libraries(call_overhead PRIVATE sdfuse::sdfuse)
