@@ -3,7 +3,6 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "sdfuse/query.h"
 #include "sdfuse/sdfuse.h"
 
 struct sdfuse_program {

@@ -36,6 +36,7 @@ Report explain(const Program& program, const Options& options) {
     for (const core::Remark& remark : after.remarks) report.remarks.push_back(from_core(remark, sources));
     settings.optimize = false;
     report.before = compile_stages(graph, settings, report.sizes).figures;
+    report.determinism = determinism(program, options);
     return report;
   });
 }

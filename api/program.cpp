@@ -7,6 +7,7 @@
 #include "graph/names.h"
 #include "graph/print.h"
 #include "graph/traverse.h"
+#include "io/dace/export/export.h"
 #include "io/file.h"
 #include "io/json/json.h"
 #include "io/load.h"
@@ -80,10 +81,14 @@ std::string Program::to_json() const {
 void Program::save(const std::filesystem::path& file) const {
   std::string extension = file.extension();
   std::ranges::transform(extension, extension.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  if (extension != ".sfg" && extension != ".json") {
-    throw Error(file.string() + ": a program is saved as .sfg (text) or .json, and this name ends in neither");
+  if (extension != ".sfg" && extension != ".json" && extension != ".sdfg") {
+    throw Error(file.string() +
+                ": a program is saved as .sfg (text), .json or .sdfg (DaCe), and this name ends in none");
   }
-  at_boundary(file, [&] { core::replace_file(file, extension == ".sfg" ? to_text() : to_json()); });
+  const std::string content = at_boundary(data_->file, [&] {
+    return extension == ".sfg" ? to_text() : extension == ".json" ? to_json() : export_dace(data_->graph);
+  });
+  at_boundary(file, [&] { core::replace_file(file, content); });
 }
 
 Program optimize(const Program& program, const Options& options) {

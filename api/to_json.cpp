@@ -1,18 +1,10 @@
-#include <nlohmann/json.hpp>
-
+#include "api/json.h"
 #include "sdfuse/sdfuse.h"
 
 namespace sdfuse {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-// Names and paths need not be valid UTF-8.
-std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
-
-Json json_of(const Place& place) {
-  return {{"node", place.node}, {"file", place.file}, {"line", place.line}, {"column", place.column}};
-}
+using sdfuse::json_of;
 
 Json json_of(const Figures& figures) {
   constexpr double kLargest = 0x1p62;
@@ -28,15 +20,7 @@ Json json_of(const Remark& remark) {
                {"bytes", remark.bytes},
                {"places", Json::array()}};
   for (const Place& place : remark.places) json["places"].push_back(json_of(place));
-  if (!remark.refusal) return json;
-  const Refusal& refusal = *remark.refusal;
-  json["reason"] = refusal.reason;
-  json["container"] = refusal.container;
-  json["accesses"] = Json::array();
-  for (const auto& [text, place] : refusal.accesses)
-    json["accesses"].push_back({{"text", text}, {"place", json_of(place)}});
-  json["witness"] = refusal.witness;
-  json["remedy"] = refusal.remedy;
+  if (remark.refusal) json.update(json_of(*remark.refusal));
   return json;
 }
 
@@ -69,7 +53,8 @@ std::string to_json(const Report& report) {
                {"sizes", report.sizes},
                {"before", json_of(report.before)},
                {"after", json_of(report.after)},
-               {"remarks", std::move(remarks)}});
+               {"remarks", std::move(remarks)},
+               {"determinism", Json::parse(to_json(report.determinism))}});
 }
 
 std::string to_json(const Verdict& verdict) {

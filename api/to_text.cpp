@@ -18,6 +18,7 @@ using core::viz::printable;
 constexpr std::size_t kMostRefusals = 8;
 constexpr std::size_t kLineColumns = 100;
 constexpr std::size_t kMostLines = 8;  // Of one sentence.
+constexpr std::size_t kMostNameLines = 40;
 constexpr std::size_t kMarginColumns = 12;
 
 // Select Graphic Rendition codes.
@@ -47,7 +48,9 @@ class ReportWriter {
   std::string write() && {
     write_table();
     write_applied();
+    write_arrays();
     write_refusals();
+    write_determinism();
     return std::move(text_);
   }
 
@@ -105,6 +108,30 @@ class ReportWriter {
       if (!remark.refusal) write_entry(cost_text(remark), Ink::Green, remark.rule + ": " + message_of(remark));
     }
   }
+
+  // Each of these remarks is a name and what became of it. Names with one fate share a line.
+  void write_arrays() {
+    std::vector<std::pair<std::string, std::vector<std::string>>> fates;
+    for (const Remark& remark : report_.remarks) {
+      if (remark.rule != name_of(core::Rule::Shrink) && remark.rule != name_of(core::Rule::Carry)) continue;
+      const std::string message = message_of(remark);
+      const std::size_t end = message.starts_with('`') ? message.find("` ") + 1 : message.find(' ');
+      const std::string fate = message.substr(end + 1);
+      auto known = std::ranges::find(fates, fate, [](const auto& entry) { return entry.first; });
+      if (known == fates.end()) known = fates.insert(known, {fate, {}});
+      known->second.push_back(message.substr(0, end));
+    }
+    if (!fates.empty()) text_ += "\n" + inked(Ink::Bold, "Arrays") + "\n";
+    for (const auto& [fate, names] : fates) {
+      text_ += "  " + inked(Ink::Faint, printable(fate)) + "\n";
+      for (const std::string& line :
+           core::viz::wrapped(printable(core::viz::joined(names, ", ")), kLineColumns - 4, kMostNameLines)) {
+        text_ += "    " + line + "\n";
+      }
+    }
+  }
+
+  void write_determinism() { text_ += "\n" + to_text(report_.determinism); }
 
   void write_refusals() {
     std::vector<const Remark*> refusals;

@@ -56,10 +56,11 @@ ExitStatus opt_command(const Request& request, Progress& progress) {
 ExitStatus emit_command(const Request& request, Progress& progress) {
   const Code code = emit(load(request, progress, "generating code"), request.options);
   const std::filesystem::path folder = request.output.value_or(".");
-  save(code, folder);
-  print(progress, request.json ? to_json(code)
-                               : fmt::format("{}\n{}\n", (folder / code.source_name).string(),
-                                             (folder / code.header_name).string()));
+  save(code, folder, request.with_fortran);
+  std::string files =
+      fmt::format("{}\n{}\n", (folder / code.source_name).string(), (folder / code.header_name).string());
+  if (request.with_fortran) files += (folder / code.fortran_name).string() + "\n";
+  print(progress, request.json ? to_json(code) : files);
   return ExitStatus::Done;
 }
 
@@ -67,7 +68,7 @@ ExitStatus run_command(const Request& request, Progress& progress) {
   const Program program = load(request, progress, "compiling");
   Arguments arguments = request.input ? Arguments::load(program, *request.input, request.options)
                                       : Arguments::generate(program, request.options);
-  Executable executable(program, request.options);
+  const Executable executable(program, request.options);
   progress.show("running");
   const std::vector<double> seconds = executable.time(arguments, request.repeats);
   if (request.output) arguments.save(program, *request.output);

@@ -22,57 +22,10 @@ std::optional<T> number_in(std::string_view text) {
   throw CLI::ValidationError(fmt::format("'{}' is not {}", text, wanted));
 }
 
-std::pair<std::string, std::string> split_setting(const std::string& text) {
-  const std::size_t sign = text.rfind('=');
-  if (sign == std::string::npos || sign == 0) reject(text, "of the form NAME=VALUE");
-  return {text.substr(0, sign), text.substr(sign + 1)};
-}
-
-Number read_number(const std::string& text) {
-  if (text == "true" || text == "True") return std::int64_t{1};
-  if (text == "false" || text == "False") return std::int64_t{0};
-  if (const auto integer = number_in<std::int64_t>(text)) return *integer;
-  if (const auto real = number_in<double>(text)) return *real;
-  reject(text, "a number");
-}
-
-std::int64_t read_integer(const std::string& text) {
-  if (const auto integer = number_in<std::int64_t>(text)) return *integer;
-  reject(text, "an integer");
-}
-
 int read_count(const std::string& text) {
   const int count = number_in<int>(text).value_or(0);
   if (count < 1) reject(text, "a count of 1 or more");
   return count;
-}
-
-std::array<int, 3> read_block_shape(const std::string& text) {
-  std::array shape = {1, 1, 1};
-  std::size_t start = 0;
-  for (int& threads : shape) {
-    const std::size_t comma = text.find(',', start);
-    threads = read_count(text.substr(start, comma - start));
-    if (comma == std::string::npos) return shape;
-    start = comma + 1;
-  }
-  reject(text, "of the form X,Y,Z");
-}
-
-template <typename T>
-T read_choice(const std::string& text, const std::vector<std::pair<std::string, T>>& choices) {
-  std::string names;
-  for (const auto& [name, value] : choices) {
-    if (name == text) return value;
-    names += (names.empty() ? "" : ", ") + name;
-  }
-  reject(text, "one of " + names);
-}
-
-std::string read_rule(const std::string& text) {
-  std::vector<std::pair<std::string, std::string>> choices;
-  for (const Rule& rule : rules()) choices.emplace_back(rule.name, rule.name);
-  return read_choice(text, choices);
 }
 
 std::string rule_list() {
@@ -91,38 +44,26 @@ CLI::Option* add_option(CLI::App& command, const std::string& names, const std::
 }
 
 void add_shared_options(CLI::App& command, Options& options) {
-  const std::vector<std::pair<std::string, Target>> targets = {{"cpu", Target::Cpu},
-                                                               {"cuda", Target::Cuda},
-                                                               {"cuda-emu", Target::CudaEmulated},
-                                                               {"interp", Target::Interpreter}};
-  add_option(command, "--target", "TARGET", "cpu (default), cuda, cuda-emu (CUDA checked on the host) or interp",
-             [&options, targets, emits = command.get_name() == "emit"](const std::string& text) {
-               options.target = read_choice(text, targets);
-               if (emits && options.target == Target::Interpreter) reject(text, "a target with code");
-             });
-  add_option(command, "--arch", "ARCH", "The CUDA architecture (default sm_90)",
-             [&](const std::string& text) { options.arch = text; });
-  add_option(command, "-O", "LEVEL", "-O0 turns optimization off; -O1 is the default",
-             [&](const std::string& text) { options.optimize = read_choice<bool>(text, {{"0", false}, {"1", true}}); });
-  add_option(command, "--fp", "MODE", "exact (the bits of -O0), precise (default) or fast (FMA, reassociation)",
-             [&](const std::string& text) {
-               options.fp = read_choice<FpMode>(
-                   text, {{"exact", FpMode::Exact}, {"precise", FpMode::Precise}, {"fast", FpMode::Fast}});
-             });
-  add_option(command, "-D", "NAME=VALUE", "Fix a symbol or a scalar input at compile time",
-             [&](const std::string& text) {
-               const auto [name, value] = split_setting(text);
-               options.defines[name] = read_number(value);
-             });
-  add_option(command, "--size", "NAME=VALUE", "A symbol's value for this run or report; the code suits all sizes",
-             [&](const std::string& text) {
-               const auto [name, value] = split_setting(text);
-               options.sizes[name] = read_integer(value);
-             });
-  add_option(command, "--disable", "RULE", "Switch off one of the rules below",
-             [&](const std::string& text) { options.disabled_rules.insert(read_rule(text)); });
-  add_option(command, "--block", "X,Y,Z", "Threads per CUDA block, instead of what occupancy suggests",
-             [&](const std::string& text) { options.block_shape = read_block_shape(text); });
+  const auto add = [&](const char* flag, const char* key, const char* value, const char* help) {
+    add_option(command, flag, value, help,
+               [&options, key, emits = command.get_name() == "emit"](const std::string& text) {
+                 try {
+                   set_option(options, key, text);
+                 } catch (const Error& error) {
+                   throw CLI::ValidationError(error.what());
+                 }
+                 if (emits && options.target == Target::Interpreter) reject(text, "a target with code");
+               });
+  };
+  add("--target", "target", "TARGET", "cpu (default), cuda, cuda-emu (CUDA checked on the host) or interp");
+  add("--arch", "arch", "ARCH", "The CUDA architecture (default sm_90)");
+  add("-O", "optimize", "LEVEL", "-O0 turns optimization off; -O1 is the default");
+  add("--fp", "fp", "MODE", "exact (the bits of -O0), precise (default) or fast (FMA, reassociation)");
+  add("-D", "define", "NAME=VALUE", "Fix a symbol or a scalar input at compile time");
+  add("--size", "size", "NAME=VALUE", "A symbol's value for this run or report; the code suits all sizes");
+  add("--assume", "assume", "CONDITION", "What holds of the symbols in every call, such as 'N >= 4'");
+  add("--disable", "disable", "RULE", "Switch off one of the rules below");
+  add("--block", "block", "X,Y,Z", "Threads per CUDA block, instead of what occupancy suggests");
   command.add_flag_callback(
       "--check-resources", [&] { options.check_resources = true; },
       "Compile with NVRTC, and split CUDA kernels that spill or lose occupancy");
@@ -188,10 +129,12 @@ class Parser {
   void add_commands() {
     CLI::App& opt =
         add_command("opt", "Optimize a program and print or save it; with -O0, only convert it", opt_command);
-    add_path(opt, "-o,--out", "OUT", "A .sfg or .json file (default: text on standard output)", request_.output);
+    add_path(opt, "-o,--out", "OUT", "A .sfg, .json or .sdfg file (default: text on standard output)", request_.output);
 
     CLI::App& emit = add_command("emit", "Write C++ or CUDA source and its C header", emit_command);
     add_path(emit, "-o,--out", "DIR", "The folder to write them to", request_.output)->required();
+    emit.add_flag_callback(
+        "--fortran", [this] { request_.with_fortran = true; }, "Also write a Fortran module for them");
 
     CLI::App& run = add_command("run", "Compile a program, run it and time it", run_command);
     add_path(run, "--in", "DIR", "A folder with <argument>.npy for each input (default: random inputs)",

@@ -21,6 +21,7 @@ struct Request {
   std::optional<std::string> output;  ///< `-o` or `--out`
   int repeats = 1;
   bool json = false;
+  bool with_fortran = false;  ///< `--fortran`
   bool lists_all = false;     ///< `--all`
   bool times_passes = false;  ///< `--time-passes`
   Options options;

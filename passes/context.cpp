@@ -80,6 +80,7 @@ Place Place::inside(const Node& node, const Body& body, const CostModel& costs) 
   inner.is_nested = is_nested || node.as<Loop>() != nullptr || node.as<While>() != nullptr;
   if (const auto* loop = node.as<Loop>()) {
     inner.indices.push_back(loop->index);
+    inner.repeats *= costs.iterations(*loop);
     if (loop->is_map()) {
       ++inner.maps;
       inner.width *= costs.iterations(*loop);

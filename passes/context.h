@@ -71,6 +71,7 @@ struct Place {
   std::vector<std::string> indices;  ///< Of the loops around it.
   int maps = 0;                      ///< How many of them are maps.
   double width = 1;                  ///< The likely iterations of those maps.
+  double repeats = 1;                ///< The likely iterations of all those loops.
   bool is_nested = false;            ///< Whether it is inside any loop.
 
   Place inside(const Node& node, const Body& body, const CostModel& costs) const;

@@ -55,3 +55,15 @@ run_tests() {
   ctest --test-dir "$1" --parallel "$(processors)" --output-on-failure --no-tests=error
   sed -n '/: Skipped$/{n;s/^/skipped: /p}' "$1/Testing/Temporary/LastTest.log" | sort | uniq -c
 }
+
+# python_environment REQUIREMENTS: prints the folder of an environment with these packages, which is made once.
+python_environment() {
+  local folder
+  folder=${XDG_CACHE_HOME:-$HOME/.cache}/sdfuse-ci/$(cksum <"$1" | cut -d ' ' -f 1)
+  if [ ! -e "$folder/complete" ]; then
+    python3 -m venv --clear "$folder" >&2 &&
+      "$folder/bin/pip" install --quiet --disable-pip-version-check --requirement "$1" >&2 &&
+      touch "$folder/complete" || return
+  fi
+  echo "$folder"
+}

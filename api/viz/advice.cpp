@@ -40,7 +40,9 @@ Advice advice_on(core::Reason reason) {
     case StillLive:
       return {"its values outlive the loop that makes them", "whatever lets its writers fuse with all its readers"};
     case TargetLimit: return {"the kernel would exceed a limit of the target", "smaller kernels, or another --block"};
-    case Vetoed: return {"the compiled kernel would spill or lose occupancy", "leaving out --check-resources"};
+    case Vetoed:
+      return {"it is legal, but the host or the compiled figures forbid it",
+              "leaving out the veto, or --check-resources"};
     case Unknown: break;
   }
   return {"the analysis could not decide within its budget", "-D for some symbols, or simpler subscripts and bounds"};

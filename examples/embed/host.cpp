@@ -1,6 +1,4 @@
 // Builds a program, asks about it, and runs it on the host's own arrays.
-#include <sdfuse/builder.h>
-#include <sdfuse/query.h>
 #include <sdfuse/sdfuse.h>
 
 #include <iostream>

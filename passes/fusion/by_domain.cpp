@@ -294,6 +294,7 @@ class DomainFuser {
     const Setting setting{context_.solver(), place_.facts, &Container::may_change};
     Refusal result = Overlap(setting, *earlier.site, *later.site).refusal();
     if (refusal.reason != Reason::DomainsDiffer || result.reason == Reason::Dependence) result.reason = refusal.reason;
+    if (result.reason == Reason::Unprofitable || result.reason == Reason::LosesParallelism) result.witness.clear();
     if (!refusal.remedy.empty()) result.remedy = refusal.remedy;
     return result;
   }
@@ -306,7 +307,7 @@ class DomainFuser {
     if (are_maps != (merge_ == Merge::SomeMaps) || !explained_.emplace(first, second).second) return false;
     context_.refused(Rule::FuseDomain,
                      "cannot fuse " + both_loops(first, second) + (detail.empty() ? "" : ": " + detail),
-                     origins(first, second), described(pairing, std::move(refusal)), candidate.bytes * place_.width);
+                     origins(first, second), described(pairing, std::move(refusal)), candidate.bytes * place_.repeats);
     return false;
   }
 

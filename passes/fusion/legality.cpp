@@ -140,17 +140,18 @@ class Prover {
   }
 
   /// A conflict that would cross iterations of a map, or run against `direction`.
-  Refusal refusal(const AxisMatch& match, int direction) const {
+  Refusal refusal(AxisMatch match, int direction) const {
     if (!pairing_.context.is_explaining()) return {.reason = Reason::Dependence};
-    // The shift was only a guess, so a pair that crosses without it is the one to show.
-    AxisMatch unshifted = match;
-    if (direction == 0 && match.guest && match.sign > 0) unshifted.shift = Expr::integer(0);
-    std::optional<Refusal> found = find_offender(unshifted, direction);
-    if (!found) found = find_offender(match, direction);
-    return found.value_or(Refusal{.reason = Reason::Dependence});
-  }
-
-  std::optional<Refusal> find_offender(const AxisMatch& match, int direction) const {
+    // Some shift suits any one distance. The pair to show is one that crosses once the shared array is lined up.
+    for (const Conflict& conflict : conflicts_) {
+      if (direction != 0 || pairing_.shared == nullptr || conflict.first.site->memlet.name() != *pairing_.shared)
+        continue;
+      const auto [first, second] = times(conflict, match);
+      if (const auto distance = overlap_of(conflict).range(second - first).single()) {
+        delay_second(match, -*distance);
+        break;
+      }
+    }
     for (const Conflict& conflict : conflicts_) {
       const auto [first, second] = times(conflict, match);
       Overlap overlap = overlap_of(conflict);
@@ -159,7 +160,7 @@ class Prover {
       overlap.restrict(direction == 0 ? negation(equal(first, second)) : less(second * direction, first * direction));
       if (!overlap.is_empty()) return overlap.refusal();
     }
-    return std::nullopt;
+    return {.reason = Reason::Dependence};
   }
 
   const Pairing& pairing_;

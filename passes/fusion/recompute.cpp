@@ -103,7 +103,7 @@ class Recomputer {
       if (refusal->accesses.empty()) refusal = Refusal{refusal->reason, array.name, {note_of(write), note_of(read)}};
       return context_.refused(
           Rule::Recompute, fmt::format("cannot compute {} where it is read", quote_name(array.name)),
-          {write.node->origin, read.node->origin}, std::move(*refusal), place_.width * context_.costs().bytes(array));
+          {write.node->origin, read.node->origin}, std::move(*refusal), place_.repeats * context_.costs().bytes(array));
     }
     if (!context_.approve(Rule::Recompute, fmt::format("{} is computed where it is read", quote_name(array.name)),
                           {write.node->origin, read.node->origin}, plan.gain)) {

@@ -154,7 +154,12 @@ Body parallelize_loops(const Body& body, const Place& place, PassContext& contex
     if (auto* refusal = std::get_if<Refusal>(&plan)) {
       // Inside a map an ordered loop costs no parallelism that matters.
       if (context.is_explaining() && place.maps == 0) {
-        context.refused(Rule::Parallelize, describe(*node) + " stays ordered", {node->origin}, std::move(*refusal), 0);
+        // With no map inside either, all its traffic goes through one thread.
+        const auto is_map = [](const Node& inner) { return inner.as<Loop>() != nullptr && inner.as<Loop>()->is_map(); };
+        const double bytes =
+            any_node(*node, is_map) ? 0 : place.repeats * context.costs().traffic(context.effects(node));
+        context.refused(Rule::Parallelize, describe(*node) + " stays ordered", {node->origin}, std::move(*refusal),
+                        bytes);
       }
       continue;
     }

@@ -106,8 +106,8 @@ class LevelCarrier {
       if (std::ranges::none_of(column.sites, reads_behind) || !is_alone(column, storage)) continue;
       column.carries = make_carries(*storage.container, window->depth(), context_.names());
       context_.applied(Rule::Carry,
-                       fmt::format("{} levels of {} are carried through {}", window->depth(),
-                                   quote_name(storage.storage), describe(*node_)),
+                       fmt::format("{} has {} levels in scalars carried through {}", quote_name(storage.storage),
+                                   window->depth(), describe(*node_)),
                        {node_->origin});
       columns_.push_back(std::move(column));
     }

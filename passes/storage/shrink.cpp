@@ -80,7 +80,7 @@ class ArrayShrinker {
 
   void report(Rule rule, const std::string& outcome) {
     context_.applied(rule, quote_name(array_->name) + " " + outcome, {sites_.front()->node->origin},
-                     2 * place_.width * context_.costs().bytes(*array_));
+                     2 * place_.repeats * context_.costs().bytes(*array_));
   }
 
   bool is_fixed_dimension(std::size_t dim) const {
@@ -272,7 +272,7 @@ class ArrayShrinker {
                      {indirect == sites_.end() ? Reason::StillLive : Reason::DataDependent,
                       array_->name,
                       {note_of(first), note_of(last)}},
-                     2 * place_.width * context_.costs().bytes(*array_));
+                     2 * place_.repeats * context_.costs().bytes(*array_));
   }
 
   const ContainerPtr& array_;

@@ -83,7 +83,8 @@ TEST(Api, AProgramDescribesItsInterface) {
   const Program program = Program::parse(axpy().to_json());
   EXPECT_EQ(program.to_text(), axpy().to_text());
   EXPECT_THAT(program.symbols(), ElementsAre("N"));
-  EXPECT_THAT(program.parameters().back(), testing::FieldsAre("y", Type::F64, ElementsAre("N"), true));
+  EXPECT_THAT(program.parameters().back(),
+              testing::FieldsAre("y", Type::F64, ElementsAre("N"), Role::InOut, testing::IsEmpty()));
 }
 
 TEST(Api, BadRequestsAreErrorsOfThePublicType) {

@@ -2,9 +2,7 @@
 
 #include <thread>
 
-#include "sdfuse/builder.h"
 #include "sdfuse/c_api.h"
-#include "sdfuse/query.h"
 #include "sdfuse/sdfuse.h"
 
 namespace sdfuse {

@@ -108,7 +108,7 @@ TEST_F(Cli, OptConvertsBetweenFormats) {
   EXPECT_THAT(sdfuse({"opt", "-O0", folder / "p.JSON", "-o", folder / "p.sfg"}), Exits(0, ""));
   EXPECT_EQ(read_file(folder / "p.sfg"), text);
   EXPECT_EQ(sdfuse({"opt", "-O0", program, "--json"}).output, read_file(folder / "p.JSON"));
-  EXPECT_THAT(sdfuse({"opt", program, "-o", folder / "p.txt"}), Exits(1, "saved as .sfg (text) or .json"));
+  EXPECT_THAT(sdfuse({"opt", program, "-o", folder / "p.txt"}), Exits(1, "saved as .sfg (text), .json or .sdfg"));
   EXPECT_EQ(run_process({"sh", "-c", R"("$0" opt -O0 - < "$1")", command_path(), program}).output, text);
 }
 

@@ -6,8 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "sdfuse/determinism.h"
 #include "sdfuse/program.h"
 
+#pragma GCC visibility push(default)
 namespace sdfuse {
 
 /// A node of the input, and where its source is. Line 0 means unknown.
@@ -52,6 +54,7 @@ struct Report {
   Figures before;                             ///< Without optimization.
   Figures after;
   std::vector<Remark> remarks;
+  Determinism determinism;
 };
 
 /// What optimizing does to the program, and what it leaves undone.
@@ -69,3 +72,4 @@ std::string to_text(const Report& report, const TextStyle& style = {});
 std::string to_json(const Report& report);
 
 }  // namespace sdfuse
+#pragma GCC visibility pop

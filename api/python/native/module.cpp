@@ -4,7 +4,6 @@
 #include <nanobind/stl/vector.h>
 
 #include "api/python/native/native.h"
-#include "sdfuse/query.h"
 #include "sdfuse/sdfuse.h"
 
 namespace sdfuse::python {
