@@ -123,7 +123,9 @@ struct Descriptor {
   std::vector<std::string> shape;
   std::vector<std::string> strides;
   std::vector<std::string> offsets;
-  std::string total_size;   ///< For writing.
+  std::string total_size;  ///< For writing.
+  bool outlives_states =
+      false;                ///< For writing. Else DaCe allocates it anew in each run of the one state that uses it.
   std::string unsupported;  ///< What to refuse if the data is used.
   SourceLocation location;
 };

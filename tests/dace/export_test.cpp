@@ -112,6 +112,13 @@ TEST(DaceExport, AColumnGetsItsSliceInANestedGraph) {
   EXPECT_THAT(json, HasSubstr(R"("shape":["K"],"strides":["N"])"));
 }
 
+TEST(DaceExport, ATransientThatCrossesIterationsOutlivesItsState) {
+  const std::string head = "inout a: f64[9]; tmp t: f64[2]; ";
+  const std::string step = "{ t[k % 2] = a[k]; a[k] = t[1 - k % 2] if k > 0 else 0.0 }";
+  EXPECT_THAT(exported(head + "for k in 0:9 " + step), HasSubstr(R"("lifetime":"SDFG")"));
+  EXPECT_THAT(exported(head + "t[0] = a[0]; a[1] = t[0]"), Not(HasSubstr("lifetime")));
+}
+
 TEST(DaceExport, NoSymbolicDivisionHasANegativeDividend) {
   const auto reading = [](const std::string& subscript) {
     return exported("symbol N; in a: f64[N]; out b: f64[N]; map i in 0:N { b[i] = a[" + subscript + "] }");

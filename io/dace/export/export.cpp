@@ -61,6 +61,9 @@ class GraphBuilder {
     for (const Expr& extent : container->shape)
       data.shape.push_back(extent.as_int().value_or(0) < 0 ? "0" : spelling_.symbolic(extent, facts_));
     for (const Expr& stride : exported_strides(*container)) data.strides.push_back(spelling_.symbolic(stride, facts_));
+    // Its values may pass from one iteration to the next.
+    const auto home = loops_around_locals_.find(container->name);
+    data.outlives_states = home != loops_around_locals_.end() && home->second < loops_around_;
     if (container->is_scalar()) {
       data.kind = Descriptor::Kind::Scalar;
       data.shape = data.strides = {"1"};
@@ -95,6 +98,7 @@ class GraphBuilder {
   bool is_reachable() const { return !open_.empty() || graph_.region.blocks.empty(); }
 
   void add_body(const Body& body, const Facts& facts) {
+    for (const ContainerPtr& local : body.locals) loops_around_locals_[local->name] = loops_around_;
     const Surroundings around{spelling_, nested_spelling_,
                               [this](const ContainerPtr& container) { return declare(container); },
                               [this](const auto&... parts) { return nested(parts...); }};
@@ -134,7 +138,9 @@ class GraphBuilder {
     const int guard = add_state("guard", location);
     std::vector<Transition> outer_breaks = std::exchange(breaks_, {});
     open_[0].condition = condition;
+    ++loops_around_;
     add_body(body, facts);
+    --loops_around_;
     if (is_reachable()) settle("end_of_body", location).assignments = step;
     close(guard);
     open_ = std::exchange(breaks_, std::move(outer_breaks));
@@ -169,6 +175,8 @@ class GraphBuilder {
   Graph graph_;
   std::vector<Transition> open_;    ///< They lead to whatever comes next.
   std::vector<Transition> breaks_;  ///< They lead to whatever follows the innermost loop.
+  int loops_around_ = 0;
+  std::map<std::string, int> loops_around_locals_;
   int nested_count_ = 0;
 };
 
