@@ -94,7 +94,9 @@ def awkward_values(rng: np.random.Generator, dtype: Any, shape: list[int]) -> An
     if dtype.kind == "b":
         return np.array(rng.random(shape) < 0.5)
     if dtype.kind == "f":
-        return np.where(rng.random(shape) < 0.5, rng.choice(AWKWARD_FLOATS, shape), rng.normal(0, 9, shape)).astype(dtype)
+        return np.where(rng.random(shape) < 0.5, rng.choice(AWKWARD_FLOATS, shape), rng.normal(0, 9, shape)).astype(
+            dtype
+        )
     limits = np.iinfo(dtype)
     choices = [limits.min, limits.min + 1, limits.max, 31, 32, 63, 64, *range(max(limits.min, -4), 10)]
     return np.array(rng.choice(np.array(choices, dtype), shape))
