@@ -43,7 +43,7 @@ struct Arguments::Data {
 };
 
 struct Internals {
-  static Program wrap(core::Program graph, std::string file);
+  [[gnu::visibility("hidden")]] static Program wrap(core::Program graph, std::string file);
   static const core::Program& graph(const Program& program) { return program.data_->graph; }
   static const std::string& file(const Program& program) { return program.data_->file; }
   static core::Arguments& values(const Arguments& arguments) { return arguments.data_->values; }

@@ -112,6 +112,27 @@ TEST_F(Cli, OptConvertsBetweenFormats) {
   EXPECT_EQ(run_process({"sh", "-c", R"("$0" opt -O0 - < "$1")", command_path(), program}).output, text);
 }
 
+TEST_F(Cli, OptExportsAGraphThatItCanRead) {
+  EXPECT_THAT(sdfuse({"opt", program, "-o", folder / "p.sdfg"}), Exits(0, ""));
+  EXPECT_THAT(sdfuse({"opt", "-O0", folder / "p.sdfg"}), Exits(0, "in    a: f64[N, 2] strides(1, N)"));
+}
+
+TEST_F(Cli, EmitTakesAssumptionsAndWritesAFortranModuleOnRequest) {
+  EXPECT_THAT(sdfuse({"emit", program, "-o", outputs}), Exits(0, "scale.h"));
+  EXPECT_FALSE(fs::exists(outputs / "scale_interface.f90"));
+  EXPECT_THAT(sdfuse({"emit", program, "-o", outputs, "--fortran", "--assume", "N > 3"}),
+              Exits(0, "scale_interface.f90"));
+  EXPECT_THAT(read_file(outputs / "scale.h"), HasSubstr("Assumes N > 3."));
+}
+
+TEST_F(Cli, ExplainListsEachArraysFateAndTheBitsThatMayVary) {
+  const std::string text = sdfuse({"explain", "examples/rain.sfg"}).output;
+  EXPECT_THAT(text, HasSubstr("became a scalar\n    mass, condensed\n"));
+  EXPECT_THAT(text, testing::ContainsRegex("2 scalars carried through the loop over k [^\n]*\n    flux\n"));
+  EXPECT_THAT(text, HasSubstr("exp on f64"));
+  EXPECT_EQ(json_from(sdfuse({"explain", "examples/rain.sfg", "--json"}))["determinism"]["variations"].size(), 1);
+}
+
 TEST_F(Cli, RunWritesOnlyWhatTheProgramMayWrite) {
   EXPECT_EQ(json_from(run({"--repeat", "3", "--json"}))["seconds"].size(), 3U);
   EXPECT_THAT(values_in(outputs / "b.npy"), ElementsAre(20, 0, 40, 0));
