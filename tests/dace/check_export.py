@@ -170,6 +170,8 @@ def main() -> int:
     names = options.cases or [*graphs, *sorted(map(str, ROOT.glob("tests/dace/programs/*.sfg")))]
     if unknown := [name for name in names if name not in graphs and not name.endswith(".sfg")]:
         parser.error(f"no such case: {', '.join(unknown)}")
+    # Loading a library built with -ffast-math makes the whole process flush tiny floats to zero.
+    names.sort(key=lambda name: not name.endswith(".sfg"))
     warnings.simplefilter("ignore")
     dace.Config.set("compiler", "allow_view_arguments", value=True)
     failures = 0

@@ -82,7 +82,7 @@ Footprint Footprint::over(const std::vector<const Loop*>& maps, const Facts& fac
       result.dynamic |= moves && (++moving > 1 || !walks(interval, *map));
       const Interval all = all_of(container->shape[d]);
       const auto limit = [&](const Expr& end, bool is_last, const Expr& utmost) {
-        const Expr value = extreme(end, is_last, *map, facts);
+        Expr value = extreme(end, is_last, *map, facts);
         const bool is_known = value && facts.is_symbolic(value);
         const std::int64_t excess = is_known ? constant_difference(value, utmost).value_or(0) : 0;
         if (is_known && (is_last ? excess <= 0 : excess >= 0)) return value;
@@ -182,6 +182,7 @@ Slice::Slice(const Usage& usage, const Facts& facts) : footprint_{.container = u
 
 Expr Slice::element(const Expr& load) const {
   std::vector<Expr> subscripts;
+  subscripts.reserve(free_dimensions_.size());
   for (const std::size_t d : free_dimensions_) subscripts.push_back(load.operand(d));
   return Expr::load(container_, std::move(subscripts));
 }

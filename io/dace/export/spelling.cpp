@@ -110,6 +110,7 @@ std::string as_identifier(const std::string& name) {
 
 Spelling::Spelling(const Program& program, Level level) : symbols_(program.symbols.begin(), program.symbols.end()) {
   std::vector<std::pair<std::string, Naming>> declared;
+  declared.reserve(program.symbols.size() + program.arguments.size());
   for (const std::string& symbol : program.symbols) declared.emplace_back(symbol, Naming::Variable);
   for (const ContainerPtr& argument : program.arguments)
     declared.emplace_back(argument->name, level == Level::Outermost ? Naming::Argument : Naming::OtherData);
@@ -155,7 +156,7 @@ std::string Spelling::division(const Expr& expr, const Facts& facts) const {
   const Expr& dividend = expr.operand(0);
   const std::string a = symbolic(dividend, facts);
   const std::string b = symbolic(expr.operand(1), facts);
-  const std::string quotient =
+  std::string quotient =
       facts.is_nonnegative(dividend)
           ? fmt::format("int_floor({}, {})", a, b)
           : fmt::format("(int_floor(Max(0, {0}), {1}) - int_floor(Max(0, -({0})) + {1} - 1, {1}))", a, b);
