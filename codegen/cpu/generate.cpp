@@ -150,9 +150,10 @@ void declare_math(Writer& out, const std::set<std::pair<Op, Type>>& functions, F
 }
 
 void print_compiler_settings(Writer& out) {
-  out.comment("GCC would otherwise put back the branches that were taken out of vector loops.");
+  out.comment("GCC would otherwise put back the branches that were taken out of vector loops,");
+  out.comment("and turn short copies into calls of memcpy, whose speed depends on their addresses.");
   out.append(R"(#ifndef __clang__
-#pragma GCC optimize("no-thread-jumps", "no-tree-sink")
+#pragma GCC optimize("no-thread-jumps", "no-tree-sink", "no-tree-loop-distribute-patterns")
 #endif
 )");
   out.blank();
