@@ -56,7 +56,8 @@ class Trial:
     def __init__(self, case: Any, label: str, folder: Path, target: list[str]) -> None:
         self.case, self.label, self.folder = case, label, folder / case.name / label
         sizes = case.sizes[label]
-        self.options = [HERE / "graphs" / f"{case.name}.sdfgz", *target, *(f"--size={k}={v}" for k, v in sizes.items())]
+        graph = str(HERE / "graphs" / f"{case.name}.sdfgz")
+        self.options = [graph, *target, *(f"--size={name}={value}" for name, value in sizes.items())]
         self.folder.mkdir(parents=True)
         values = case.inputs(sizes)
         for name, value in values.items():
@@ -66,9 +67,9 @@ class Trial:
 
     def compare(self, results: Mapping[str, Any], contestant: str) -> None:
         for name, wanted in self.expected.items():
-            tolerances = (self.case.rtol, self.case.atol) if wanted.dtype.kind == "f" else (0, 0)
+            rtol, atol = (self.case.rtol, self.case.atol) if wanted.dtype.kind == "f" else (0, 0)
             got = np.asarray(results[name])
-            if got.size != wanted.size or not np.allclose(got.reshape(wanted.shape), wanted, *tolerances, True):
+            if got.size != wanted.size or not np.allclose(got.reshape(wanted.shape), wanted, rtol, atol, True):
                 raise Failure(f"{contestant} computes a wrong {name} at {self.label} size")
 
     def check(self, *options: str) -> None:
@@ -80,7 +81,14 @@ class Trial:
 
     def seconds(self, repeats: int, *options: str, graphs: bool = True) -> float:
         warm_up = 2  # The first call loads the kernels, and the second captures the graph.
-        words = [*self.options, *options, "--in", self.folder, f"--repeat={warm_up + repeats}", "--json"]
+        words: list[str | Path] = [
+            *self.options,
+            *options,
+            "--in",
+            self.folder,
+            f"--repeat={warm_up + repeats}",
+            "--json",
+        ]
         report = run(BIN / "sdfuse", "run", *words, SDFUSE_CUDA_GRAPHS=str(int(graphs)))
         return float(statistics.median(json.loads(report)["seconds"][warm_up:]))
 

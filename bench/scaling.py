@@ -93,12 +93,12 @@ def main() -> int:
         action = ["emit", "-o", folder] if options.emit else ["opt"]
         command = [options.sdfuse, *action, file, "--target", options.target, "--size=N=10000000"]
         for name in options.shapes:
-            last = None
+            last: tuple[float, float] | None = None
             for maps in SIZES:
                 file.write_text(program(SHAPES[name], maps))
                 runs = [measure(command) for _ in range(options.runs)]
                 seconds, memory = (min(figures) for figures in zip(*runs, strict=True))
-                growth = (seconds / last[0], memory / last[1]) if last else ()
+                growth = [seconds / last[0], memory / last[1]] if last else []
                 worst = max([worst, *growth])
                 cells = [f"{ratio:.1f}x" for ratio in growth] or ["", ""]
                 print(f"{name:12}{maps:7}{seconds:10.3f}{cells[0]:>8}{memory:8.1f}{cells[1]:>8}".rstrip(), flush=True)

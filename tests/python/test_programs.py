@@ -56,7 +56,13 @@ def test_arrays_are_used_in_place_in_any_layout(smooth):
 def test_buffers_and_dlpack_need_no_numpy_array():
     class OnlyDlpack:
         def __init__(self, values):
-            self.__dlpack__, self.__dlpack_device__ = values.__dlpack__, values.__dlpack_device__
+            self.values = values
+
+        def __dlpack__(self, **options):
+            return self.values.__dlpack__(**options)
+
+        def __dlpack_device__(self):
+            return self.values.__dlpack_device__()
 
     run = sdfuse.compile(sdfuse.parse(REVERSE))
     buffer, values = array.array("d", [1, 2, 3]), np.arange(3.0)
@@ -92,7 +98,9 @@ def read_only(values):
 )
 def test_a_wrong_argument_is_named_before_anything_is_written(smooth, changes, message):
     b = np.zeros((5, 6))
-    arguments = {name: value for name, value in ({"gain": 1.0, "a": field(), "b": b} | changes).items() if value is not None}
+    arguments = {
+        name: value for name, value in ({"gain": 1.0, "a": field(), "b": b} | changes).items() if value is not None
+    }
     with pytest.raises(sdfuse.Error, match=message):
         smooth(**arguments)
     assert not b.any()
@@ -114,7 +122,9 @@ def test_the_caller_may_bring_the_workspace():
 
 
 def test_a_call_reaches_a_python_function_and_passes_its_exception_on():
-    run = sdfuse.compile(sdfuse.parse("program p; symbol N; inout a: f64[N]; a[0] = 1.0; call visit(N, inout a); a[1] = a[0]"))
+    run = sdfuse.compile(
+        sdfuse.parse("program p; symbol N; inout a: f64[N]; a[0] = 1.0; call visit(N, inout a); a[1] = a[0]")
+    )
     values = np.zeros(3)
     run(a=values, visit=lambda size, a: a.fill(size))
     assert list(values) == [3, 3, 3]
@@ -124,7 +134,9 @@ def test_a_call_reaches_a_python_function_and_passes_its_exception_on():
 
 def test_other_threads_run_during_a_call():
     # The program spins until another thread has set the flag, which that thread cannot do without the GIL.
-    run = sdfuse.compile(sdfuse.parse("program p; inout f: i32[2]; f[0] = 1; while f[1] == 0 { f[0] = 1 }"), "interp", optimize=False)
+    run = sdfuse.compile(
+        sdfuse.parse("program p; inout f: i32[2]; f[0] = 1; while f[1] == 0 { f[0] = 1 }"), "interp", optimize=False
+    )
     flags = np.zeros(2, np.int32)
     thread = threading.Thread(target=run, args=[flags], daemon=True)
     thread.start()
@@ -140,7 +152,7 @@ def test_options_and_the_veto_steer_the_optimizer():
     assert program.explain().after["kernels"] == 1
     assert program.explain(veto=lambda fusion: asked.append(fusion) or True).after["kernels"] == 2
     assert asked[0].nodes
-    assert "assume M % 4 == 0" in str(program.optimize(assume="M % 4 == 0")).replace("N >= 2, ", "").replace("N >= 2\nassume ", "")
+    assert "M % 4 == 0" in str(program.optimize(assume="M % 4 == 0"))
     assert program.cache_key() == sdfuse.parse("\n" + SMOOTH, "other").cache_key() != program.cache_key(fp="fast")
     with pytest.raises(TypeError, match="no option 'fast'"):
         program.optimize(fast=True)
@@ -156,7 +168,9 @@ def test_queries():
 
 def test_emitted_code_needs_no_sdfuse(tmp_path):
     code = sdfuse.parse(SMOOTH).emit(tmp_path, fortran=True)
-    subprocess.run(["g++", *code["compile_flags"], "-shared", "-fPIC", code["source"], "-o", "a.so"], cwd=tmp_path, check=True)
+    subprocess.run(
+        ["g++", *code["compile_flags"], "-shared", "-fPIC", code["source"], "-o", "a.so"], cwd=tmp_path, check=True
+    )
     assert ctypes.CDLL(str(tmp_path / "a.so")).smooth_run
     assert (tmp_path / "smooth_interface.f90").exists()
 

@@ -1,7 +1,7 @@
 """Fuses the loops of dataflow graphs and generates CUDA or OpenMP code.
 
-    run = sdfuse.compile(sdfuse.load("model.sdfgz"))
-    run(a=a, b=b)
+run = sdfuse.compile(sdfuse.load("model.sdfgz"))
+run(a=a, b=b)
 """
 
 from sdfuse import algorithms
@@ -13,4 +13,16 @@ from sdfuse._program import Parameter, Program, Report, load, parse
 from sdfuse._scope import fuse
 
 __version__ = _version()
-__all__ = ["Compiled", "Error", "Parameter", "Program", "Proposal", "Report", "algorithms", "compile", "fuse", "load", "parse"]
+__all__ = [
+    "Compiled",
+    "Error",
+    "Parameter",
+    "Program",
+    "Proposal",
+    "Report",
+    "algorithms",
+    "compile",
+    "fuse",
+    "load",
+    "parse",
+]

@@ -34,7 +34,9 @@ def _layout(shape: Sequence[int], strides: Sequence[int]) -> Layout | None:
 def _zeros(parameter: Parameter, shape: Sequence[int], strides: Sequence[int]) -> Any:
     if not parameter.strides or 0 in shape:
         return np.zeros(shape, parameter.dtype)
-    memory = np.zeros(1 + sum((extent - 1) * stride for extent, stride in zip(shape, strides, strict=True)), parameter.dtype)
+    memory = np.zeros(
+        1 + sum((extent - 1) * stride for extent, stride in zip(shape, strides, strict=True)), parameter.dtype
+    )
     return np.ndarray(shape, parameter.dtype, memory.data, strides=[stride * memory.itemsize for stride in strides])
 
 
@@ -150,7 +152,10 @@ class Compiled:
         key = None
         if self._is_generic:
             given = {name: arguments[name] for name in self._order if name in arguments}
-            key = tuple((name, type(value), *(getattr(value, part, None) for part in ("dtype", "shape", "strides"))) for name, value in given.items())
+            key = tuple(
+                (name, type(value), *(getattr(value, part, None) for part in ("dtype", "shape", "strides")))
+                for name, value in given.items()
+            )
             if key not in self._variants:
                 self._variants[key] = _Variants(load(self._function.to_sdfg(simplify=True, **given)), self._options)
         variants = self._variants[key]

@@ -22,7 +22,8 @@ Layout = Literal["row-major", "column-major", "strided"]
 LAYOUTS: tuple[Layout, ...] = ("row-major", "column-major", "strided")
 # By sdfuse's names, in the order of its enumeration.
 DTYPES: dict[str, np.dtype[Any]] = {"bool": np.dtype(bool)} | {
-    name: np.dtype(f"{name[0]}{int(name[1:]) // 8}") for name in ("i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f32", "f64")
+    name: np.dtype(f"{name[0]}{int(name[1:]) // 8}")
+    for name in ("i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f32", "f64")
 }
 
 
@@ -72,7 +73,9 @@ class Program:
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
         return tuple(
-            Parameter(entry["name"], entry["role"], DTYPES[entry["type"]], tuple(entry["shape"]), tuple(entry["strides"]))
+            Parameter(
+                entry["name"], entry["role"], DTYPES[entry["type"]], tuple(entry["shape"]), tuple(entry["strides"])
+            )
             for entry in self._description["parameters"]
         )
 
@@ -90,7 +93,9 @@ class Program:
 
     def why_not_fuse(self, first: int, second: int, **options: Unpack[Options]) -> dict[str, Any] | None:
         """None if the two loops may fuse."""
-        refusal: dict[str, Any] | None = json.loads(self._native.why_not_fuse(first, second, native_options("cpu", options)))
+        refusal: dict[str, Any] | None = json.loads(
+            self._native.why_not_fuse(first, second, native_options("cpu", options))
+        )
         return refusal
 
     def with_layout(self, argument: str, layout: Layout) -> Program:
@@ -110,7 +115,9 @@ class Program:
         """Equal in every process for one release, program and set of options, the veto aside."""
         return self._native.cache_key(native_options(target, options))
 
-    def emit(self, folder: File, target: Target = "cpu", *, fortran: bool = False, **options: Unpack[Options]) -> dict[str, Any]:
+    def emit(
+        self, folder: File, target: Target = "cpu", *, fortran: bool = False, **options: Unpack[Options]
+    ) -> dict[str, Any]:
         """Writes source and a C header that need no sdfuse. Returns their names and the compiler's flags."""
         return dict(json.loads(self._native.emit(native_options(target, options), folder, fortran)))
 

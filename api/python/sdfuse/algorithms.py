@@ -198,7 +198,7 @@ def sigmoid(out: Array, x: Array) -> None:
 
 
 def sum(x: Array) -> Any:
-    """In one fixed tree order. Like `max`, `min` and `compact`, it returns a NumPy scalar, or in a scope a `Pending`."""
+    """In the tree order. Like `max`, `min` and `compact`, it returns a NumPy scalar, or in a scope a `Pending`."""
     return _call(_native.sum, {"x": x})
 
 
