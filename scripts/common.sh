@@ -29,6 +29,7 @@ install_packages() {
   return 1
 }
 
+# install_build_packages [FURTHER_PACKAGE ...]
 install_build_packages() {
   # Debian 12's default Boost is too old, but it has a newer one under another name.
   local boost=(libboost-dev libboost-context-dev)
