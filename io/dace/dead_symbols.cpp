@@ -1,3 +1,4 @@
+#include <ranges>
 #include <algorithm>
 #include <set>
 #include <utility>
@@ -18,8 +19,7 @@ class DeadSymbolRemover {
   /// Takes what is live after the body, and leaves what is live before it.
   Body prune(const Body& body, Live& live, const Live& at_break) {
     Body result{body.locals, {}};
-    for (auto at = body.nodes.rbegin(); at != body.nodes.rend(); ++at) {
-      const NodePtr& node = *at;
+    for (const NodePtr& node : std::views::reverse(body.nodes)) {
       const auto* tasklet = node->as<Tasklet>();
       if (tasklet != nullptr && symbols_.contains(tasklet->target.name()) && live.erase(tasklet->target.name()) == 0 &&
           !only_surveying_) {

@@ -1,3 +1,4 @@
+#include <ranges>
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -74,8 +75,8 @@ class ExtentFinder {
     if (context_.is_symbolic(expr)) return expr;
     if (depth > kMostSubstitutions || expr.type() != Type::I64) return {};
     // Innermost first, so that `j - i` with `j < i + 4` cancels.
-    for (auto at = loops_.rbegin(); at != loops_.rend(); ++at) {
-      const Loop& loop = **at;
+    for (const Loop* around : std::views::reverse(loops_)) {
+      const Loop& loop = *around;
       if (!mentions(expr, loop.index)) continue;
       const auto line = slope_in(expr, loop.index);
       const auto slope = line ? line->slope.as_int() : std::nullopt;

@@ -1,3 +1,4 @@
+#include <ranges>
 #include <algorithm>
 #include <utility>
 
@@ -103,8 +104,7 @@ class Structurer {
 
   void find_loops() {
     std::vector<int> visited_for(vertices_.size(), kNone);
-    for (auto at = order_.rbegin(); at != order_.rend(); ++at) {
-      const int header = *at;
+    for (const int header : std::views::reverse(order_)) {
       std::vector<int> pending = vertices_[header].predecessors;
       std::erase_if(pending, [&](int source) { return !goes_back(source, header); });
       if (pending.empty()) continue;

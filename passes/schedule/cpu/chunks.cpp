@@ -155,7 +155,7 @@ Chunked in_chunks(const NodePtr& map, const std::vector<Reduction>& reductions, 
   const auto start_of = [&, begin = loop.begin, trips = trip_count(loop)](const Expr& number) {
     return begin + fold(Op::FloorDiv, {number * trips, result.count});
   };
-  for (auto [bound, name, number] :
+  for (const auto& [bound, name, number] :
        {std::tuple{&loop.begin, "chunk_begin", chunk}, {&loop.end, "chunk_end", chunk + 1}}) {
     *bound = Expr::load(per_chunk.locals.emplace_back(make_transient(context.names.fresh(name), Type::I64)));
     per_chunk.nodes.push_back(assignment(origin, *bound, start_of(number)));

@@ -51,7 +51,7 @@ class WorkEstimate {
 
   Expr of(const Node& node) {
     const auto* loop = node.as<Loop>();
-    const Expr trips = loop != nullptr ? enter(*loop, &node == &root_)
+    Expr trips = loop != nullptr ? enter(*loop, &node == &root_)
                                        : Expr::integer(node.as<While>() != nullptr ? kUnknownTrips : 1);
     Expr work = Expr::integer(cpu::own_cost(node));
     for (const Body* body : bodies_of(node)) {

@@ -128,6 +128,7 @@ Body fold_by_halves(const Origin& origin, const std::function<Expr(const Expr&)>
                                   Mapping::Level::Block));
   }
   std::vector<Expr> rest;
+  rest.reserve(kFoldedAtOnce);
   for (std::int64_t i = 0; i < std::min(count, kFoldedAtOnce); ++i) rest.push_back(row(Expr::integer(i)));
   for (std::size_t half = rest.size() / 2; half > 0; half /= 2) {
     for (std::size_t i = 0; i < half; ++i) rest[i] = fold(op, {rest[i], rest[i + half]});
