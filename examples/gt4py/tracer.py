@@ -1,14 +1,13 @@
 """Run GT4Py stencils under sdfuse, by way of GT4Py's DaCe back end, and compare with its NumPy back end."""
 
-import subprocess
 import sys
 import tempfile
 import warnings
-from pathlib import Path
 from typing import Any
 
 import dace
 import numpy as np
+import sdfuse
 import stencils
 from gt4py import storage
 from gt4py.cartesian import config, gtscript
@@ -45,15 +44,6 @@ def initial_state(backend: str) -> Arguments:
     return fields | {"rain": storage.zeros((NX, NY), backend=backend, dimensions="IJ"), "dt": np.float64(0.3)}
 
 
-def run_with_sdfuse(sdfg: Any, arguments: Arguments, folder: Path) -> None:
-    sdfg.save(str(folder / "tracer.sdfg"))
-    for name, value in arguments.items():
-        np.save(folder / name, value)
-    subprocess.run(["sdfuse", "run", folder / "tracer.sdfg", "--in", folder, "--out", folder / "out"], check=True)
-    for path in folder.glob("out/*.npy"):
-        arguments[path.stem][...] = np.load(path)
-
-
 def main() -> int:
     warnings.filterwarnings("ignore", module="dace")
     with tempfile.TemporaryDirectory() as folder:
@@ -63,7 +53,7 @@ def main() -> int:
 
         state = initial_state("dace:cpu")
         sdfg = dace.program(model("dace:cpu")).to_sdfg(**state)
-        run_with_sdfuse(sdfg, state, Path(folder))
+        sdfuse.compile(sdfg)(**state)
 
     errors = {name: np.abs(state[name] - expected[name]).max() for name in ("q", "smooth", "rain")}
     for name, error in errors.items():
