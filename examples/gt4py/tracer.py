@@ -7,10 +7,11 @@ from typing import Any
 
 import dace
 import numpy as np
-import sdfuse
 import stencils
 from gt4py import storage
 from gt4py.cartesian import config, gtscript
+
+import sdfuse
 
 NX, NY, NZ = 68, 52, 40
 HALO = 2
