@@ -1,6 +1,6 @@
-#include <ranges>
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <utility>
 
 #include "graph/linear.h"

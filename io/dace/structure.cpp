@@ -1,5 +1,5 @@
-#include <ranges>
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "graph/algebra.h"
