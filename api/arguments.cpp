@@ -142,19 +142,26 @@ Arguments Arguments::generate(const Program& program, const Options& options, st
 }
 
 void Arguments::bind(const std::string& name, const ArrayView& array) {
+  data_->require_idle();
   core::Array borrowed;
   try {
     if (array.type > Type::F64) throw core::Error("its type is unknown");
+    if (std::ranges::any_of(array.strides, [](std::int64_t stride) { return stride < 0; })) {
+      throw core::Error(fmt::format("its strides {} must not be negative", core::to_string(array.strides)));
+    }
     borrowed = core::Array::borrow(array.data, static_cast<core::Type>(array.type), array.shape, array.strides);
   } catch (const core::Error& error) {
     throw Error(fmt::format("the argument '{}': {}", name, error.what()));
   }
   const auto [held, is_new] = data_->values.arrays.try_emplace(name);
-  if (is_new || !has_layout(held->second, borrowed) || array.on_device != data_->on_device.contains(name)) {
+  if (is_new || !has_layout(held->second, borrowed) || array.on_device != data_->on_device.contains(name) ||
+      array.read_only != data_->read_only.contains(name)) {
     data_->prepared.reset();
     data_->numbers.erase(name);
     data_->on_device.erase(name);
+    data_->read_only.erase(name);
     if (array.on_device) data_->on_device.insert(name);
+    if (array.read_only) data_->read_only.insert(name);
   } else if (data_->prepared && borrowed.data() != held->second.data()) {
     data_->prepared->pointers.clear();
   }
@@ -162,6 +169,7 @@ void Arguments::bind(const std::string& name, const ArrayView& array) {
 }
 
 void Arguments::set(const std::string& name, Number value) {
+  data_->require_idle();
   const auto [held, is_new] = data_->numbers.try_emplace(name, value);
   std::optional<PreparedCall>& call = data_->prepared;
   const bool is_same_integer = std::holds_alternative<std::int64_t>(value) && held->second == value;
@@ -179,18 +187,23 @@ void Arguments::set(const std::string& name, Number value) {
   data_->values.arrays.erase(name);
   data_->values.sizes.erase(name);
   data_->on_device.erase(name);
+  data_->read_only.erase(name);
 }
 
 void Arguments::set_function(const std::string& name, Function function) {
+  data_->require_idle();
   if (!function) throw Error(fmt::format("the function '{}' is empty", name));
-  data_->functions[name] = std::move(function);
+  if (data_->functions.insert_or_assign(name, std::move(function)).second) data_->prepared.reset();
 }
 
 void Arguments::set_workspace(void* memory, std::size_t bytes) {
-  data_->workspace.emplace(static_cast<std::byte*>(memory), bytes);
+  data_->require_idle();
+  data_->workspace.reset();
+  if (memory != nullptr) data_->workspace.emplace(static_cast<std::byte*>(memory), bytes);
 }
 
 void Arguments::set_stream(void* stream, void* blas) {
+  data_->require_idle();
   data_->stream = stream;
   data_->blas = blas;
 }
@@ -199,8 +212,8 @@ ArrayView Arguments::view(const std::string& name) {
   const auto found = data_->values.arrays.find(name);
   if (found == data_->values.arrays.end()) throw Error(fmt::format("there is no argument '{}'", name));
   core::Array& array = found->second;
-  return {array.data(), static_cast<Type>(array.type()), array.shape(), array.strides(),
-          data_->on_device.contains(name)};
+  return {array.data(),    static_cast<Type>(array.type()), array.shape(),
+          array.strides(), data_->on_device.contains(name), data_->read_only.contains(name)};
 }
 
 void Arguments::save(const Program& program, const fs::path& folder) const {

@@ -83,11 +83,14 @@ sdfuse::ArrayView view_of(const std::string& name, const sdfuse_array& array) {
   if (!has_shape || array.type < SDFUSE_BOOL || array.type > SDFUSE_F64) {
     throw Error("the argument '" + name + (has_shape ? "' has an unknown type" : "' has no shape"));
   }
+  if ((array.flags & ~(SDFUSE_ON_DEVICE | SDFUSE_READ_ONLY)) != 0)
+    throw Error("the argument '" + name + "' has an unknown flag");
   return {array.data,
           static_cast<sdfuse::Type>(array.type),
           {array.shape, array.shape + array.rank},
           {array.strides, array.strides + (array.strides != nullptr ? array.rank : 0)},
-          array.on_device != 0};
+          (array.flags & SDFUSE_ON_DEVICE) != 0,
+          (array.flags & SDFUSE_READ_ONLY) != 0};
 }
 
 void call(const std::string& name, sdfuse_function function, void* context,
@@ -96,7 +99,8 @@ void call(const std::string& name, sdfuse_function function, void* context,
   arrays.reserve(views.size());
   for (const sdfuse::ArrayView& view : views) {
     arrays.push_back({view.data, view.shape.data(), view.strides.data(), static_cast<int>(view.shape.size()),
-                      static_cast<int>(view.type), view.on_device ? 1 : 0});
+                      static_cast<int>(view.type),
+                      (view.on_device ? SDFUSE_ON_DEVICE : 0) | (view.read_only ? SDFUSE_READ_ONLY : 0)});
   }
   if (const int status = function(context, arrays.data(), static_cast<int>(arrays.size()))) {
     throw Error("the function '" + name + "' has returned " + std::to_string(status));
@@ -107,6 +111,7 @@ void call(const std::string& name, sdfuse_function function, void* context,
 
 const char* sdfuse_version() { return sdfuse::version(); }
 const char* sdfuse_last_error() { return last_error.c_str(); }
+sdfuse_status sdfuse_fail(const char* message) { return fail(SDFUSE_ERROR, message != nullptr ? message : ""); }
 void sdfuse_text_free(char* text) { std::free(text); }
 
 sdfuse_status sdfuse_options_create(sdfuse_options** options) {
@@ -127,8 +132,9 @@ sdfuse_status sdfuse_options_set_veto(sdfuse_options* options, sdfuse_veto veto,
     held = nullptr;
     if (veto == nullptr) return;
     held = [=](const sdfuse::Proposal& fusion) {
-      return veto(context, fusion.rule.c_str(), fusion.message.c_str(), fusion.nodes.data(),
-                  static_cast<int>(fusion.nodes.size())) != 0;
+      const sdfuse_proposal proposal{fusion.rule.c_str(), fusion.message.c_str(), fusion.nodes.data(),
+                                     static_cast<int>(fusion.nodes.size()), fusion.bytes};
+      return veto(context, &proposal) != 0;
     };
   });
 }

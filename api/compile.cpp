@@ -6,9 +6,10 @@
 #include <chrono>
 #include <mutex>
 
+#include "api/call_checks.h"
 #include "api/internals.h"
 #include "codegen/entry.h"
-#include "graph/algebra.h"
+#include "graph/traverse.h"
 #include "passes/schedule/schedule.h"
 #include "passes/storage/workspace.h"
 #include "runtime/cuda/toolkit.h"
@@ -19,14 +20,23 @@
 namespace sdfuse {
 namespace {
 
-using Given = Internals::ArgumentsData;
 using Clock = std::chrono::steady_clock;
 
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
-ArrayView view_of(core::Array& array, bool on_device) {
-  return {array.data(), static_cast<Type>(array.type()), array.shape(), array.strides(), on_device};
-}
+class Running {
+ public:
+  explicit Running(Given& given) : given_(given) {
+    given.require_idle();
+    given.is_running = true;
+  }
+  Running(const Running&) = delete;
+  Running& operator=(const Running&) = delete;
+  ~Running() { given_.is_running = false; }
+
+ private:
+  Given& given_;
+};
 
 }  // namespace
 
@@ -34,13 +44,8 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
   Data(Program source, const Options& wanted)
       : program(std::move(source)), target(wanted.target), options(to_core(wanted, Internals::graph(program))) {
     lowered = core::optimize(Internals::graph(program), options).program;
-    if (target == Target::Interpreter) {
-      core::Program unused = lowered;
-      foreign = core::ForeignCalls(unused);
-    } else {
-      lowered = schedule(lowered, options).program;
-      foreign = core::ForeignCalls(lowered);
-    }
+    if (target != Target::Interpreter) lowered = schedule(lowered, options).program;
+    foreign = core::ForeignCalls(lowered);
     if (target == Target::Cpu) entry.emplace(lowered, core::Device::Cpu, host_job(generate(lowered, options)));
     if (target == Target::Cuda || target == Target::CudaEmulated) {
       copying = make_executable(lowered, options, backend_of(target).value_or(core::Backend::Cuda));
@@ -53,6 +58,7 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
   /// Shares the caller's memory, and keeps what one call infers from carrying over to the next.
   core::Arguments values_of(Given& given) const {
     const core::Program& graph = Internals::graph(program);
+    check_names(graph, given);
     core::Arguments call{.sizes = given.values.sizes};
     for (auto& [name, array] : given.values.arrays) call.arrays[name] = array.view(0, array.shape(), array.strides());
     supply(graph, given.numbers, call);
@@ -121,41 +127,11 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
         core::nvcc_job({code.source_name, std::move(code.source)}, std::move(code.flags), std::move(code.libraries)));
   }
 
-  static void* workspace_for(const PreparedCall& call, Given& given) {
-    if (call.workspace_bytes == 0) return nullptr;
-    if (!given.workspace && !call.on_device) {
-      const auto bytes = static_cast<std::int64_t>(call.workspace_bytes);
-      if (given.own_workspace.data() == nullptr || given.own_workspace.size() < bytes)
-        given.own_workspace = core::Array(core::Type::U8, {bytes});
-      return given.own_workspace.data();
-    }
-    const std::span<std::byte> memory =
-        given.workspace.value_or(std::span<std::byte>())
-            .first(std::min(call.workspace_bytes, given.workspace ? given.workspace->size() : 0));
-    if (memory.size() < call.workspace_bytes) {
-      throw core::Error(fmt::format("the workspace has {} bytes, but needs {}", memory.size(), call.workspace_bytes));
-    }
-    for (std::size_t i = 0; i < call.arrays.size(); ++i) {
-      const std::span<const std::byte> array = call.arrays[i]->bytes();
-      if (!array.empty() && std::less{}(array.data(), memory.data() + memory.size()) &&
-          std::less<const std::byte*>{}(memory.data(), array.data() + array.size())) {
-        throw core::Error("the workspace overlaps an argument");
-      }
-    }
-    return memory.data();
-  }
-
   template <typename Run>
   double with_functions(Given& given, const core::Sizes& sizes, const Run& run) const {
     if (foreign.sites().empty()) return run();
     const core::ForeignCalls::Handler handler = [&](const core::Call& site, std::vector<core::Array>& arrays) {
-      std::vector<ArrayView> views;
-      for (const auto& [mode, value] : site.arguments) {
-        const bool on_device = target == Target::Cuda && mode != core::CallArgument::Mode::Value &&
-                               value.container()->space != core::Space::Host;
-        views.push_back(view_of(arrays[views.size()], on_device));
-      }
-      given.functions.at(site.function)(views);
+      given.functions.at(site.function)(views_of(site, arrays, target));
     };
     const core::ForeignCalls::Scope scope(foreign, sizes, handler);
     return run();
@@ -179,13 +155,11 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
 
   double interpret(Given& given, core::Arguments& call) const {
     core::InterpreterOptions settings;
-    for (const auto& [name, function] : given.functions) {
-      settings.functions[name] = [&function](std::vector<core::Array>& arrays) {
-        std::vector<ArrayView> views;
-        views.reserve(arrays.size());
-        for (core::Array& array : arrays) views.push_back(view_of(array, false));
-        function(views);
-      };
+    for (std::size_t number = 0; number < foreign.sites().size(); ++number) {
+      settings.functions[core::ForeignCalls::stub_name(number)] =
+          [&, &site = foreign.sites()[number]](std::vector<core::Array>& arrays) {
+            given.functions.at(site.function)(views_of(site, arrays, target));
+          };
     }
     const auto start = Clock::now();
     core::interpret(lowered, call, settings);
@@ -196,10 +170,14 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
 
   /// Returns the seconds of the program itself.
   double run(Given& given) {
+    const Running running(given);
     if (calls_entry(given)) return call_entry(given);
     core::Arguments call = checked_values_of(given);
     if (!copying) return interpret(given, call);
     const std::scoped_lock turn(device_mutex);
+    if (std::exchange(is_device_busy, true))
+      throw core::Error("a function cannot run the CUDA program that has called it");
+    const std::unique_ptr<bool, void (*)(bool*)> release(&is_device_busy, [](bool* busy) { *busy = false; });
     return with_functions(given, call.sizes, [&] { return copying->run(call); });
   }
 
@@ -211,7 +189,8 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
   std::optional<core::LoadedEntry> entry;  // It takes the caller's pointers as they are.
   std::once_flag loaded_for_device;
   std::unique_ptr<core::Executable> copying;  // For arrays on the host and a target that is not.
-  std::mutex device_mutex;
+  std::recursive_mutex device_mutex;
+  bool is_device_busy = false;
 };
 
 Executable::Executable(const Program& program, const Options& options)
@@ -242,9 +221,11 @@ std::vector<double> Executable::time(Arguments& arguments, int repeats) const {
 
 std::size_t Executable::workspace_size(Arguments& arguments) const {
   return at_boundary(Internals::file(data_->program), [&]() -> std::size_t {
-    const core::Sizes sizes = data_->values_of(Internals::data(arguments)).sizes;
+    const core::Arguments given = data_->values_of(Internals::data(arguments));
+    const core::Sizes& sizes = given.sizes;
     check_sizes(data_->lowered, sizes);
     const std::optional<std::int64_t> bytes = evaluate(workspace_bytes(data_->lowered), sizes);
+    if (!bytes && !given.arrays.empty()) require_inputs(data_->lowered, given);
     if (!bytes) require_sizes(data_->lowered, sizes);
     return bytes.value_or(0);
   });
@@ -255,8 +236,14 @@ ArrayView Executable::layout_of(const std::string& argument, Arguments& others) 
     const std::vector<core::ContainerPtr>& all = Internals::graph(data_->program).arguments;
     const auto found = std::ranges::find(all, argument, &core::Container::name);
     if (found == all.end()) throw core::Error(fmt::format("there is no argument '{}'", argument));
-    const core::Sizes sizes = data_->values_of(Internals::data(others)).sizes;
-    return ArrayView{nullptr, static_cast<Type>((*found)->type), shape_at(**found, sizes), strides_at(**found, sizes)};
+    const core::Arguments given = data_->values_of(Internals::data(others));
+    const core::Sizes& sizes = given.sizes;
+    const auto is_open = [&](const core::Expr& extent) { return !evaluate(extent, sizes); };
+    if (std::ranges::any_of((*found)->shape, is_open)) {
+      require_inputs(Internals::graph(data_->program), given);
+      require_sizes(Internals::graph(data_->program), sizes);
+    }
+    return ArrayView{nullptr, static_cast<Type>((*found)->type), shape_at(**found, sizes), strides_for(**found, sizes)};
   });
 }
 

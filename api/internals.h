@@ -34,12 +34,19 @@ struct Arguments::Data {
   core::Arguments values;
   std::map<std::string, Number> numbers;
   std::set<std::string> on_device;
+  std::set<std::string> read_only;
   std::map<std::string, Function> functions;
   std::optional<std::span<std::byte>> workspace;
   core::Array own_workspace;
   void* stream = nullptr;
   void* blas = nullptr;
   std::optional<PreparedCall> prepared;
+  bool is_running = false;
+
+  /// A function that the program calls must not pull the call's own data from under it.
+  void require_idle() const {
+    if (is_running) throw Error("these arguments are in use by the call that is running");
+  }
 };
 
 struct Internals {

@@ -65,7 +65,7 @@ std::string parameter_types(const Call& call) {
   return joined(types);
 }
 
-void declare_foreign_functions(const Program& program, Writer& out) {
+void declare_foreign_functions(const Program& program, std::string_view linkage, Writer& out) {
   std::map<std::string, std::string> declared;
   for_each_node(program.body, [&](const Node& node) {
     const auto* call = node.as<Call>();
@@ -75,7 +75,7 @@ void declare_foreign_functions(const Program& program, Writer& out) {
     }
     const std::string types = parameter_types(*call);
     const auto [earlier, is_new] = declared.try_emplace(call->function, types);
-    if (is_new) out.line(fmt::format("extern \"C\" void {}({});", call->function, types));
+    if (is_new) out.line(fmt::format("{}void {}({});", linkage, call->function, types.empty() ? "void" : types));
     if (earlier->second != types) {
       throw Error(node.origin.location, fmt::format("'{}' is called with ({}) here, but with ({}) before",
                                                     call->function, types, earlier->second));
@@ -177,6 +177,14 @@ std::string Entry::header() const {
                            : "",
       device_ == Device::Cuda ? " A positive value is a cudaError_t." : ""));
   out.line(run_signature() + ";");
+  const auto holds_call = [](const NodePtr& node) {
+    return any_node(*node, [](const Node& part) { return part.as<Call>() != nullptr; });
+  };
+  if (std::ranges::any_of(program_.body.nodes, holds_call)) {
+    out.blank();
+    out.comment("The host defines these.");
+    declare_foreign_functions(program_, "", out);
+  }
   out.append("\n#ifdef __cplusplus\n}\n#endif\n");
   return out.text();
 }
@@ -193,7 +201,7 @@ void Entry::print_prelude(Writer& out, ExprPrinter& exprs) const {
   if (!names_.macro_like().empty()) out.comment("System headers may define any of these names.");
   for (const std::string& name : names_.macro_like()) out.directive("#undef " + name);
   out.blank();
-  declare_foreign_functions(program_, out);
+  declare_foreign_functions(program_, "extern \"C\" ", out);
   out.append(
       exprs.helpers().definitions(device_ == Device::Cuda ? "static inline __host__ __device__" : "static inline"));
 }

@@ -220,6 +220,18 @@ void check_sizes(const Program& program, const Sizes& sizes) {
   for_each_local(program.body, check_extents);
 }
 
+void require_inputs(const Program& program, const Arguments& arguments) {
+  for (const ContainerPtr& argument : program.arguments) {
+    const auto found = arguments.arrays.find(argument->name);
+    if (found == arguments.arrays.end()) {
+      if (argument->role != Role::Out) fail_missing(*argument);
+    } else if (found->second.shape().size() != argument->rank()) {
+      throw Error(fmt::format("the argument '{}' has shape {}, but must have {} dimensions", argument->name,
+                              to_string(found->second.shape()), argument->rank()));
+    }
+  }
+}
+
 void require_sizes(const Program& program, const Sizes& sizes) {
   for (const std::string& symbol : program.symbols) {
     if (!sizes.contains(symbol)) {
@@ -232,17 +244,10 @@ void require_sizes(const Program& program, const Sizes& sizes) {
 
 Arguments complete_arguments(const Program& program, Arguments given) {
   for (const ContainerPtr& argument : program.arguments) {
-    const auto found = given.arrays.find(argument->name);
-    if (found == given.arrays.end()) {
-      if (argument->role != Role::Out) fail_missing(*argument);
-      continue;
-    }
-    match_rank(*argument, found->second);
-    if (found->second.shape().size() != argument->rank()) {
-      throw Error(fmt::format("the argument '{}' has shape {}, but must have {} dimensions", argument->name,
-                              to_string(found->second.shape()), argument->rank()));
-    }
+    if (const auto found = given.arrays.find(argument->name); found != given.arrays.end())
+      match_rank(*argument, found->second);
   }
+  require_inputs(program, given);
   given.sizes = infer_sizes(program, given);
   require_sizes(program, given.sizes);
   for (const ContainerPtr& argument : program.arguments) {
@@ -256,13 +261,15 @@ Arguments complete_arguments(const Program& program, Arguments given) {
 }
 
 void check_arguments(const Program& program, const Arguments& arguments) {
+  // What is missing also leaves sizes open, and is the better thing to name.
+  require_inputs(program, arguments);
+  for (const ContainerPtr& argument : program.arguments) {
+    if (!arguments.arrays.contains(argument->name)) fail_missing(*argument);
+  }
   require_sizes(program, arguments.sizes);
   std::vector<const Array*> arrays;
   for (const ContainerPtr& argument : program.arguments) {
-    const auto found = arguments.arrays.find(argument->name);
-    if (found == arguments.arrays.end()) fail_missing(*argument);
-    check_array(*argument, found->second, arguments.sizes);
-    arrays.push_back(&found->second);
+    check_array(*argument, *arrays.emplace_back(&arguments.arrays.at(argument->name)), arguments.sizes);
   }
   check_placement(program, arrays);
 }

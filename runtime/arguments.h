@@ -29,6 +29,8 @@ Sizes infer_sizes(const Program& program, const Arguments& arguments);
 /// Throws Error if `sizes`, which may leave symbols open, break an assumption or make an array negative or too large.
 void check_sizes(const Program& program, const Sizes& sizes);
 
+/// Throws Error if an argument other than an Out one is missing, or any has the wrong number of dimensions.
+void require_inputs(const Program& program, const Arguments& arguments);
 /// Throws Error if a symbol has no value or an assumption is broken.
 void require_sizes(const Program& program, const Sizes& sizes);
 

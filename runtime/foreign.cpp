@@ -25,7 +25,7 @@ thread_local const ForeignCalls::Scope* innermost = nullptr;
 Body with_stubs(Body body, std::vector<Call>& sites) {
   for (NodePtr& node : body.nodes) {
     if (const auto* call = node->as<Call>()) {
-      const std::string stub = fmt::format("{}{}", kStubPrefix, sites.size());
+      const std::string stub = ForeignCalls::stub_name(sites.size());
       node = make_node(node->origin, Call{stub, sites.emplace_back(*call).arguments});
     }
     node = map_bodies(node, [&](const Body& inner) { return with_stubs(inner, sites); });
@@ -50,6 +50,8 @@ std::string stub_of(const Call& call) {
 }  // namespace
 
 ForeignCalls::ForeignCalls(Program& program) { program.body = with_stubs(program.body, sites_); }
+
+std::string ForeignCalls::stub_name(std::size_t site) { return fmt::format("{}{}", kStubPrefix, site); }
 
 ForeignCalls::Scope::Scope(const ForeignCalls& calls, const Sizes& sizes, const Handler& handler)
     : calls_(calls), sizes_(sizes), handler_(handler), outer_(std::exchange(innermost, this)) {}

@@ -20,6 +20,9 @@ class ForeignCalls {
   /// As they were written.
   const std::vector<Call>& sites() const { return sites_; }
 
+  /// What the program now calls in place of this site.
+  static std::string stub_name(std::size_t site);
+
   /// A pointer arrives as a view of its container, a value as a scalar.
   using Handler = std::function<void(const Call& site, std::vector<Array>& arguments)>;
 

@@ -7,7 +7,8 @@ module sdfuse
   private
   public :: sdfuse_array, sdfuse_last_error
 
-  integer(c_int), parameter, public :: sdfuse_ok = 0
+  integer(c_int), parameter, public :: sdfuse_ok = 0, sdfuse_error = 1, sdfuse_out_of_memory = 2
+  integer(c_int), parameter, public :: sdfuse_internal_error = 3, sdfuse_on_device = 1, sdfuse_read_only = 2
   enum, bind(c)
     enumerator :: sdfuse_bool, sdfuse_i8, sdfuse_i16, sdfuse_i32, sdfuse_i64
     enumerator :: sdfuse_u8, sdfuse_u16, sdfuse_u32, sdfuse_u64, sdfuse_f32, sdfuse_f64
@@ -18,22 +19,22 @@ module sdfuse
   public :: sdfuse_bool, sdfuse_i8, sdfuse_i16, sdfuse_i32, sdfuse_i64, sdfuse_u8, sdfuse_u16, sdfuse_u32, sdfuse_u64
   public :: sdfuse_f32, sdfuse_f64, sdfuse_row_major, sdfuse_column_major, sdfuse_strided
 
-  ! Each of these holds a handle until destroy. Assignment copies the handle, not the object.
+  ! Each of these holds a handle until destroy. Do not assign one to another: that copies the handle, not the object.
   type, public :: sdfuse_options
-    type(c_ptr) :: handle = c_null_ptr
+    type(c_ptr), private :: handle = c_null_ptr
   contains
     procedure :: set => set_option, set_veto, destroy => destroy_options
   end type
 
   type, public :: sdfuse_program
-    type(c_ptr) :: handle = c_null_ptr
+    type(c_ptr), private :: handle = c_null_ptr
   contains
     procedure :: load, parse, save => save_program, set_layout, optimize, emit, destroy => destroy_program
     procedure :: describe, effects, dependences, why_not_fuse, explain, cache_key
   end type
 
   type, public :: sdfuse_arguments
-    type(c_ptr) :: handle = c_null_ptr
+    type(c_ptr), private :: handle = c_null_ptr
   contains
     procedure, private :: bind_f32, bind_f64, bind_i32, bind_i64, bind_bool, bind_array
     procedure, private :: set_f32, set_f64, set_i32, set_i64
@@ -43,7 +44,7 @@ module sdfuse
   end type
 
   type, public :: sdfuse_executable
-    type(c_ptr) :: handle = c_null_ptr
+    type(c_ptr), private :: handle = c_null_ptr
   contains
     procedure :: compile, workspace_size, run, destroy => destroy_executable
   end type
@@ -248,7 +249,6 @@ contains
     status = c_arguments_bind(opened(self), terminated(name), array)
   end function
 
-  ! What the program cannot take as it lies goes as a null pointer, so that the run names it.
   integer(c_int) function bind_any(self, name, array, type, extents, column_major) result(status)
     class(sdfuse_arguments), intent(inout) :: self
     character(*), intent(in) :: name
@@ -258,7 +258,7 @@ contains
     logical, intent(in), optional :: column_major
     integer(c_int64_t), target :: used(16), strides(16)
     type(sdfuse_array) :: view
-    logical :: reverses
+    logical :: fits, reverses
     integer :: d, n
 
     n = rank(array)
@@ -268,14 +268,19 @@ contains
       used(d) = size(array, d, c_int64_t)
       strides(d + 1) = strides(d) * used(d)
     end do
-    if (is_contiguous(array) .and. strides(n + 1) > 0) view%data = c_loc(array)
+    if (.not. is_contiguous(array)) then
+      status = c_fail(terminated("the argument '" // name // "' is not contiguous: bind the whole array, with extents"))
+      return
+    end if
+    if (strides(n + 1) > 0) view%data = c_loc(array)
     if (present(extents)) then
-      if (size(extents) /= n) then
-        view%rank = -1
-      else
-        if (any(extents > used(:n))) view%data = c_null_ptr
-        used(:n) = extents
+      fits = size(extents) == n
+      if (fits) fits = all(extents <= used(:n))
+      if (.not. fits) then
+        status = c_fail(terminated("the extents of the argument '" // name // "' do not lie within the array"))
+        return
       end if
+      used(:n) = extents
     end if
     reverses = .true.
     if (present(column_major)) reverses = .not. column_major

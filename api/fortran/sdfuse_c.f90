@@ -5,7 +5,7 @@ module sdfuse_c
 
   type, bind(c) :: sdfuse_array
     type(c_ptr) :: data = c_null_ptr, shape = c_null_ptr, strides = c_null_ptr
-    integer(c_int) :: rank = 0, type = 0, on_device = 0
+    integer(c_int) :: rank = 0, type = 0, flags = 0
   end type
 
   interface
@@ -15,6 +15,10 @@ module sdfuse_c
     end function
     type(c_ptr) function c_last_error() bind(c, name="sdfuse_last_error")
       import
+    end function
+    integer(c_int) function c_fail(message) bind(c, name="sdfuse_fail")
+      import
+      character(kind=c_char), intent(in) :: message(*)
     end function
     subroutine c_text_free(text) bind(c, name="sdfuse_text_free")
       import

@@ -19,6 +19,7 @@ program host
 
   water = 2
   ground = -1
+  if (arguments%bind("ground", ground(::2)) /= sdfuse_error) error stop "it took an array with gaps"
   call check(arguments%bind("water", water, extents=[columns, levels]))
   call check(arguments%bind("ground", ground, extents=[columns]))
   if (executable%run(arguments) == sdfuse_ok) error stop "it ran without the share"

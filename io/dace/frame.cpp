@@ -54,6 +54,11 @@ void Frame::declare_arguments() {
     }
   }
   for (const std::string& name : graph_.argument_order) declare_argument(name);
+  for (const auto& [name, data] : graph_.data) {
+    if (!name.starts_with("__return_")) declare_argument(name);
+  }
+  // By number, in which __return_10 does not come before __return_2.
+  for (std::size_t i = 0; i < graph_.data.size(); ++i) declare_argument(fmt::format("__return_{}", i));
   for (const auto& [name, data] : graph_.data) declare_argument(name);
 }
 

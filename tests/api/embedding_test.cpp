@@ -149,6 +149,57 @@ TEST_P(EachTarget, CallsTheHostsFunctionsOnceEachAndInOrder) {
   EXPECT_THROW(executable.run(arguments), std::domain_error);
 }
 
+TEST_P(EachTarget, AFunctionCannotDisturbItsOwnCall) {
+  const Executable executable(Program::parse("program p; inout a: f64[1]; call visit(in a)"), options);
+  std::vector<double> a(1);
+  arguments.bind("a", view_of(a));
+  int visits = 0;
+  arguments.set_function("visit", [&](const std::vector<ArrayView>& given) {
+    ++visits;
+    EXPECT_TRUE(given.at(0).read_only);
+    EXPECT_THAT([&] { arguments.bind("a", {}); }, FailsWith("in use"));
+    EXPECT_THAT([&] { executable.run(arguments); }, FailsWith("in use"));
+  });
+  executable.run(arguments);
+  executable.run(arguments);
+  EXPECT_EQ(visits, 2);
+}
+
+TEST(Arguments, TheNameAtFaultIsTheOneReported) {
+  const Executable executable(Program::parse(kReverse), {.target = Target::Interpreter});
+  std::vector<double> a(4);
+  const auto run_with = [&](const std::function<void(Arguments&)>& give) {
+    return [&, give] {
+      Arguments arguments;
+      arguments.set("gain", 1.0);
+      give(arguments);
+      executable.run(arguments);
+    };
+  };
+  EXPECT_THAT(run_with([](Arguments&) {}), FailsWith("'a' is missing"));
+  EXPECT_THAT(run_with([&](Arguments& to) { to.bind("a", {a.data(), Type::F64, {2, 2}}); }),
+              FailsWith("'a' has shape [2, 2]"));
+  EXPECT_THAT(run_with([&](Arguments& to) { to.bind("a", {a.data(), Type::F64, {4}, {}, false, true}); }),
+              FailsWith("'a' is written, but is read-only"));
+  EXPECT_THAT(run_with([&](Arguments& to) { to.bind("N", {a.data()}); }), FailsWith("the symbol 'N' is set"));
+  EXPECT_THAT(run_with([](Arguments& to) { to.set("Gain", 2.0); }), FailsWith("no argument 'Gain'"));
+  EXPECT_THAT(run_with([](Arguments& to) { to.set_function("f", [](const auto&) {}); }), FailsWith("never calls 'f'"));
+}
+
+TEST(Layouts, ALaterOneReplacesAnEarlierOne) {
+  const Program program = Program::parse("program p; symbol N; out b: f64[N, 3]; b[0, 0] = 1.0");
+  const Program twice = program.with_layout("b", Layout::RowMajor).with_layout("b", Layout::ColumnMajor);
+  EXPECT_EQ(twice.to_text(), program.with_layout("b", Layout::ColumnMajor).to_text());
+  Arguments sizes;
+  sizes.set("N", 5);
+  EXPECT_THAT(Executable(twice, {.target = Target::Interpreter}).layout_of("b", sizes).strides, ElementsAre(1, 5));
+}
+
+TEST(Emit, TheHeaderDeclaresWhatTheHostMustDefine) {
+  EXPECT_THAT(emit(Program::parse("program p; in a: f32[2]; call halo(1, in a)")).header,
+              HasSubstr("void halo(int64_t, const float*);"));
+}
+
 TEST(Arguments, EveryChangeBetweenCallsIsSeenAndChecked) {
   const Executable executable(
       Program::parse(R"(program p; symbol N; in gain: f32; in shift: u8; in x: f64[N]; out y: f64[N]
@@ -186,8 +237,8 @@ TEST(Arguments, TheWorkspaceMayBeTheCallers) {
   const Executable executable(Program::parse(kReverse));
   std::vector<double> a(100, 1);
   Arguments arguments;
-  arguments.set("gain", 3.0);
   EXPECT_THAT([&] { executable.workspace_size(arguments); }, FailsWith("'N' needs a value"));
+  arguments.set("gain", 3.0);
   arguments.bind("a", view_of(a));
   EXPECT_THAT(executable.layout_of("a", arguments).shape, ElementsAre(100));
   std::vector<double> memory(executable.workspace_size(arguments) / sizeof(double));
@@ -199,6 +250,9 @@ TEST(Arguments, TheWorkspaceMayBeTheCallers) {
   arguments.set_workspace(memory.data(), memory.size() * sizeof(double));
   run();
   EXPECT_EQ(a[0], 3);
+  EXPECT_EQ(memory[99], 3);
+  arguments.set_workspace(nullptr, 0);
+  run();
   EXPECT_EQ(memory[99], 3);
 }
 
@@ -257,8 +311,7 @@ TEST(CInterface, AsksTheVetoAndCallsFunctions) {
   EXPECT_EQ(sdfuse_options_set(options, "target", "interp"), SDFUSE_OK);
   int asked = 0;
   sdfuse_options_set_veto(
-      options, [](void* count, const char*, const char*, const int*, int) { return ++*static_cast<int*>(count); },
-      &asked);
+      options, [](void* count, const sdfuse_proposal*) { return ++*static_cast<int*>(count); }, &asked);
   char* json = nullptr;
   EXPECT_EQ(sdfuse_explain(program, options, &json), SDFUSE_OK);
   EXPECT_THAT(taken(json), HasSubstr("\"vetoed\""));

@@ -39,3 +39,52 @@ def test_a_function_without_annotations_takes_its_types_from_the_call():
     run = sdfuse.compile(weighted)
     for size in (3, 5):
         assert np.array_equal(run(np.ones(size), np.arange(size, dtype=float)), 1 + 2 * np.arange(size))
+
+
+def test_defaults_and_compile_time_arguments_follow_each_call():
+    @dace.program
+    def scaled(a: dace.float64[N], power: dace.compiletime, factor: dace.float64 = 2.0):
+        return a**power * factor
+
+    run, a = sdfuse.compile(scaled, "interp"), np.array([3.0])
+    assert [run(a, 1)[0], run(a, 2)[0], run(a, 2, 10.0)[0], run(a, 1, factor=5.0)[0]] == [6, 18, 90, 15]
+    with pytest.raises(sdfuse.Error, match="'power' is missing"):
+        run(a)
+
+
+def test_the_values_around_a_function_are_those_of_the_call():
+    gain, offsets = 2.0, np.zeros(1)
+
+    @dace.program
+    def shifted(a: dace.float64[1]):
+        return a * gain + offsets
+
+    run = sdfuse.compile(shifted, "interp")
+    assert run(np.ones(1)) == 2
+    gain = 5.0
+    assert run(np.ones(1)) == 5
+    offsets = np.full(1, 10.0)
+    assert run(np.ones(1)) == 15
+
+
+def test_a_method_and_a_scalar_that_it_assigns():
+    class Model:
+        def __init__(self):
+            self.field = np.ones(2)
+
+        @dace.method
+        def fill(self, value: dace.float64):
+            value = value + 1
+            self.field[:] = value
+
+    model = Model()
+    sdfuse.compile(model.fill, "interp")(2.0)
+    assert list(model.field) == [3, 3]
+
+
+def test_many_results_keep_their_order():
+    @dace.program
+    def many(a: dace.float64[1]):
+        return a + 0, a + 1, a + 2, a + 3, a + 4, a + 5, a + 6, a + 7, a + 8, a + 9, a + 10, a + 11
+
+    assert [result[0] for result in sdfuse.compile(many, "interp")(np.zeros(1))] == list(range(12))

@@ -31,8 +31,8 @@ def field(rows=5, columns=7):
 
 
 @pytest.mark.parametrize("target", ["cpu", "cuda-emu", "interp"])
-def test_a_missing_output_is_the_result(target):
-    run = sdfuse.compile(sdfuse.parse(SMOOTH), target=target)
+def test_an_output_called_return_is_the_result(target):
+    run = sdfuse.compile(sdfuse.parse(SMOOTH.replace(" b", " __return")), target=target)
     assert np.array_equal(run(gain=2, a=field()), np.diff(2 * field()))
 
 
@@ -85,14 +85,16 @@ def read_only(values):
         ({"a": [1.0, 2.0]}, "'a' must be an array of numbers.*list"),
         ({"a": 1.0}, "'a' must be an array, not a number"),
         ({"a": field(4)}, r"'b' has shape \[5, 6\], but must have \[4, 6\]"),
-        ({"a": field()[::-1]}, "'a': the strides"),
+        ({"a": field()[::-1]}, "'a': its strides .* must not be negative"),
         ({"a": None}, "'a' is missing"),
         ({"gain": None}, "'gain' is missing"),
         ({"b": read_only(np.zeros((5, 6)))}, "'b' is written, but is read-only"),
         ({"b": np.lib.stride_tricks.as_strided(np.zeros(6), (5, 6), (0, 8))}, "'b' is written, but with strides"),
         ({"a": field(5, 1), "b": np.zeros((5, 0))}, "N >= 2 is broken with N = 1"),
         ({"N": 8}, "'a' has shape"),
-        ({"N": 7.5}, "'N' is i64, which cannot hold 7.5"),
+        ({"N": 7.5}, "'N' must be an integer"),
+        ({"b": None}, "'b' is missing"),
+        ({"a": field()[0]}, "'a' has shape .* must have 2 dimensions"),
         ({"c": field()}, "no argument 'c'"),
     ],
 )
@@ -132,6 +134,12 @@ def test_a_call_reaches_a_python_function_and_passes_its_exception_on():
         run(a=values, visit=lambda *_: 1 / 0)
 
 
+def test_a_function_cannot_write_what_it_is_declared_to_read():
+    run = sdfuse.compile(sdfuse.parse("program p; in a: f64[1]; call visit(in a)"), "interp")
+    with pytest.raises(ValueError, match="read-only"):
+        run(a=np.zeros(1), visit=lambda a: a.fill(1))
+
+
 def test_other_threads_run_during_a_call():
     # The program spins until another thread has set the flag, which that thread cannot do without the GIL.
     run = sdfuse.compile(
@@ -152,7 +160,7 @@ def test_options_and_the_veto_steer_the_optimizer():
     assert program.explain().after["kernels"] == 1
     assert program.explain(veto=lambda fusion: asked.append(fusion) or True).after["kernels"] == 2
     assert asked[0].nodes
-    assert "M % 4 == 0" in str(program.optimize(assume="M % 4 == 0"))
+    assert "M % 4 == 0" in str(program.optimize(assumptions="M % 4 == 0"))
     assert program.cache_key() == sdfuse.parse("\n" + SMOOTH, "other").cache_key() != program.cache_key(fp="fast")
     with pytest.raises(TypeError, match="no option 'fast'"):
         program.optimize(fast=True)

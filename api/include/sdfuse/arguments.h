@@ -20,12 +20,15 @@ struct ArrayView {
   std::vector<std::int64_t> shape;    ///< Empty for a scalar.
   std::vector<std::int64_t> strides;  ///< In elements. Empty means dense and row-major.
   bool on_device = false;             ///< Whether `data` points into a GPU's memory.
+  bool read_only = false;             ///< Nothing may write through `data`, so it may stem from a pointer to const.
 };
 
-/// What a `call` node runs, on the thread that runs the program. Values arrive as scalars. It may throw.
+/// What a `call` node runs, on the thread that runs the program. Values arrive as scalars. It may throw, and may run
+/// other programs, but cannot change or reuse the Arguments of the call that it is in.
 using Function = std::function<void(const std::vector<ArrayView>& arguments)>;
 
-/// The arrays, scalars and sizes of a call, by name. Sizes that the arrays determine need not be set.
+/// The arrays, scalars and sizes of a call, by name. Sizes that the arrays determine need not be set, and
+/// a name that the program lacks is an error.
 /// One thread at a time may use them. Keep them between calls: only what has changed is checked again.
 class Arguments {
  public:
@@ -45,7 +48,7 @@ class Arguments {
   /// For a symbol or a scalar input. An integer type takes only the values that it holds exactly.
   void set(const std::string& name, Number value);
   void set_function(const std::string& name, Function function);
-  /// Memory for the temporaries, aligned to 16 bytes and on the arrays' side. Without it, the host's is allocated once.
+  /// Memory for the temporaries, aligned to 16 bytes and on the arrays' side. With null, the host's is allocated once.
   void set_workspace(void* memory, std::size_t bytes);
   /// For arrays on a device: a cudaStream_t, and a cublasHandle_t if the program has a matrix product.
   void set_stream(void* stream, void* blas = nullptr);

@@ -21,19 +21,21 @@ typedef enum sdfuse_status {
 
 /* An int that holds one of these is passed wherever a type or a layout is wanted. */
 enum {
-  SDFUSE_BOOL,
-  SDFUSE_I8,
-  SDFUSE_I16,
-  SDFUSE_I32,
-  SDFUSE_I64,
-  SDFUSE_U8,
-  SDFUSE_U16,
-  SDFUSE_U32,
-  SDFUSE_U64,
-  SDFUSE_F32,
-  SDFUSE_F64
+  SDFUSE_BOOL = 0,
+  SDFUSE_I8 = 1,
+  SDFUSE_I16 = 2,
+  SDFUSE_I32 = 3,
+  SDFUSE_I64 = 4,
+  SDFUSE_U8 = 5,
+  SDFUSE_U16 = 6,
+  SDFUSE_U32 = 7,
+  SDFUSE_U64 = 8,
+  SDFUSE_F32 = 9,
+  SDFUSE_F64 = 10
 };
-enum { SDFUSE_ROW_MAJOR, SDFUSE_COLUMN_MAJOR, SDFUSE_STRIDED };
+enum { SDFUSE_ROW_MAJOR = 0, SDFUSE_COLUMN_MAJOR = 1, SDFUSE_STRIDED = 2 };
+/* The flags of an array. */
+enum { SDFUSE_ON_DEVICE = 1, SDFUSE_READ_ONLY = 2 };
 
 typedef struct sdfuse_program sdfuse_program;
 typedef struct sdfuse_options sdfuse_options;
@@ -46,12 +48,14 @@ typedef struct sdfuse_array {
   const int64_t* strides; /* In elements. NULL means dense and row-major. */
   int rank;
   int type;
-  int on_device;
+  int flags;
 } sdfuse_array;
 
 const char* sdfuse_version(void);
 /* The message of this thread's last failure. It is good until the next. */
 const char* sdfuse_last_error(void);
+/* Makes this the last failure and returns SDFUSE_ERROR, for layers over this interface. */
+sdfuse_status sdfuse_fail(const char* message);
 /* For each `char**` result. */
 void sdfuse_text_free(char* text);
 
@@ -62,8 +66,16 @@ void sdfuse_options_destroy(sdfuse_options* options);
 /* The keys are target, arch, optimize, fp, define, size, disable, assume, block and check-resources, with values as
  * on the command line, such as "cuda", "N=100" or "32,8". A switch takes "0" or "1". */
 sdfuse_status sdfuse_options_set(sdfuse_options* options, const char* key, const char* value);
-/* Returns nonzero to forbid a fusion of these nodes. */
-typedef int (*sdfuse_veto)(void* context, const char* rule, const char* message, const int* nodes, int count);
+/* Later releases may add fields at the end. */
+typedef struct sdfuse_proposal {
+  const char* rule;
+  const char* message;
+  const int* nodes;
+  int node_count;
+  double bytes;
+} sdfuse_proposal;
+/* Returns nonzero to forbid the fusion. */
+typedef int (*sdfuse_veto)(void* context, const sdfuse_proposal* proposal);
 sdfuse_status sdfuse_options_set_veto(sdfuse_options* options, sdfuse_veto veto, void* context);
 
 /* Programs, which are immutable */

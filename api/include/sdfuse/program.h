@@ -45,7 +45,7 @@ class Program {
   std::vector<Parameter> parameters() const;
 
   /// The same program for an argument in another layout. Each stride that this leaves open is a new symbol,
-  /// `<argument>_stride<dimension>`, which a call infers from the array.
+  /// which parameters() names and a call infers from the array.
   Program with_layout(const std::string& argument, Layout layout) const;
 
   std::string to_text() const;
@@ -66,7 +66,7 @@ class Program {
 Program optimize(const Program& program, const Options& options = {});
 
 /// Equal in every process for one release of sdfuse, one program and one set of options, whatever the program's file is
-/// called. It cannot take Options::veto into account.
+/// called. Code for equal keys differs at most in its comments. The key cannot take Options::veto into account.
 std::string cache_key(const Program& program, const Options& options = {});
 
 }  // namespace sdfuse

@@ -21,8 +21,8 @@ ops::Array view(ops::Context& context, nb::handle object, const std::string& wha
     size *= array.view.shape[d];
   }
   if (!is_dense && size > 0) throw Error(what + " must be contiguous and row-major");
-  return array.is_writable ? context.view(array.view.data, array.view.type, size)
-                           : context.view(static_cast<const void*>(array.view.data), array.view.type, size);
+  return !array.view.read_only ? context.view(array.view.data, array.view.type, size)
+                               : context.view(static_cast<const void*>(array.view.data), array.view.type, size);
 }
 
 ops::Context make_context(const std::vector<std::string>& targets, const std::string& fp) {

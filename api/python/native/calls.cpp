@@ -29,20 +29,22 @@ Borrowed borrowed(const Array& array, bool is_writable, const std::string& what)
   if (!is_on_host && device != nb::device::cuda::value && device != nb::device::cuda_managed::value) {
     throw Error(what + " is neither on the host nor on a CUDA device");
   }
-  ArrayView view{const_cast<void*>(array.data()), static_cast<Type>(type - kTypes.begin()), {}, {}, !is_on_host};
+  ArrayView view{
+      const_cast<void*>(array.data()), static_cast<Type>(type - kTypes.begin()), {}, {}, !is_on_host, !is_writable};
   for (std::size_t d = 0; d < array.ndim(); ++d) {
     view.shape.push_back(static_cast<std::int64_t>(array.shape(d)));
     // No element depends on the stride of such a dimension, so producers give it any.
     view.strides.push_back(array.shape(d) > 1 && array.size() > 0 ? array.stride(d) : std::abs(array.stride(d)));
   }
-  return {view, is_writable, std::make_shared<Array>(array)};
+  return {view, std::make_shared<Array>(array)};
 }
 
+template <typename Array>
 nb::object to_numpy(const ArrayView& view) {
   if (view.on_device) throw Error("a Python function cannot take an array on a device");
   const std::vector<std::size_t> shape(view.shape.begin(), view.shape.end());
-  const nb::ndarray<nb::numpy> array(view.data, shape.size(), shape.data(), nb::handle(), view.strides.data(),
-                                     kTypes.at(static_cast<std::size_t>(view.type)));
+  const Array array(view.data, shape.size(), shape.data(), nb::handle(), view.strides.data(),
+                    kTypes.at(static_cast<std::size_t>(view.type)));
   return nb::cast(array, nb::rv_policy::reference);
 }
 
@@ -52,11 +54,8 @@ struct Call {
   std::vector<std::shared_ptr<void>> owners;
 
   /// Returns the shape and the strides.
-  std::tuple<std::vector<std::int64_t>, std::vector<std::int64_t>> bind(const std::string& name, nb::handle object,
-                                                                        bool is_written) {
-    const std::string what = "the argument '" + name + "'";
-    const Borrowed array = borrow(object, what);
-    if (is_written && !array.is_writable) throw Error(what + " is written, but is read-only");
+  std::tuple<std::vector<std::int64_t>, std::vector<std::int64_t>> bind(const std::string& name, nb::handle object) {
+    const Borrowed array = borrow(object, "the argument '" + name + "'");
     arguments.bind(name, array.view);
     owners.push_back(array.owner);
     return {array.view.shape, array.view.strides};
@@ -65,7 +64,7 @@ struct Call {
   void set_workspace(nb::handle object) {
     const Borrowed memory = borrow(object, "the workspace");
     const ArrayView& view = memory.view;
-    if (!memory.is_writable || view.type != Type::U8 || view.shape.size() != 1 ||
+    if (view.read_only || view.type != Type::U8 || view.shape.size() != 1 ||
         (view.shape[0] > 1 && view.strides[0] != 1)) {
       throw Error("the workspace must be a writable, contiguous array of uint8");
     }
@@ -79,7 +78,10 @@ struct Call {
     arguments.set_function(name, [callee = nb::handle(function)](const std::vector<ArrayView>& views) {
       const nb::gil_scoped_acquire held;
       nb::list values;
-      for (const ArrayView& view : views) values.append(to_numpy(view));
+      for (const ArrayView& view : views) {
+        values.append(view.read_only ? to_numpy<nb::ndarray<nb::numpy, nb::ro>>(view)
+                                     : to_numpy<nb::ndarray<nb::numpy>>(view));
+      }
       callee(*values);
     });
   }
@@ -90,14 +92,15 @@ struct Call {
 Borrowed borrow(nb::handle object, const std::string& what) {
   if (nb::ndarray<> array; nb::try_cast(object, array, false)) return borrowed(array, true, what);
   if (nb::ndarray<nb::ro> array; nb::try_cast(object, array, false)) return borrowed(array, false, what);
-  throw Error(what + " must be an array of numbers in this machine's byte order, but is a " +
-              nb::inst_name(object).c_str());
+  throw Error(what +
+              " must be an array of numbers, in this machine's byte order and a whole number of elements apart; this " +
+              nb::inst_name(object).c_str() + " is not");
 }
 
 void bind_calls(nb::module_& module) {
   nb::class_<Call>(module, "Call")
       .def(nb::init<>())
-      .def("bind", &Call::bind, nb::arg(), nb::arg().none(), nb::arg())
+      .def("bind", &Call::bind, nb::arg(), nb::arg().none())
       .def("set", [](Call& call, const std::string& name, Number value) { call.arguments.set(name, value); })
       .def("set_function", &Call::set_function)
       .def("set_workspace", &Call::set_workspace)

@@ -17,7 +17,6 @@ using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 /// An object's elements, through the buffer protocol or DLPack.
 struct Borrowed {
   ArrayView view;
-  bool is_writable = false;
   std::shared_ptr<void> owner;  ///< The elements stay valid while it lives.
 };
 /// Throws Error, which starts with `what`, if the object is no array of a known type.

@@ -8,18 +8,20 @@ from sdfuse import algorithms
 from sdfuse._compiled import Compiled, compile
 from sdfuse._native import Error
 from sdfuse._native import version as _version
-from sdfuse._options import Proposal
+from sdfuse._options import Options, Proposal
 from sdfuse._program import Parameter, Program, Report, load, parse
-from sdfuse._scope import fuse
+from sdfuse._scope import Scope, fuse
 
 __version__ = _version()
 __all__ = [
     "Compiled",
     "Error",
+    "Options",
     "Parameter",
     "Program",
     "Proposal",
     "Report",
+    "Scope",
     "algorithms",
     "compile",
     "fuse",

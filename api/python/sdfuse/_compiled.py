@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import inspect
 import numbers
+import operator
+import re
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sdfuse import _native
+from sdfuse import _dace, _native
 from sdfuse._native import Error
 from sdfuse._options import Options, Target, native_options
 from sdfuse._program import Layout, Parameter, Program, load
@@ -40,12 +42,27 @@ def _zeros(parameter: Parameter, shape: Sequence[int], strides: Sequence[int]) -
     return np.ndarray(shape, parameter.dtype, memory.data, strides=[stride * memory.itemsize for stride in strides])
 
 
+def _set_scalar(call: _native.Call, parameter: Parameter, value: Any) -> None:
+    number = int(value) if isinstance(value, numbers.Integral | np.bool_) else float(value)
+    if parameter.shape:
+        raise Error(f"the argument '{parameter.name}' must be an array, not a number")
+    if parameter.role == "in" and abs(number) < 2**63:
+        call.set(parameter.name, number)
+        return
+    # As in DaCe a number goes by value, so the program may write to its copy.
+    is_whole = parameter.dtype.kind in "iu"
+    if is_whole and not (np.iinfo(parameter.dtype).min <= number <= np.iinfo(parameter.dtype).max and number % 1 == 0):
+        raise Error(f"'{parameter.name}' is {parameter.dtype}, which cannot hold {number}")
+    call.bind(parameter.name, np.array(number, parameter.dtype))
+
+
 class _Variants:
     """One program, compiled once for each combination of layouts that it meets."""
 
     def __init__(self, program: Program, options: _native.Options) -> None:
         self.program = program
         self.parameters = {parameter.name: parameter for parameter in program.parameters}
+        self.results = [entry for entry in program.parameters if re.fullmatch(r"__return(_\d+)?", entry.name)]
         self._options = options
         self._executables: dict[Layouts, _native.Executable] = {}
         self.executable(())
@@ -63,27 +80,31 @@ class _Variants:
         layouts: list[tuple[str, Layout]] = []
         for name, value in arguments.items():
             parameter = self.parameters.get(name)
-            if isinstance(value, numbers.Integral | np.bool_):
-                # DaCe's callers also pass the sizes that a graph turns out not to use.
-                self._set_integer(call, name, int(value))
-            elif callable(value):
+            if callable(value):
                 call.set_function(name, value)
-            elif isinstance(value, numbers.Real) and (parameter or name in self.program.symbols):
-                call.set(name, float(value))
             elif parameter is None:
-                raise Error(f"{self.program.name} has no argument '{name}'")
-            elif (layout := _layout(*call.bind(name, value, parameter.role != "in"))) and not parameter.strides:
+                self._set_size(call, name, value)
+            elif isinstance(value, numbers.Real | np.bool_):
+                _set_scalar(call, parameter, value)
+            elif (layout := _layout(*call.bind(name, value))) and not parameter.strides:
                 layouts.append((name, layout))
         return self.executable(tuple(sorted(layouts))), call
 
-    @staticmethod
-    def _set_integer(call: _native.Call, name: str, value: int) -> None:
-        if -(2**63) <= value < 2**63:
-            call.set(name, value)
-        elif 0 <= value < 2**64:
-            call.bind(name, np.array(value, np.uint64), False)
-        else:
-            raise Error(f"the argument '{name}' does not fit 64 bits")
+    def _set_size(self, call: _native.Call, name: str, value: Any) -> None:
+        is_symbol = name in self.program.symbols
+        try:
+            size = operator.index(value)
+        except TypeError:
+            raise Error(
+                f"the size '{name}' must be an integer"
+                if is_symbol
+                else f"{self.program.name} has no argument '{name}'"
+            ) from None
+        if not -(2**63) <= size < 2**63:
+            raise Error(f"the size '{name}' does not fit 64 bits")
+        # DaCe's callers also pass the sizes that a graph turns out not to use.
+        if is_symbol:
+            call.set(name, size)
 
 
 class Compiled:
@@ -92,28 +113,30 @@ class Compiled:
     def __init__(self, source: Any, target: Target, options: Options) -> None:
         self._options = native_options(target, options)
         self._is_on_host = target == "cpu"
-        self._function = source if hasattr(source, "to_sdfg") and hasattr(source, "f") else None
-        self._variants: dict[object, _Variants] = {}
         self._spare_workspaces: list[Any] = []
-        signature = inspect.signature(self._function.f).parameters if self._function else {}
-        self._is_generic = any(entry.annotation is entry.empty for entry in signature.values())
-        self._order = list(signature) or list(getattr(source, "arg_names", ()))
-        if not self._is_generic:
-            self._variants[None] = _Variants(load(source), self._options)
-            self._order = self._order or [parameter.name for parameter in self.program.parameters]
+        self._function = _dace.Function(source) if _dace.is_function(source) else None
+        self._by_graph: weakref.WeakKeyDictionary[Any, _Variants] = weakref.WeakKeyDictionary()
+        self._latest: _Variants | None = None
+        if self._function:
+            self._order = self._function.names
+            if not self._function.needs_arguments:
+                self._variants_of(self._function.graph()[0])
+        else:
+            self._latest = _Variants(load(source), self._options)
+            self._order = list(getattr(source, "arg_names", ()) or self._latest.parameters)
 
     @property
     def program(self) -> Program:
-        """As it was loaded. A DaCe function without annotations has none before its first call."""
-        if not self._variants:
+        """As it was loaded. For a DaCe function it is that of the latest call."""
+        if self._latest is None:
             raise Error("a function without annotations has no program until it is called")
-        return next(reversed(self._variants.values())).program
+        return self._latest.program
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
         """Runs the program in place on arrays, scalars, sizes and functions.
 
-        Sizes that the arrays' shapes determine may be left out. So may `out` arguments, which then are the result:
-        None, one array, or a tuple. That is how a DaCe program returns its values.
+        Sizes that the arrays' shapes determine may be left out. The result is what a DaCe program returns: None, one
+        array, or a tuple.
         """
         if len(arguments) > len(self._order):
             raise Error(f"{len(arguments)} arguments are given by position, but there are only {len(self._order)}")
@@ -127,10 +150,12 @@ class Compiled:
         variants, arguments = self._resolve(arguments)
         executable, call = variants.bind(arguments)
         results = []
-        for parameter in variants.parameters.values():
-            if parameter.role == "out" and parameter.name not in arguments:
+        for parameter in variants.results:
+            if parameter.name in arguments:
+                results.append(arguments[parameter.name])
+            else:
                 results.append(_zeros(parameter, *executable.layout_of(parameter.name, call)))
-                call.bind(parameter.name, results[-1], True)
+                call.bind(parameter.name, results[-1])
         call.set_stream(stream, blas)
         if workspace is None and self._is_on_host:
             self._run_in_own_workspace(executable, call)
@@ -138,34 +163,31 @@ class Compiled:
             if workspace is not None:
                 call.set_workspace(workspace)
             executable.run(call)
-        return tuple(results) if len(results) > 1 else results[0] if results else None
+        if [parameter.name for parameter in variants.results] == ["__return"]:
+            return results[0]
+        return tuple(results) or None
 
     def workspace_size(self, /, **arguments: Any) -> int:
-        """The bytes that `call` needs. Sizes alone are enough."""
+        """The bytes that `call` needs. Except for a DaCe function, the sizes alone are enough."""
         variants, resolved = self._resolve(arguments)
         executable, call = variants.bind(resolved)
         return executable.workspace_size(call)
 
+    def _variants_of(self, graph: Any) -> _Variants:
+        if graph not in self._by_graph:
+            self._by_graph[graph] = _Variants(load(graph), self._options)
+        self._latest = variants = self._by_graph[graph]
+        return variants
+
     def _resolve(self, arguments: Mapping[str, Any]) -> tuple[_Variants, Mapping[str, Any]]:
         if self._function is None:
-            return self._variants[None], arguments
-        key = None
-        if self._is_generic:
-            given = {name: arguments[name] for name in self._order if name in arguments}
-            key = tuple(
-                (name, type(value), *(getattr(value, part, None) for part in ("dtype", "shape", "strides")))
-                for name, value in given.items()
-            )
-            if key not in self._variants:
-                self._variants[key] = _Variants(load(self._function.to_sdfg(simplify=True, **given)), self._options)
-        variants = self._variants[key]
-        # The arrays that the function takes from its surroundings are arguments of the graph.
-        closure: Mapping[str, Any] = self._function.__sdfg_closure__()
-        wanted = variants.parameters.keys()
-        unused = set(self._order) - wanted - set(variants.program.symbols)
-        return variants, {name: value for name, value in closure.items() if name in wanted} | {
-            name: value for name, value in arguments.items() if name not in unused
-        }
+            assert self._latest is not None
+            return self._latest, arguments
+        graph, closure = self._function.graph(arguments)
+        variants = self._variants_of(graph)
+        # The graph has no place for arguments that it does not use, or that it was made for.
+        absent = {*self._order, *closure} - variants.parameters.keys() - set(variants.program.symbols)
+        return variants, {name: value for name, value in (closure | dict(arguments)).items() if name not in absent}
 
     def _run_in_own_workspace(self, executable: _native.Executable, call: _native.Call) -> None:
         """A workspace is kept for later calls, which then do not pay for its first touch."""

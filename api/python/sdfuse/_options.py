@@ -22,16 +22,16 @@ class Proposal:
 
 
 class Options(TypedDict, total=False):
-    """As on the command line. `veto` returns true to forbid a fusion."""
+    """As in C++. `veto` returns true to forbid a fusion."""
 
     arch: str
     optimize: bool
     fp: FpMode
     defines: Mapping[str, float]
     sizes: Mapping[str, int]
-    assume: Iterable[str]
-    disable: Iterable[str]
-    block: Sequence[int]
+    assumptions: Iterable[str]
+    disabled_rules: Iterable[str]
+    block_shape: Sequence[int]
     check_resources: bool
     veto: Callable[[Proposal], bool]
 
@@ -53,15 +53,15 @@ def native_options(target: str, options: Options) -> _native.Options:
         ("check-resources", str(int(options.get("check_resources", False)))),
         *(("define", f"{name}={_number(value)}") for name, value in options.get("defines", {}).items()),
         *(("size", f"{name}={value}") for name, value in options.get("sizes", {}).items()),
-        *(("assume", condition) for condition in _words(options.get("assume", ()))),
-        *(("disable", rule) for rule in _words(options.get("disable", ()))),
+        *(("assume", condition) for condition in _words(options.get("assumptions", ()))),
+        *(("disable", rule) for rule in _words(options.get("disabled_rules", ()))),
     ]
     if "arch" in options:
         settings.append(("arch", options["arch"]))
     if "fp" in options:
         settings.append(("fp", options["fp"]))
-    if "block" in options:
-        settings.append(("block", ",".join(map(str, options["block"]))))
+    if "block_shape" in options:
+        settings.append(("block", ",".join(map(str, options["block_shape"]))))
     result = _native.Options()
     for key, value in settings:
         result.set(key, value)

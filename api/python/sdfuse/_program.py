@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from sdfuse import _native
+from sdfuse import _dace, _native
 from sdfuse._options import Options, Target, native_options
 
 if TYPE_CHECKING:
@@ -44,9 +44,11 @@ class Report:
     def __init__(self, native: _native.Report) -> None:
         self._text = native.to_text()
         fields = json.loads(native.to_json())
+        self.sizes: dict[str, int] = fields["sizes"]
         self.before: dict[str, int] = fields["before"]
         self.after: dict[str, int] = fields["after"]
         self.remarks: list[dict[str, Any]] = fields["remarks"]
+        self.determinism: dict[str, Any] = fields["determinism"]
 
     def __repr__(self) -> str:
         return self._text
@@ -153,10 +155,4 @@ def load(source: Any) -> Program:
         return source
     if isinstance(source, str | os.PathLike):
         return Program(_native.Program.load(source))
-    if hasattr(source, "to_sdfg"):
-        source = source.to_sdfg(simplify=True)
-    if not hasattr(source, "to_json") or not hasattr(source, "arglist"):
-        raise TypeError(f"a program is a path, a dace.SDFG or a @dace.program, not a {type(source).__name__}")
-    import dace
-
-    return parse(dace.serialize.dumps(source.to_json()), source.name)
+    return parse(*_dace.to_json(source))

@@ -1,0 +1,87 @@
+#include "api/call_checks.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "graph/traverse.h"
+
+namespace sdfuse {
+
+std::vector<ArrayView> views_of(const core::Call& site, std::vector<core::Array>& arrays, Target target) {
+  using Mode = core::CallArgument::Mode;
+  std::vector<ArrayView> views;
+  for (const auto& [mode, value] : site.arguments) {
+    core::Array& array = arrays.at(views.size());
+    const bool on_device =
+        target == Target::Cuda && mode != Mode::Value && value.container()->space != core::Space::Host;
+    views.push_back({array.data(), static_cast<Type>(array.type()), array.shape(), array.strides(), on_device,
+                     mode != Mode::ReadWrite});
+  }
+  return views;
+}
+
+void check_names(const core::Program& program, const Given& given) {
+  const auto argument_named = [&](const std::string& name) -> const core::Container& {
+    const auto found = std::ranges::find(program.arguments, name, &core::Container::name);
+    if (found != program.arguments.end()) return **found;
+    throw core::Error(std::ranges::count(program.symbols, name) > 0
+                          ? fmt::format("the symbol '{}' is set to a number, not bound to memory", name)
+                          : fmt::format("the program has no argument '{}'", name));
+  };
+  for (const auto& [name, array] : given.values.arrays) {
+    if (argument_named(name).role != core::Role::In && given.read_only.contains(name)) {
+      throw core::Error(fmt::format("the argument '{}' is written, but is read-only", name));
+    }
+  }
+  for (const auto& [name, number] : given.numbers) {
+    if (std::ranges::count(program.symbols, name) == 0) argument_named(name);
+  }
+  if (given.functions.empty()) return;
+  std::set<std::string> called;
+  for_each_node(program.body, [&](const core::Node& node) {
+    if (const auto* call = node.as<core::Call>()) called.insert(call->function);
+  });
+  for (const auto& [name, function] : given.functions) {
+    if (!called.contains(name)) throw core::Error(fmt::format("the program never calls '{}'", name));
+  }
+}
+
+core::Extents strides_for(const core::Container& argument, const core::Sizes& sizes) {
+  if (std::ranges::all_of(argument.strides,
+                          [&](const core::Expr& stride) { return evaluate(stride, sizes).has_value(); })) {
+    return strides_at(argument, sizes);
+  }
+  core::Extents shape = shape_at(argument, sizes);
+  if (argument.strides.front().as_int() != 1) return core::dense_strides(shape);
+  std::ranges::reverse(shape);
+  core::Extents strides = core::dense_strides(shape);
+  std::ranges::reverse(strides);
+  return strides;
+}
+
+void* workspace_for(const PreparedCall& call, Given& given) {
+  if (call.workspace_bytes == 0) return nullptr;
+  if (!given.workspace && !call.on_device) {
+    const auto bytes = static_cast<std::int64_t>(call.workspace_bytes);
+    if (given.own_workspace.data() == nullptr || given.own_workspace.size() < bytes)
+      given.own_workspace = core::Array(core::Type::U8, {bytes});
+    return given.own_workspace.data();
+  }
+  const std::span<std::byte> memory =
+      given.workspace.value_or(std::span<std::byte>())
+          .first(std::min(call.workspace_bytes, given.workspace ? given.workspace->size() : 0));
+  if (memory.size() < call.workspace_bytes) {
+    throw core::Error(fmt::format("the workspace has {} bytes, but needs {}", memory.size(), call.workspace_bytes));
+  }
+  for (std::size_t i = 0; i < call.arrays.size(); ++i) {
+    const std::span<const std::byte> array = call.arrays[i]->bytes();
+    if (!array.empty() && std::less{}(array.data(), memory.data() + memory.size()) &&
+        std::less<const std::byte*>{}(memory.data(), array.data() + array.size())) {
+      throw core::Error("the workspace overlaps an argument");
+    }
+  }
+  return memory.data();
+}
+
+}  // namespace sdfuse

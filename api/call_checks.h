@@ -1,0 +1,21 @@
+#pragma once
+
+#include "api/internals.h"
+
+// Between what a caller has given and what the entry or a foreign function takes. Each throws core::Error.
+namespace sdfuse {
+
+using Given = Internals::ArgumentsData;
+
+/// Every name must be the program's, and no read-only array written.
+void check_names(const core::Program& program, const Given& given);
+
+/// The caller's workspace if it will do, or else one that `given` keeps.
+void* workspace_for(const PreparedCall& call, Given& given);
+
+/// The argument's strides. Those that `sizes` leaves open become a dense array's.
+core::Extents strides_for(const core::Container& argument, const core::Sizes& sizes);
+
+std::vector<ArrayView> views_of(const core::Call& site, std::vector<core::Array>& arrays, Target target);
+
+}  // namespace sdfuse
