@@ -57,6 +57,8 @@ Left undone, by the traffic it costs
         at  model.py:4  b = t[::-1]
        why  the floating-point mode fixes the order of this reduction [reduction-order]
    to lift  --fp fast
+
+The same bits on every target
 )");
 }
 
