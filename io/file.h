@@ -6,11 +6,10 @@
 #include <string>
 #include <string_view>
 
+#include "graph/limits.h"
+
 // Whole files. Every failure is an Error that names the file and the cause.
 namespace sdfuse::core {
-
-/// The most bytes that a program's file may hold, after decompression.
-inline constexpr std::size_t kMaxDocumentBytes = std::size_t{1} << 30;
 
 /// How messages name `path`: `-` is `<stdin>`.
 std::string display_name(const std::filesystem::path& path);

@@ -16,7 +16,6 @@ namespace sdfuse::core {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr std::size_t kMaxRank = 64;  // NumPy's own limit.
 constexpr char kNativeOrder = std::endian::native == std::endian::little ? '<' : '>';
 constexpr char kForeignOrder = kNativeOrder == '<' ? '>' : '<';
 

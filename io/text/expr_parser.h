@@ -7,15 +7,13 @@
 #include <vector>
 
 #include "graph/expr.h"
+#include "graph/limits.h"
 #include "io/text/lexer.h"
 #include "io/text/promotion.h"
 
 // The one expression parser: Python's syntax, with the types of io/text/promotion.h. It is the inverse of graph/print.h
 // and simplifies nothing.
 namespace sdfuse::core {
-
-/// No expression that is read is deeper, so that recursive walks fit the stack.
-constexpr int kMaxExprDepth = 1000;
 
 /// What the names in an expression mean. A dotted name such as `math.pi` is passed whole. Both may throw Error.
 struct NameResolver {
