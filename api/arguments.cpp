@@ -20,9 +20,18 @@ fs::path file_of(const fs::path& folder, const std::string& name) {
   return folder / (name + ".npy");
 }
 
-std::optional<core::Array> read_array(const fs::path& file) {
-  std::error_code ignored;
-  if (fs::symlink_status(file, ignored).type() == fs::file_type::not_found) return std::nullopt;
+// In any letter case of the extension: an `out` argument whose file was overlooked would silently start as zeros.
+std::optional<fs::path> find_file(const fs::path& folder, const std::string& name) {
+  if (name.find('/') != std::string::npos) return std::nullopt;
+  for (const char* extension : {".npy", ".NPY", ".Npy", ".npY", ".nPy", ".nPY", ".NpY", ".NPy"}) {
+    fs::path file = folder / (name + extension);
+    std::error_code ignored;
+    if (fs::symlink_status(file, ignored).type() != fs::file_type::not_found) return file;
+  }
+  return std::nullopt;
+}
+
+core::Array read_array(const fs::path& file) {
   const core::NpyArray stored = core::read_npy(file);
   core::Array array(stored.type, stored.shape);
   std::memcpy(array.data(), stored.bytes.data(), array.bytes().size());
@@ -34,14 +43,14 @@ core::Arguments read_folder(const core::Program& program, const fs::path& folder
   if (!fs::is_directory(folder, ignored)) throw core::Error("there is no such folder");
   core::Arguments given;
   for (const core::ContainerPtr& argument : program.arguments) {
-    if (auto array = read_array(file_of(folder, argument->name))) given.arrays[argument->name] = std::move(*array);
+    if (const auto file = find_file(folder, argument->name)) given.arrays[argument->name] = read_array(*file);
   }
   for (const std::string& symbol : program.symbols) {
-    const fs::path file = file_of(folder, symbol);
-    const std::optional<core::Array> array = read_array(file);
-    if (!array) continue;
-    if (array->size() != 1 || is_float(array->type())) throw core::Error(file.string() + ": a symbol is one integer");
-    given.sizes[symbol] = array->get(0).as_int();
+    const std::optional<fs::path> file = find_file(folder, symbol);
+    if (!file) continue;
+    const core::Array array = read_array(*file);
+    if (array.size() != 1 || is_float(array.type())) throw core::Error(file->string() + ": a symbol is one integer");
+    given.sizes[symbol] = array.get(0).as_int();
   }
   return given;
 }
@@ -219,6 +228,7 @@ ArrayView Arguments::view(const std::string& name) {
 void Arguments::save(const Program& program, const fs::path& folder) const {
   make_folder(folder);
   at_boundary(folder, [&] {
+    core::FileBatch files;
     for (const core::ContainerPtr& argument : Internals::graph(program).arguments) {
       if (argument->role == core::Role::In) continue;
       const auto found = data_->values.arrays.find(argument->name);
@@ -227,8 +237,9 @@ void Arguments::save(const Program& program, const fs::path& folder) const {
       const core::Array& array = found->second;
       const bool is_dense = array.has_strides(core::dense_strides(array.shape()));
       const core::Array dense = is_dense ? core::Array() : array.with_strides({});
-      core::write_npy(file_of(folder, argument->name), array.type(), array.shape(), (is_dense ? array : dense).bytes());
+      add_npy(files, file_of(folder, argument->name), array.type(), array.shape(), (is_dense ? array : dense).bytes());
     }
+    files.commit();
   });
 }
 

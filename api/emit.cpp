@@ -24,9 +24,11 @@ Code emit(const Program& program, const Options& options) {
 void save(const Code& code, const std::filesystem::path& folder, bool with_fortran) {
   make_folder(folder);
   at_boundary(folder, [&] {
-    core::replace_file(folder / code.source_name, code.source);
-    core::replace_file(folder / code.header_name, code.header);
-    if (with_fortran) core::replace_file(folder / code.fortran_name, code.fortran);
+    core::FileBatch files;
+    files.add(folder / code.source_name, code.source);
+    files.add(folder / code.header_name, code.header);
+    if (with_fortran) files.add(folder / code.fortran_name, code.fortran);
+    files.commit();
   });
 }
 

@@ -8,6 +8,7 @@
 #include "graph/names.h"
 #include "graph/print.h"
 #include "graph/traverse.h"
+#include "graph/validate.h"
 #include "io/dace/export/export.h"
 #include "io/file.h"
 #include "io/json/json.h"
@@ -111,6 +112,7 @@ void Program::save(const std::filesystem::path& file) const {
                 ": a program is saved as .sfg (text), .json or .sdfg (DaCe), and this name ends in none");
   }
   const std::string content = at_boundary(data_->file, [&] {
+    validate(data_->graph);  // Optimizing can take a program past a limit, and its file could then not be read.
     return extension == ".sfg" ? to_text() : extension == ".json" ? to_json() : export_dace(data_->graph);
   });
   at_boundary(file, [&] { core::replace_file(file, content); });

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "cli/request.h"
+#include "cli/signals.h"
 #include "cli/terminal.h"
 #include "sdfuse/sdfuse.h"
 
@@ -70,6 +71,7 @@ ExitStatus run_command(const Request& request, Progress& progress) {
                                       : Arguments::generate(program, request.options);
   const Executable executable(program, request.options);
   progress.show("running");
+  explain_crashes();
   const std::vector<double> seconds = executable.time(arguments, request.repeats);
   if (request.output) arguments.save(program, *request.output);
   if (request.json) {

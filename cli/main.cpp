@@ -1,8 +1,11 @@
+#include <cerrno>
 #include <cstdio>
 #include <exception>
 #include <new>
+#include <system_error>
 
 #include "cli/request.h"
+#include "cli/signals.h"
 #include "cli/terminal.h"
 
 namespace {
@@ -28,7 +31,8 @@ ExitStatus obey(int count, const char* const* words) {
     const auto parsed = sdfuse::cli::parse_command_line(count, words);
     const auto* request = std::get_if<sdfuse::cli::Request>(&parsed);
     const ExitStatus status = request != nullptr ? carry_out(*request) : std::get<ExitStatus>(parsed);
-    return std::fflush(stdout) == 0 && std::ferror(stdout) == 0 ? status : fail("cannot write to standard output");
+    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
+    throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
   } catch (const std::bad_alloc&) {
     return fail("out of memory");
   } catch (const std::exception& error) {
@@ -38,4 +42,7 @@ ExitStatus obey(int count, const char* const* words) {
 
 }  // namespace
 
-int main(int count, char** words) { return static_cast<int>(obey(count, words)); }
+int main(int count, char** words) {
+  sdfuse::cli::handle_signals();
+  return static_cast<int>(obey(count, words));
+}

@@ -16,10 +16,14 @@ inline constexpr int kMaxJsonNesting = 4096;
 inline constexpr int kMaxNodes = 1'000'000;
 /// Bodies within each other. This and kMaxExprDepth make every recursive walk fit the stack.
 inline constexpr int kMaxNesting = 256;
+/// Maps and fors within each other. The time to optimize a nest grows faster than the cube of its depth.
+inline constexpr int kMaxLoopNesting = 64;
 /// The operations on the longest path through an expression, its leaf included.
 inline constexpr int kMaxExprDepth = 1000;
 /// Expr::size, which shared parts can make exponential in the length of the input.
 inline constexpr int kMaxExprSize = 1'000'000;
+/// The sum of that over a program.
+inline constexpr int kMaxOperations = 10'000'000;
 /// The dimensions of an array, as in NumPy.
 inline constexpr std::size_t kMaxRank = 64;
 

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "graph/print.h"
+#include "graph/tally.h"
 #include "graph/traverse.h"
 
 namespace sdfuse::core {
@@ -64,7 +65,10 @@ class Validator {
  public:
   void check_program(const Program& program) {
     if (program.name.empty()) fail("the program has no name");
-    for (const std::string& symbol : program.symbols) declare(symbol, nullptr);
+    for (const std::string& symbol : program.symbols) {
+      count([&] { tally_.add_node(); });
+      declare(symbol, nullptr);
+    }
     for (const Expr& assumption : program.assumptions) check_symbolic(assumption, Type::Bool, "an assumption");
     for (const ContainerPtr& argument : program.arguments) declare_container(argument, true);
     check_body(program.body);
@@ -93,6 +97,15 @@ class Validator {
     if (expr.type() != type) fail(fmt::format("{} must be {}, not {}", what, name_of(type), name_of(expr.type())));
   }
 
+  template <typename Add>
+  void count(const Add& add) const {
+    try {
+      add();
+    } catch (const Error& error) {
+      fail(error.what());
+    }
+  }
+
   void declare(const std::string& name, const Container* container) {
     require(!name.empty() && name.find('\0') == std::string::npos, "a name is empty or holds a NUL");
     if (!visible_.emplace(name, Declaration{container, enclosing_.size()}).second) {
@@ -103,6 +116,8 @@ class Validator {
   void declare_container(const ContainerPtr& container, bool is_argument) {
     require(container != nullptr, "a declaration is missing");
     container_ = container.get();
+    count([&] { tally_.add_node(); });
+    if (container->rank() > kMaxRank) fail(fmt::format("it has more than {} dimensions", kMaxRank));
     require(container->is_argument() == is_argument,
             is_argument ? "an argument must be in, out or inout" : "a body may declare only transients");
     require(container->strides.empty() || container->strides.size() == container->rank(),
@@ -120,25 +135,21 @@ class Validator {
   }
 
   void check_symbolic(const Expr& expr, Type type, std::string_view what) {
-    if (check_names(expr) > 0 || expr.has_load()) fail(fmt::format("{} may use symbols only", what));
+    if (check_expr(expr) > 0 || expr.has_load()) fail(fmt::format("{} may use symbols only", what));
     require_type(expr, type, what);
   }
 
   // Returns the depth of the innermost name that the expression uses.
-  std::size_t check_names(const Expr& expr) {
+  std::size_t check_expr(const Expr& expr) {
     require(static_cast<bool>(expr), "an expression is missing");
-    std::unordered_map<const void*, std::size_t> seen;
-    return check_names(expr, seen);
+    count([&] { tally_.add(expr); });  // Before the walk, which shared parts could make exponential.
+    return check_names(expr);
   }
 
-  std::size_t check_names(const Expr& expr, std::unordered_map<const void*, std::size_t>& seen) {
-    // Shared parts would make the walk exponential.
-    constexpr int kWorthRemembering = 64;
-    const bool is_large = expr.size() > kWorthRemembering;
-    if (is_large && seen.contains(&expr.operands())) return seen[&expr.operands()];
+  std::size_t check_names(const Expr& expr, int level = 1) const {
+    if (level > kMaxExprDepth) fail(fmt::format("an expression is more than {} operations deep", kMaxExprDepth));
     std::size_t depth = expr.is(Op::Variable) || expr.is(Op::Load) ? declaration_of(expr).depth : 0;
-    for (const Expr& operand : expr.operands()) depth = std::max(depth, check_names(operand, seen));
-    if (is_large) seen[&expr.operands()] = depth;
+    for (const Expr& operand : expr.operands()) depth = std::max(depth, check_names(operand, level + 1));
     return depth;
   }
 
@@ -163,9 +174,10 @@ class Validator {
 
   void check_node(const Node& node) {
     node_ = &node;
+    count([&] { tally_.add_node(); });
     std::size_t depth = 0;
     for_each_expr(node, [&](const Expr& expr, Use use) {
-      depth = std::max(depth, check_names(expr));
+      depth = std::max(depth, check_expr(expr));
       require(use == Use::Value || expr.is(Op::Load), "it needs an array or a scalar where it has a value");
       if (writes(use) && expr.container()->role == Role::In) {
         fail(fmt::format("'{}' is declared 'in' and cannot be written", expr.name()));
@@ -178,15 +190,19 @@ class Validator {
     if (std::ssize(enclosing_) == kMaxNesting) fail(fmt::format("bodies nest more than {} deep", kMaxNesting));
     enclosing_.push_back({&node, depth});
     const auto* loop = node.as<Loop>();
-    if (loop != nullptr) declare(loop->index, nullptr);
+    if (loop != nullptr) {
+      if (std::ranges::count_if(enclosing_, is_loop) > kMaxLoopNesting) {
+        fail(fmt::format("loops nest more than {} deep", kMaxLoopNesting));
+      }
+      declare(loop->index, nullptr);
+    }
     for (const Body* body : bodies) check_body(*body);
     if (loop != nullptr) visible_.erase(loop->index);
     enclosing_.pop_back();
   }
 
-  static bool is_map(const Enclosing& around) {
-    return around.node->as<Loop>() != nullptr && around.node->as<Loop>()->is_map();
-  }
+  static bool is_loop(const Enclosing& around) { return around.node->as<Loop>() != nullptr; }
+  static bool is_map(const Enclosing& around) { return is_loop(around) && around.node->as<Loop>()->is_map(); }
   static bool is_unordered(const Enclosing& around) { return is_map(around) || around.node->as<Pack>() != nullptr; }
 
   void check(const Tasklet& tasklet) {
@@ -258,6 +274,7 @@ class Validator {
 
   std::unordered_map<std::string, Declaration> visible_;
   std::vector<Enclosing> enclosing_;
+  Tally tally_;
   // What an error is about.
   const Node* node_ = nullptr;
   const Container* container_ = nullptr;

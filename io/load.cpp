@@ -1,16 +1,36 @@
 #include "io/load.h"
 
+#include <fmt/core.h>
+
+#include <array>
 #include <nlohmann/json.hpp>
 
-#include "graph/validate.h"
 #include "io/dace/import.h"
+#include "io/encoding.h"
 #include "io/file.h"
-#include "io/json/field.h"
+#include "io/json/document.h"
 #include "io/json/json.h"
 #include "io/text/text.h"
 
 namespace sdfuse::core {
 namespace {
+
+void refuse_other_formats(std::string_view text, const std::string& name) {
+  static constexpr auto kSignatures = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"PK\x03\x04", "a zip archive; unpack it"},
+      {"BZh", "compressed with bzip2; unpack it, or use gzip"},
+      {"\xfd\x37zXZ", "compressed with xz; unpack it, or use gzip"},
+      {"\x28\xb5\x2f\xfd", "compressed with zstd; unpack it, or use gzip"},
+      {"\x93NUMPY", "a NumPy array, not a program"},
+      {"version https://git-lfs", "a Git LFS pointer; fetch the file with 'git lfs pull'"},
+  });
+  for (const auto& [signature, what] : kSignatures) {
+    if (text.starts_with(signature)) throw Error(fmt::format("{}: this is {}", name, what));
+  }
+  if (text.find('\0') != std::string::npos) {
+    throw Error(name + ": this is binary data, not sdfuse text, sdfuse JSON or a DaCe SDFG");
+  }
+}
 
 Program from_json(const nlohmann::json& document, const std::string& name) {
   if (is_sdfuse_json(document)) return program_from_json(document, name);
@@ -30,20 +50,12 @@ Program load_program_from(std::string bytes, const std::string& name) {
   std::string text = decode_document(std::move(bytes), name);
   const std::size_t first = text.find_first_not_of(" \t\r\n");
   if (first == std::string::npos) throw Error(name + ": the file is empty");
-  if (text.find('\0') != std::string::npos) {
-    throw Error(name + ": this is binary data, not sdfuse text, sdfuse JSON or a DaCe SDFG");
-  }
-  if (text[first] != '{' && text[first] != '[') return parse_text(text, name);
-
-  const nlohmann::json document = parse_json_document(text, name);
-  std::string().swap(text);  // A real file can be hundreds of megabytes.
-  Program program = from_json(document, name);
-  try {
-    validate(program);
-  } catch (const Error& error) {
-    throw Error(name + ": " + error.what());
-  }
-  return program;
+  refuse_other_formats(text, name);
+  // A slash can only be a comment that someone gave to JSON.
+  if (text[first] != '{' && text[first] != '[' && text[first] != '/') return parse_text(text, name);
+  // In a statement of its own, so that the text is freed first: a real file can be hundreds of megabytes.
+  const nlohmann::json document = parse_json_document(std::move(text), name);
+  return from_json(document, name);
 }
 
 }  // namespace sdfuse::core

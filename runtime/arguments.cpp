@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <boost/container/small_vector.hpp>
+#include <cmath>
 #include <cstring>
 #include <functional>
 #include <set>
@@ -36,6 +37,34 @@ std::string with_values(const std::vector<Expr>& exprs, const Sizes& sizes) {
     if (sizes.contains(name)) text += fmt::format("{} {} = {}", text.empty() ? " with" : ",", name, sizes.at(name));
   }
   return text;
+}
+
+// Evaluation wraps around, which could make a huge extent look small.
+bool overflows(const Expr& expr, const Sizes& sizes) {
+  return any_part(expr, [&](const Expr& part) {
+    if (part.type() != Type::I64 || part.operands().size() != 2) return false;
+    const std::optional<std::int64_t> a = evaluate(part.operand(0), sizes);
+    const std::optional<std::int64_t> b = evaluate(part.operand(1), sizes);
+    if (!a || !b) return false;
+    const auto fits = [](double estimate) { return std::abs(estimate) < 0x1p63; };
+    std::int64_t result = 0;
+    switch (part.op()) {
+      case Op::Add: return __builtin_add_overflow(*a, *b, &result);
+      case Op::Sub: return __builtin_sub_overflow(*a, *b, &result);
+      case Op::Mul: return __builtin_mul_overflow(*a, *b, &result);
+      case Op::PowInt: return *b > 0 && !fits(std::pow(static_cast<double>(*a), static_cast<double>(*b)));
+      case Op::Shl: return *a != 0 && !fits(static_cast<double>(*a) * std::exp2(static_cast<double>(*b)));
+      default: return false;
+    }
+  });
+}
+
+void refuse_overflow(const Container& container, const std::vector<Expr>& layout, const Sizes& sizes) {
+  for (const Expr& expr : layout) {
+    if (!overflows(expr, sizes)) continue;
+    throw Error(fmt::format("'{}' is too large: {} overflows 64 bits{}", container.name, to_string(expr),
+                            with_values({expr}, sizes)));
+  }
 }
 
 Extents values_of(const Container& container, const std::vector<Expr>& exprs, const Sizes& sizes) {
@@ -211,9 +240,16 @@ Sizes infer_sizes(const Program& program, const Arguments& arguments) {
 void check_sizes(const Program& program, const Sizes& sizes) {
   check_assumptions(program, sizes);
   const auto check_extents = [&](const ContainerPtr& container) {
+    refuse_overflow(*container, container->shape, sizes);
+    refuse_overflow(*container, container->strides, sizes);
     if (std::ranges::all_of(container->shape,
                             [&](const Expr& extent) { return evaluate(extent, sizes).has_value(); })) {
-      Array::borrow(nullptr, container->type, shape_at(*container, sizes));  // Refuses a size that overflows.
+      const Extents shape = shape_at(*container, sizes);
+      try {
+        Array::borrow(nullptr, container->type, shape);  // Refuses a size that overflows.
+      } catch (const Error& error) {
+        throw Error(fmt::format("'{}': {}{}", container->name, error.what(), with_values(container->shape, sizes)));
+      }
     }
   };
   std::ranges::for_each(program.arguments, check_extents);

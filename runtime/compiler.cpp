@@ -45,7 +45,9 @@ std::string contents(const fs::path& path) {
 void write_file(const fs::path& path, const std::string& text) {
   fs::create_directories(path.parent_path());
   std::ofstream file(path, std::ios::binary);
-  if (!(file << text).flush()) throw Error("cannot write " + path.string());
+  file << text;
+  file.close();
+  if (!file) throw fs::filesystem_error("", {errno, std::generic_category()});
 }
 
 // What -march=native depends on.
@@ -103,26 +105,6 @@ class EntryLock {
   int descriptor_;
 };
 
-class ScratchFolder {
- public:
-  explicit ScratchFolder(const fs::path& parent) {
-    std::string pattern = (parent / "build-XXXXXX").string();
-    if (mkdtemp(pattern.data()) == nullptr) throw fs::filesystem_error("", {errno, std::generic_category()});
-    path_ = pattern;
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  const fs::path& path() const { return path_; }
-
- private:
-  fs::path path_;
-};
-
 void run_compiler(const CompileJob& job, const fs::path& folder, const fs::path& output) {
   write_file(folder / job.source.name, job.source.text);
   for (const SourceFile& header : job.headers) write_file(folder / header.name, header.text);
@@ -131,10 +113,13 @@ void run_compiler(const CompileJob& job, const fs::path& folder, const fs::path&
   command.insert(command.end(), {"-I" + folder.string(), (folder / job.source.name).string(), "-o", output.string()});
   command.insert(command.end(), job.libraries.begin(), job.libraries.end());
   const ProcessResult result = run_process(command);
-  if (result.status != 0 || !fs::exists(output)) {
-    throw Error(fmt::format("{} failed on the generated {} (status {}):\n{}", job.compiler, job.source.name,
-                            result.status, result.output.substr(0, kLongestCompilerMessage)));
-  }
+  std::error_code missing;
+  const bool has_output = fs::file_size(output, missing) > 0 && !missing;
+  if (result.status == 0 && has_output) return;
+  const std::string_view messages = std::string_view(result.output).substr(0, kLongestCompilerMessage);
+  throw Error(fmt::format("{} failed on the generated {} ({}){}{}", job.compiler, job.source.name,
+                          result.status == 0 ? "it wrote no output" : describe_status(result.status),
+                          messages.empty() ? "" : ":\n", messages.substr(0, messages.find_last_not_of('\n') + 1)));
 }
 
 fs::path compile_into(const CompileJob& job, const fs::path& cache) {
@@ -147,7 +132,7 @@ fs::path compile_into(const CompileJob& job, const fs::path& cache) {
   fs::create_directories(cache);
   const EntryLock lock(file(".lock"));
   if (is_intact()) return file(".bin");
-  const ScratchFolder scratch(cache);
+  const ScratchFolder scratch(cache / "build-");
   run_compiler(job, scratch.path() / "source", scratch.path() / "output");
   write_file(scratch.path() / "key", record(scratch.path() / "output"));
   fs::rename(scratch.path() / "output", file(".bin"));
@@ -177,7 +162,10 @@ fs::path private_temporary_folder() {
 }  // namespace
 
 std::string host_compiler() {
-  if (std::string chosen = environment("SDFUSE_CXX"); !chosen.empty()) return chosen;
+  if (std::string chosen = environment("SDFUSE_CXX"); !chosen.empty()) {
+    if (find_program(chosen)) return chosen;
+    throw Error("cannot find the compiler '" + chosen + "': SDFUSE_CXX must name one program, without options");
+  }
   for (const char* name : {"g++", "clang++", "c++"}) {
     if (find_program(name)) return name;
   }

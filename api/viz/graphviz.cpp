@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdlib>
 #include <filesystem>
 
 #include "graph/error.h"
@@ -17,27 +15,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-class TemporaryFolder {
- public:
-  TemporaryFolder() {
-    std::error_code failure;
-    std::string pattern = fs::temp_directory_path(failure) / "sdfuse-layout-XXXXXX";
-    if (!failure && mkdtemp(pattern.data()) == nullptr) failure.assign(errno, std::generic_category());
-    if (!failure) path_ = fs::absolute(pattern, failure);
-    if (failure) throw core::Error("cannot make a temporary folder for Graphviz: " + failure.message());
+core::ScratchFolder temporary_folder() {
+  try {
+    return core::ScratchFolder(fs::temp_directory_path() / "sdfuse-layout-");
+  } catch (const fs::filesystem_error& error) {
+    throw core::Error("cannot make a temporary folder for Graphviz: " + error.code().message());
   }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  const fs::path& path() const { return path_; }
-
- private:
-  fs::path path_;
-};
+}
 
 }  // namespace
 
@@ -50,7 +34,7 @@ void require_graphviz() {
 }
 
 std::string run_graphviz(const std::string& graphs) {
-  const TemporaryFolder folder;
+  const core::ScratchFolder folder = temporary_folder();
   const fs::path input = folder.path() / "sheets.dot";
   core::replace_file(input, graphs);
   // With -o it would keep only the first graph.

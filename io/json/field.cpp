@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <numeric>
@@ -14,13 +15,16 @@ namespace {
 
 constexpr std::size_t kLongestQuote = 60;
 
+char lowered(char letter) { return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter; }
+
+/// `b` is in lower case, and the case of `a` does not count.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
   for (const char letter : a) {
     std::size_t diagonal = row[0]++;
     for (std::size_t j = 1; j < row.size(); ++j) {
-      const std::size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
+      const std::size_t replaced = diagonal + (lowered(letter) == b[j - 1] ? 0 : 1);
       diagonal = row[j];
       row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
     }
@@ -45,22 +49,15 @@ std::string with_advice(std::string_view given, const JsonField::Words& words) {
   return fmt::format("{}; expected one of {}", quoted, choices);
 }
 
-SourceLocation location_at(std::string_view text, std::size_t offset, const std::string& file_name) {
-  const std::string_view before = text.substr(0, offset);
-  const std::size_t line_start = before.rfind('\n') + 1;
-  return {.file = std::make_shared<const std::string>(file_name),
-          .line = static_cast<int>(std::ranges::count(before, '\n') + 1),
-          .column = static_cast<int>(before.size() - line_start + 1)};
-}
-
-/// The library's message, less its own prefix and its quotation of the input, which may be huge.
-std::string cause_of(const nlohmann::json::exception& error, std::string_view end_of_prefix) {
-  std::string_view cause = error.what();
-  if (const std::size_t end = cause.find(end_of_prefix); end != std::string_view::npos) {
-    cause.remove_prefix(end + end_of_prefix.size());
-  }
-  return "this is not valid JSON: " +
-         std::string(cause.substr(0, std::min(cause.find("; last read"), 3 * kLongestQuote)));
+// Some tools write every number with a point.
+std::optional<std::int64_t> whole_number(const nlohmann::json& value) {
+  constexpr double kLargestExact = 0x1p53;
+  if (value.is_number_unsigned() && value.get<std::int64_t>() < 0) return std::nullopt;
+  if (value.is_number_integer()) return value.get<std::int64_t>();
+  if (!value.is_number()) return std::nullopt;
+  const auto real = value.get<double>();
+  return std::abs(real) < kLargestExact && std::trunc(real) == real ? std::optional(value.get<std::int64_t>())
+                                                                    : std::nullopt;
 }
 
 }  // namespace
@@ -86,7 +83,10 @@ JsonField JsonField::operator[](std::string_view key) const {
   std::optional<JsonField> found = find(key);
   if (found) return std::move(*found);
   for (const auto& [other, member] : value_->get_ref<const nlohmann::json::object_t&>()) {
-    if (other.starts_with(key.front()) && is_near(other, key)) fail("unknown key " + with_advice(other, {key}));
+    // At a greater distance, `id` or `end` would pass for `kind`.
+    const bool starts_alike = !other.empty() && lowered(other.front()) == key.front();
+    if (is_near(other, key) && (starts_alike || edit_distance(other, key) == 1))
+      fail("unknown key " + with_advice(other, {key}));
   }
   fail(fmt::format("the key \"{}\" is missing", key));
 }
@@ -124,30 +124,21 @@ bool JsonField::boolean() const {
 }
 
 std::int64_t JsonField::integer() const {
-  require(is_integer() && (!value_->is_number_unsigned() || value_->get<std::int64_t>() >= 0), "a 64-bit integer");
-  return value_->get<std::int64_t>();
+  const std::optional<std::int64_t> number = whole_number(*value_);
+  require(number.has_value(), "a 64-bit integer");
+  return number.value_or(0);
 }
 
 int JsonField::count() const {
-  constexpr int kLargest = std::numeric_limits<int>::max();
-  require(is_integer() && value_->get<std::uint64_t>() <= kLargest, "an integer from 0 to 2147483647");
-  return value_->get<int>();
+  const std::int64_t number = whole_number(*value_).value_or(-1);
+  require(number >= 0 && number <= std::numeric_limits<int>::max(), "an integer from 0 to 2147483647");
+  return static_cast<int>(number);
 }
 
 std::size_t JsonField::one_of(const Words& words) const {
   const auto found = std::ranges::find(words, string());
   if (found == words.end()) fail("unknown value " + with_advice(string(), words));
   return static_cast<std::size_t>(found - words.begin());
-}
-
-nlohmann::json parse_json_document(std::string_view text, const std::string& file_name) {
-  try {
-    return nlohmann::json::parse(text);
-  } catch (const nlohmann::json::parse_error& error) {
-    throw Error(location_at(text, error.byte - 1, file_name), cause_of(error, " - "));
-  } catch (const nlohmann::json::out_of_range& error) {
-    throw Error(file_name + ": " + cause_of(error, "] "));
-  }
 }
 
 }  // namespace sdfuse::core

@@ -17,6 +17,7 @@ class JsonField {
   /// The root. The document must outlive every field.
   explicit JsonField(const nlohmann::json& document) : JsonField(document, "$") {}
 
+  const std::string& path() const { return path_; }
   [[noreturn]] void fail(const std::string& cause) const;
 
   JsonField operator[](std::string_view key) const;
@@ -44,8 +45,5 @@ class JsonField {
   const nlohmann::json* value_;
   std::string path_;
 };
-
-/// Any JSON. A syntax error names the line and the column.
-nlohmann::json parse_json_document(std::string_view text, const std::string& file_name);
 
 }  // namespace sdfuse::core

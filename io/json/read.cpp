@@ -4,7 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "graph/print.h"
+#include "graph/tally.h"
 #include "graph/validate.h"
+#include "io/json/document.h"
 #include "io/json/field.h"
 #include "io/json/json.h"
 #include "io/json/spelling.h"
@@ -67,11 +69,17 @@ Mapping mapping_at(const JsonField& field) {
 
 class Reader {
  public:
+  /// With `paths_as_sources`, a source location is the part's JSON path, followed by what the file gives.
+  explicit Reader(bool paths_as_sources = false) : paths_as_sources_(paths_as_sources) {}
+
   Program program(const JsonField& root) {
     check_version(root);
     root.allow_keys({"$schema", "format", "version", "name", "symbols", "assumptions", "arguments", "body"});
     Program program{.name = name_at(root["name"])};
-    for (const JsonField& symbol : root.items("symbols")) program.symbols.push_back(declare(symbol, nullptr));
+    for (const JsonField& symbol : root.items("symbols")) {
+      count_node(symbol);
+      program.symbols.push_back(declare(symbol, nullptr));
+    }
     program.assumptions = exprs(root, "assumptions");
     for (const JsonField& argument : root.items("arguments")) program.arguments.push_back(container(argument, true));
     program.body = body(root["body"]);
@@ -86,6 +94,14 @@ class Reader {
     if (version.count() > kJsonFormatVersion) {
       throw Error(fmt::format("the file has format version {}, but this sdfuse reads up to version {}; use a newer one",
                               version.count(), kJsonFormatVersion));
+    }
+  }
+
+  void count_node(const JsonField& field) {
+    try {
+      tally_.add_node();
+    } catch (const Error& error) {
+      field.fail(error.what());
     }
   }
 
@@ -105,7 +121,13 @@ class Reader {
   }
 
   Expr expr(const JsonField& field) const {
-    return parse_at(field, {.value = [this](const auto& name, const auto& at) { return look_up(name, at); }});
+    Expr value = parse_at(field, {.value = [this](const auto& name, const auto& at) { return look_up(name, at); }});
+    try {
+      tally_.add(value);
+    } catch (const Error& error) {
+      field.fail(error.what());
+    }
+    return value;
   }
 
   std::vector<Expr> exprs(const JsonField& object, std::string_view key) const {
@@ -121,6 +143,13 @@ class Reader {
   }
 
   SourceLocation source_of(const JsonField& object) {
+    SourceLocation given = given_source_of(object);
+    if (!paths_as_sources_) return given;
+    const std::string origin = given.known() ? " (" + to_string(given) + ")" : "";
+    return {std::make_shared<const std::string>(object.path() + origin)};
+  }
+
+  SourceLocation given_source_of(const JsonField& object) {
     const std::optional<JsonField> source = object.find("source");
     if (!source) return {};
     source->allow_keys({"file", "line", "column"});
@@ -137,6 +166,7 @@ class Reader {
     JsonField::Words keys = {"name", "type", "shape", "strides", "may_alias", "carried", "space", "slot", "source"};
     if (is_argument) keys.emplace_back("role");
     field.allow_keys(keys);
+    count_node(field);
     Container container{.name = name_at(field["name"]),
                         .type = type_of(field["type"]),
                         .shape = exprs(field, "shape"),
@@ -158,6 +188,7 @@ class Reader {
     Body body;
     for (const JsonField& local : field.items("locals")) body.locals.push_back(container(local, false));
     for (const JsonField& item : field["nodes"].items()) {
+      count_node(item);
       NodeKind kind = kind_of(item);
       body.nodes.push_back(make_node({count_or_zero(item, "id"), source_of(item)}, std::move(kind)));
     }
@@ -246,26 +277,47 @@ class Reader {
 
   std::map<std::string, ContainerPtr> visible_;
   std::shared_ptr<const std::string> last_file_;
+  mutable Tally tally_;
   int depth_ = 0;
+  bool paths_as_sources_;
 };
 
-}  // namespace
-
-bool is_sdfuse_json(const nlohmann::json& document) {
-  const auto format = document.find("format");
-  return format != document.end() && format->is_string() && format->get_ref<const std::string&>() == kFormat;
+Program valid_program(const JsonField& root) {
+  Program program = Reader().program(root);
+  try {
+    validate(program);
+  } catch (const Error&) {
+    validate(Reader(true).program(root));  // Fails in the same way, and says where in this file.
+    throw;
+  }
+  return program;
 }
 
-Program program_from_json(const nlohmann::json& document, const std::string& file_name) {
+template <typename Read>
+Program in_file(const std::string& file_name, const Read& read) {
   try {
-    return Reader().program(JsonField(document));
+    return read();
   } catch (const Error& error) {
     throw Error(file_name + ": " + error.what());
   }
 }
 
+}  // namespace
+
+bool is_sdfuse_json(const nlohmann::json& document) {
+  if (!document.is_object()) return false;
+  if (document.contains("body") && (document.contains("format") || document.contains("version"))) return true;
+  const auto format = document.find("format");
+  return format != document.end() && format->is_string() && format->get_ref<const std::string&>() == kFormat;
+}
+
+Program program_from_json(const nlohmann::json& document, const std::string& file_name) {
+  return in_file(file_name, [&] { return valid_program(JsonField(document)); });
+}
+
 Program parse_json(std::string_view text, const std::string& file_name) {
-  return program_from_json(parse_json_document(text, file_name), file_name);
+  const nlohmann::json document = parse_json_document(std::string(text), file_name);
+  return in_file(file_name, [&] { return Reader().program(JsonField(document)); });
 }
 
 }  // namespace sdfuse::core

@@ -10,7 +10,6 @@
 #include <optional>
 
 #include "graph/error.h"
-#include "io/file.h"
 
 namespace sdfuse::core {
 namespace {
@@ -219,15 +218,22 @@ NpyArray parse_npy(std::string bytes, const std::string& name) {
   }
 }
 
-void write_npy(const std::filesystem::path& path, Type type, const std::vector<std::int64_t>& shape,
-               std::span<const std::byte> elements) {
+void add_npy(FileBatch& batch, const std::filesystem::path& path, Type type, const std::vector<std::int64_t>& shape,
+             std::span<const std::byte> elements) {
   if (shape.size() > kMaxRank) {
     throw Error(fmt::format("{}: a .npy file holds at most {} dimensions", path.string(), kMaxRank));
   }
   if (byte_count(type, shape) != elements.size()) throw InternalError("an array's bytes do not match its shape");
   const std::string header = encode_header(type, shape);
   const std::string_view data(reinterpret_cast<const char*>(elements.data()), elements.size());
-  replace_file(path, std::to_array<std::string_view>({header, data}));
+  batch.add(path, std::to_array<std::string_view>({header, data}));
+}
+
+void write_npy(const std::filesystem::path& path, Type type, const std::vector<std::int64_t>& shape,
+               std::span<const std::byte> elements) {
+  FileBatch batch;
+  add_npy(batch, path, type, shape, elements);
+  batch.commit();
 }
 
 }  // namespace sdfuse::core

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "graph/type.h"
+#include "io/file.h"
 
 // NumPy's .npy files.
 namespace sdfuse::core {
@@ -23,7 +24,10 @@ NpyArray read_npy(const std::filesystem::path& path);
 /// The same for a file's bytes. `name` stands for the file in messages.
 NpyArray parse_npy(std::string bytes, const std::string& name);
 
-/// Replaces the file whole or leaves it. `elements` are laid out as in NpyArray.
+/// `elements` are laid out as in NpyArray.
+void add_npy(FileBatch& batch, const std::filesystem::path& path, Type type, const std::vector<std::int64_t>& shape,
+             std::span<const std::byte> elements);
+/// A batch of one.
 void write_npy(const std::filesystem::path& path, Type type, const std::vector<std::int64_t>& shape,
                std::span<const std::byte> elements);
 

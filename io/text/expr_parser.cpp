@@ -81,7 +81,8 @@ class Parser {
   Parser(Lexer& lexer, const NameResolver& names) : lexer_(lexer), names_(names) {}
 
   Operand parse(int loosest) {
-    if (++nesting_ > kMaxExprDepth) fail_too_deep(lexer_.peek());
+    // An operation in parentheses takes two calls.
+    if (++nesting_ > 2 * (kMaxExprDepth + 1)) fail_too_deep(lexer_.peek());
     Operand left = prefixed(loosest);
     for (const Infix* infix = infix_of(lexer_.peek()); infix != nullptr && infix->binding >= loosest;
          infix = infix_of(lexer_.peek())) {
@@ -99,13 +100,19 @@ class Parser {
   // Gives the token's place to an error of `make`.
   template <typename Make>
   Operand build(const Token& token, int depth, const Make& make) {
-    if (depth > kMaxExprDepth) fail_too_deep(token);
-    depth_ = depth;
+    Operand result;
     try {
-      return make();
+      result = make();
     } catch (const Error& error) {
       lexer_.fail(token, error.what());
     }
+    depth_ = result.expr.is(Op::Constant) ? 1 : depth;
+    if (depth_ > kMaxExprDepth) fail_too_deep(token);
+    // The count covers operands that still wait for their operation. A constant such as `f32(1)` takes two steps.
+    if (result.expr.size() > kMaxExprSize || ++steps_ > 2 * kMaxExprSize) {
+      lexer_.fail(token, fmt::format("this expression has more than {} operations", kMaxExprSize));
+    }
+    return result;
   }
 
   Operand binary(Infix infix, const Operand& left) {
@@ -165,8 +172,8 @@ class Parser {
     if (is_number(token)) return number(false);
     if (token.is_name()) return named();
     if (!token.is("True") && !token.is("False")) lexer_.fail_expecting("a value");
-    depth_ = 1;
-    return {Expr::boolean(lexer_.next().is("True"))};
+    const Token word = lexer_.next();
+    return build(word, 1, [&] { return Operand{Expr::boolean(word.is("True"))}; });
   }
 
   Operand named() {
@@ -189,6 +196,7 @@ class Parser {
     std::vector<Operand> items;
     int depth = 0;
     while (!lexer_.accept(close)) {
+      if (std::ssize(items) == kMaxExprDepth) fail_too_deep(lexer_.peek());
       items.push_back(parse(kSelect));
       depth = std::max(depth, depth_);
       if (!lexer_.accept(",") && !lexer_.peek().is(close)) lexer_.fail_expecting(fmt::format("',' or '{}'", close));
@@ -216,6 +224,7 @@ class Parser {
   const NameResolver& names_;
   int nesting_ = 0;
   int depth_ = 0;
+  int steps_ = 0;
 };
 
 Operand cast(Type type, const std::vector<Operand>& arguments) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 
 #include "graph/print.h"
@@ -12,6 +13,7 @@ namespace sdfuse::core {
 namespace {
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
+bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
 
 // Longest first.
@@ -19,6 +21,20 @@ constexpr auto kSymbols = std::to_array<std::string_view>(
     {"**=", "//=", "<<=", ">>=", "**", "//", "<<", ">>", "<=", ">=", "==", "!=", "+=", "-=", "*=",
      "/=",  "%=",  "&=",  "|=",  "^=", "+",  "-",  "*",  "/",  "%",  "&",  "|",  "^",  "~",  "<",
      ">",   "=",   "(",   ")",   "[",  "]",  "{",  "}",  ",",  ":",  ";",  ".",  "@"});
+
+// Text that was copied from a web page has these.
+constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
+
+std::string describe_stray(std::string_view rest) {
+  const auto byte = [&](std::size_t at) { return at < rest.size() ? static_cast<unsigned char>(rest[at]) : 0U; };
+  if (byte(0) > ' ' && byte(0) < 0x7f) return fmt::format("unexpected character '{}'", rest.front());
+  const auto length = static_cast<std::size_t>(std::countl_one(static_cast<unsigned char>(byte(0))));
+  bool is_utf8 = length >= 2 && length <= 4;
+  for (std::size_t at = 1; at < length; ++at) is_utf8 = is_utf8 && (byte(at) & 0xc0U) == 0x80;
+  if (!is_utf8) return fmt::format("unexpected byte 0x{:02x}", byte(0));
+  return fmt::format("unexpected character '{}'; only comments and names in backticks may go beyond ASCII",
+                     rest.substr(0, length));
+}
 
 std::string describe(const Token& token) {
   if (token.kind == Token::Kind::End) return "the end of the text";
@@ -74,20 +90,23 @@ void Lexer::fail_expecting(std::string_view what) {
 }
 
 void Lexer::start_line() {
-  line_start_ = ++position_;
+  position_ += at() == '\r' && at(1) == '\n' ? 2 : 1;
+  line_start_ = position_;
   ++line_;
 }
 
-void Lexer::skip_blanks() {
+void Lexer::skip_blanks(bool across_lines) {
   while (true) {
-    if (at() == ' ' || at() == '\t' || at() == '\r') {
+    if (at() == ' ' || at() == '\t' || at() == '\f') {
       ++position_;
+    } else if (text_.substr(position_).starts_with(kNoBreakSpace)) {
+      position_ += kNoBreakSpace.size();
     } else if (at() == '#') {
-      position_ = std::min(text_.find('\n', position_), text_.size());
-    } else if (at() == '\n' && open_brackets_ > 0) {
+      while (position_ < text_.size() && !is_line_end(at())) ++position_;
+    } else if (is_line_end(at()) && across_lines) {
       start_line();
-    } else if (at() == '\\' && (at(1) == '\n' || (at(1) == '\r' && at(2) == '\n'))) {
-      position_ = text_.find('\n', position_);
+    } else if (at() == '\\' && is_line_end(at(1))) {
+      ++position_;
       start_line();
     } else {
       return;
@@ -96,12 +115,12 @@ void Lexer::skip_blanks() {
 }
 
 Token Lexer::scan() {
-  skip_blanks();
+  skip_blanks(open_brackets_ > 0);
   Token token{.line = line_, .column = static_cast<int>(position_ - line_start_) + 1};
   if (position_ == text_.size()) return token;
-  if (at() == '\n') {
+  if (is_line_end(at())) {
     token.kind = Token::Kind::Newline;
-    start_line();
+    skip_blanks(true);
   } else if (is_letter(at())) {
     token.kind = Token::Kind::Word;
     while (is_letter(at()) || is_digit(at())) token.text += text_[position_++];
@@ -128,7 +147,7 @@ void Lexer::scan_number(Token& token) {
 void Lexer::scan_quoted(Token& token) {
   token.kind = Token::Kind::Quoted;
   for (++position_; at() != '`'; ++position_) {
-    if (position_ == text_.size() || at() == '\n') fail(token, "this name has no closing backtick");
+    if (position_ == text_.size() || is_line_end(at())) fail(token, "this name has no closing backtick");
     if (at() != '\\') {
       token.text += at();
     } else if (at(1) == '`' || at(1) == '\\') {
@@ -150,11 +169,7 @@ void Lexer::scan_symbol(Token& token) {
   const std::string_view rest = text_.substr(position_);
   const auto* symbol = std::ranges::find_if(
       kSymbols, [&](std::string_view known) { return known.front() == rest.front() && rest.starts_with(known); });
-  if (symbol == kSymbols.end()) {
-    const auto code = static_cast<unsigned char>(at());
-    fail(token, code > ' ' && code < 0x7f ? fmt::format("unexpected character '{}'", at())
-                                          : fmt::format("unexpected byte 0x{:02x}", code));
-  }
+  if (symbol == kSymbols.end()) fail(token, describe_stray(rest));
   token.kind = Token::Kind::Symbol;
   token.text = *symbol;
   position_ += symbol->size();

@@ -16,7 +16,7 @@ struct Token {
     Quoted,  ///< A name in backticks; `text` has its escapes resolved.
     Number,
     Symbol,   ///< An operator or punctuation.
-    Newline,  ///< Not reported inside parentheses or square brackets.
+    Newline,  ///< One or more line ends of any kind. Not reported inside parentheses or square brackets.
     End,
   };
   Kind kind = Kind::End;
@@ -53,7 +53,7 @@ class Lexer {
 
  private:
   char at(std::size_t ahead = 0) const { return position_ + ahead < text_.size() ? text_[position_ + ahead] : '\0'; }
-  void skip_blanks();
+  void skip_blanks(bool across_lines);
   void start_line();
   Token scan();
   void scan_number(Token& token);

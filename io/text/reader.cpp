@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "graph/algebra.h"
+#include "graph/tally.h"
 #include "graph/validate.h"
 #include "io/text/expr_parser.h"
 #include "io/text/spelling.h"
@@ -65,7 +66,22 @@ class Reader {
     }
   }
 
-  Operand operand() { return parse_operand(lexer_, names_); }
+  void count_node(const Token& token) {
+    located(token, [&] { tally_.add_node(); });
+  }
+
+  Expr counted(const Token& token, Expr expr) {
+    located(token, [&] { tally_.add(expr); });
+    return expr;
+  }
+
+  Operand operand() {
+    const Token first = lexer_.peek();
+    Operand value = parse_operand(lexer_, names_);
+    counted(first, value.expr);
+    return value;
+  }
+
   Expr condition() { return coerced(Type::Bool, operand()); }
 
   Expr index() {
@@ -77,6 +93,8 @@ class Reader {
   std::vector<Expr> indices(std::string_view close) {
     std::vector<Expr> list;
     while (!lexer_.accept(close)) {
+      if (list.size() == kMaxRank)
+        lexer_.fail(lexer_.peek(), fmt::format("an array has at most {} dimensions", kMaxRank));
       list.push_back(index());
       if (!lexer_.accept(",") && !lexer_.peek().is(close)) lexer_.fail_expecting(fmt::format("',' or '{}'", close));
     }
@@ -113,8 +131,10 @@ class Reader {
     const ContainerPtr container = found->second;
     if (!container) lexer_.fail(name, fmt::format("'{}' is a symbol or an index, not an array or a scalar", name.text));
     std::vector<Expr> subscripts(first_by_default ? container->rank() : 0, Expr::integer(0));
-    if (lexer_.accept("[")) subscripts = indices("]");
-    return located(name, [&] { return Expr::load(container, subscripts); });
+    const bool has_subscripts = lexer_.accept("[");
+    if (has_subscripts) subscripts = indices("]");
+    const Expr load = located(name, [&] { return Expr::load(container, subscripts); });
+    return has_subscripts ? load : counted(name, load);
   }
 
   // Declarations
@@ -137,6 +157,7 @@ class Reader {
 
   void symbol() {
     const Token name = name_token("a symbol's name");
+    count_node(name);
     declare(name);
     program_.symbols.push_back(name.text);
   }
@@ -150,7 +171,7 @@ class Reader {
   void containers(Role role, std::vector<ContainerPtr>& list) {
     std::vector<Token> names;
     do {
-      names.push_back(name_token("a name"));
+      count_node(names.emplace_back(name_token("a name")));
     } while (lexer_.accept(","));
     lexer_.expect(":");
     const std::optional<Type> type = type_named(lexer_.peek().text);
@@ -161,6 +182,10 @@ class Reader {
     while (container_attribute(container)) {
     }
     for (const Token& name : names) {
+      // Each name gets a copy of the layout.
+      if (&name != names.data()) {
+        for (const Expr& extent : container.shape) counted(name, extent);
+      }
       container.name = name.text;
       container.location = lexer_.location_of(name);
       declare(name, list.emplace_back(make_container(container)));
@@ -200,7 +225,10 @@ class Reader {
     skip_separators();
   }
 
-  Origin next_origin() { return {++last_id_, lexer_.location_of(lexer_.peek())}; }
+  Origin next_origin() {
+    count_node(lexer_.peek());
+    return {++last_id_, lexer_.location_of(lexer_.peek())};
+  }
 
   // The operator of `+=` or `min=`, if one is this many tokens ahead.
   std::optional<Op> update_at(std::size_t ahead) {
@@ -313,8 +341,7 @@ class Reader {
 
   Branch branch() {
     Branch branch{condition(), block(), {}};
-    std::size_t ahead = 0;
-    while (lexer_.peek(ahead).kind == Token::Kind::Newline) ++ahead;
+    const std::size_t ahead = lexer_.peek().kind == Token::Kind::Newline ? 1 : 0;
     if (!lexer_.peek(ahead).is("else")) return branch;
     skip_separators();
     lexer_.expect("else");
@@ -396,6 +423,7 @@ class Reader {
   NameResolver names_;
   Program program_;
   std::unordered_map<std::string, ContainerPtr> visible_;  // Null for a symbol or an index.
+  Tally tally_;
   int last_id_ = 0;
   int depth_ = 0;
   int maps_ = 0;

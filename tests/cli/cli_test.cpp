@@ -4,7 +4,7 @@
 
 #include "io/file.h"
 #include "io/npy/npy.h"
-#include "runtime/process.h"
+#include "tests/cli/command.h"
 #include "tests/support/support.h"
 
 namespace sdfuse::core {
@@ -15,13 +15,6 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::StartsWith;
-
-auto Exits(int status, const std::string& part) {
-  return AllOf(testing::Field("status", &ProcessResult::status, status),
-               testing::Field("output", &ProcessResult::output, HasSubstr(part)));
-}
-
-fs::path command_path() { return fs::read_symlink("/proc/self/exe").parent_path() / "sdfuse"; }
 
 ProcessResult sdfuse(std::vector<std::string> words) {
   words.insert(words.begin(), command_path());

@@ -8,7 +8,7 @@
 #include <future>
 
 #include "io/file.h"
-#include "runtime/process.h"
+#include "tests/cli/command.h"
 #include "tests/io/scratch.h"
 
 namespace sdfuse::core {
@@ -38,9 +38,7 @@ class Terminal : public WithFolder {
 
   /// Runs a shell command in the folder, with sdfuse in `$0` and the terminal in `$tty`.
   ProcessResult shell(const std::string& command) const {
-    const fs::path sdfuse = fs::read_symlink("/proc/self/exe").parent_path() / "sdfuse";
-    return run_process(
-        {"sh", "-c", R"(cd "$1"; tty=$2; unset NO_COLOR; export TERM=xterm; )" + command, sdfuse, folder, device_});
+    return shell_in(folder, "tty=" + device_ + "; unset NO_COLOR; export TERM=xterm; " + command);
   }
 
   /// What appears on the terminal, up to `part` or a long silence.

@@ -1,12 +1,12 @@
 #include "io/file.h"
 
 #include <sys/resource.h>
-#include <zlib.h>
 
 #include <csignal>
 
-#include "io/json/json.h"
+#include "io/encoding.h"
 #include "io/load.h"
+#include "tests/io/resave.h"
 #include "tests/io/scratch.h"
 #include "tests/support/support.h"
 
@@ -18,23 +18,8 @@ using namespace std::string_literals;
 
 class Files : public WithFolder {
  protected:
-  std::string gzipped(const std::string& text) const {
-    const fs::path path = folder / "packed";
-    gzFile file = gzopen(path.c_str(), "wb");
-    gzwrite(file, text.data(), text.size());
-    gzclose(file);
-    return read_file(path);
-  }
   auto count_files() const { return std::distance(fs::directory_iterator(folder), {}); }
 };
-
-std::string utf16(std::u16string_view text, bool big_endian) {
-  std::string bytes;
-  for (const char16_t unit : text) {
-    for (const int shift : {big_endian ? 8 : 0, big_endian ? 0 : 8}) bytes += static_cast<char>(unit >> shift);
-  }
-  return bytes;
-}
 
 TEST_F(Files, FailuresNameTheFileAndTheCause) {
   EXPECT_THAT([&] { read_file(folder / "absent"); }, FailsWith("absent: cannot read: No such file or directory"));
@@ -62,6 +47,7 @@ TEST_F(Files, TheLimitHoldsBeforeAndAfterDecompression) {
   const std::string packed = gzipped(std::string(1000, 'x'));
   EXPECT_EQ(decode_document(packed, "f", 1000).size(), 1000);
   EXPECT_THAT([&] { decode_document(packed, "f", 999); }, FailsWith("f: the content is larger than the limit of 999"));
+  replace_file(folder / "packed", packed);
   EXPECT_THAT([&] { read_file(folder / "packed", 5); }, FailsWith("limit of 5 bytes"));
 }
 
@@ -69,8 +55,10 @@ TEST(Encodings, AllBecomeUtf8) {
   const std::string expected = "{é€😀";
   EXPECT_EQ(decode_document("\xef\xbb\xbf" + expected, "f"), expected);
   for (const bool big_endian : {false, true}) {
-    EXPECT_EQ(decode_document(utf16(u"\ufeff{é€😀", big_endian), "f"), expected);
-    EXPECT_EQ(decode_document(utf16(u"{é€😀", big_endian), "f"), expected);
+    for (const std::string& bytes : {wide_bytes(u"\ufeff{é€😀"s, big_endian), wide_bytes(u"{é€😀"s, big_endian),
+                                     wide_bytes(U"\ufeff{é€😀"s, big_endian), wide_bytes(U"{é€😀"s, big_endian)}) {
+      EXPECT_EQ(decode_document(bytes, "f"), expected);
+    }
   }
   EXPECT_THAT([] { decode_document("\xff\xfe{", "f"); }, FailsWith("cut off"));
   EXPECT_THAT([] { decode_document("\xff\xfe\x01\xdc", "f"); }, FailsWith("unpaired surrogate"));
@@ -108,20 +96,36 @@ TEST_F(Files, AFailedWriteLeavesTheOldFile) {
   EXPECT_EQ(count_files(), 1);
 }
 
-TEST_F(Files, ProgramsLoadInEveryForm) {
-  const std::string text = "program p\nout   a: f64\n\na = 1.0\n";
-  for (const std::string& form : {text, to_json(parse(text))}) {
-    const std::u16string wide(form.begin(), form.end());
-    for (const std::string& bytes : {form, "\xef\xbb\xbf\r\n" + form, gzipped(form), gzipped(utf16(wide, false))}) {
-      replace_file(folder / "program.ANY", bytes);
-      EXPECT_EQ(to_text(load_program(folder / "program.ANY")), text);
-    }
+TEST_F(Files, ABatchReplacesAllOrNone) {
+  replace_file(folder / "first", "old");
+  {
+    FileBatch batch;
+    batch.add(folder / "first", "new");
+    EXPECT_THAT([&] { batch.add(folder / std::string(300, 'x'), "new"); }, FailsWith("File name too long"));
   }
+  EXPECT_EQ(read_file(folder / "first"), "old");
+  EXPECT_EQ(count_files(), 1);
+}
+
+TEST_F(Files, AnInterruptTakesEffectOnceTheUnfinishedFilesAreGone) {
+  static volatile std::sig_atomic_t interrupts = 0;
+  interrupts = 0;
+  const auto handler = std::signal(SIGINT, [](int) { interrupts = 1; });
+  {
+    FileBatch batch;
+    batch.add(folder / "first", "new");
+    std::raise(SIGINT);
+    EXPECT_THAT([&] { batch.add(folder / "second", "new"); }, FailsWith("interrupted"));
+    EXPECT_EQ(interrupts, 0);
+  }
+  std::signal(SIGINT, handler);
+  EXPECT_EQ(interrupts, 1);
+  EXPECT_EQ(count_files(), 0);
 }
 
 TEST(Load, SaysWhatAForeignFileIsNot) {
   EXPECT_THAT([] { load_program_from(" \n", "f"); }, FailsWith("f: the file is empty"));
-  EXPECT_THAT([] { load_program_from("\x93NUMPY\1\0"s, "f"); }, FailsWith("f: this is binary data"));
+  EXPECT_THAT([] { load_program_from("\177ELF\1\0"s, "f"); }, FailsWith("f: this is binary data"));
   EXPECT_THAT([] { load_program_from(R"({"type": 3})", "f"); }, FailsWith("f: this JSON is no program"));
   EXPECT_THAT([] { load_program_from("[1]", "f"); }, FailsWith("f: this JSON is no program"));
 }

@@ -3,10 +3,12 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "graph/traverse.h"
 #include "io/file.h"
+#include "io/json/document.h"
 #include "io/load.h"
 #include "runtime/process.h"
 #include "runtime/random.h"
@@ -110,6 +112,8 @@ TEST(Json, AMisspellingGetsASuggestion) {
       FailsWith(R"($.body.nodes[0].body.nodes[0].body.nodes[0]: unknown key "tagret"; did you mean "target"?)"));
   EXPECT_THAT(loading(edited(R"("kind": "pack")", R"("knid": "pack")")), FailsWith(R"(did you mean "kind"?)"));
   EXPECT_THAT(loading(edited(R"("version")", R"("verison")")), FailsWith(R"(did you mean "version"?)"));
+  EXPECT_THAT(loading(edited(R"("kind")", R"("KIND")")), FailsWith(R"(did you mean "kind"?)"));
+  EXPECT_THAT([] { load_program_from(edited("format", "fromat"), "f"); }, FailsWith(R"(did you mean "format"?)"));
   EXPECT_THAT(loading(edited(R"("while")", R"("whlie")")), FailsWith(R"(.kind: unknown value "whlie"; did you mean)"));
   EXPECT_THAT(loading(edited(R"("inout")", R"("both")")), FailsWith("expected one of in, out, inout"));
 }
@@ -124,12 +128,35 @@ TEST(Json, ErrorsNameThePath) {
   EXPECT_THAT(loading(edited(R"("target": "c")", R"("target": "i")")), FailsWith(".target: expected an element"));
   EXPECT_THAT(loading(edited(R"("index": "b")", R"("index": "N")")), FailsWith(".index: N is already declared"));
   EXPECT_THAT(loading("{\n  \"a\": 1,,"), FailsWith("f.json:2:10: this is not valid JSON"));
-  EXPECT_THAT(loading("[1e999]"), FailsWith("f.json: this is not valid JSON: number overflow"));
+  EXPECT_THAT(loading("[1e999]"), FailsWith("f.json:1:6: this is not valid JSON: number overflow"));
+}
+
+TEST(Json, AFaultOfTheGraphNamesThePathToo) {
+  EXPECT_THAT(
+      [] { load_program_from(edited(R"("tree_depth": 2)", R"("tree_depth": 3)"), "f.json"); },
+      FailsWith("f.json: $.body.nodes[1].members.nodes[0].body.nodes[0].body.nodes[0] (version-1.sfg:19:28): "));
+}
+
+TEST(Json, ARepeatedKeyIsRefused) {
+  EXPECT_THAT(loading(edited(R"("slot": 2)", R"("slot": 2, "slot": 3)")),
+              FailsWith(R"(f.json: $.body.locals[0]: the key "slot" appears twice)"));
+}
+
+TEST(Json, AWholeNumberMayHaveAPoint) {
+  EXPECT_EQ(to_json(parse_json(edited(R"("step": 128)", R"("step": 128.0)"), "f")), read_file(kVersion1));
+  EXPECT_THAT(loading(edited(R"("step": 128)", R"("step": 128.5)")), FailsWith("expected a 64-bit integer"));
+}
+
+TEST(Json, TakesTheNumbersThatPythonAdds) {
+  EXPECT_EQ(parse_json_document(R"([[], 0, {"NaN": NaN, "a\"": {}, "b": [0, -Infinity]}, Infinity, 0])", "f").dump(),
+            R"([[],0,{"NaN":"nan","a\"":{},"b":[0,"-inf"]},"inf",0])");
+  for (const char* json : {"[1NaN]", "[NaN.5]", "[--Infinity]"})
+    EXPECT_THAT(loading(json), FailsWith("not valid JSON"));
 }
 
 TEST(Json, DeepNestingIsRefused) {
   std::string json = R"({"format": "sdfuse", "version": 1, "name": "p", "body": {"nodes": [)";
-  constexpr int kDepth = 5000;
+  constexpr int kDepth = 1000;
   for (int i = 0; i < kDepth; ++i) json += R"({"kind": "while", "condition": "True", "body": {"nodes": [)";
   for (int i = 0; i <= kDepth; ++i) json += "]}}";
   EXPECT_THAT(loading(json), FailsWith("nested more than"));

@@ -74,13 +74,13 @@ TEST(Validate, RefusesWhatOnlyAFaultyRewriteCouldBuild) {
               FailsWith("a body may declare only transients"));
 }
 
-TEST(Validate, VisitsSharedPartsOfAnExpressionOnce) {
+TEST(Validate, RefusesSharedPartsThatWouldTakeForeverToPrint) {
   const auto doubled_often = [](const Expr& x) {
     Expr value = x;
     for (int i = 0; i < 100; ++i) value = Expr::make(Op::Add, {value, value});
     return Tasklet{x, value};
   };
-  EXPECT_NO_THROW(validating(doubled_often)());
+  EXPECT_THAT(validating(doubled_often), FailsWith("an expression has more than 1000000 operations"));
 }
 
 }  // namespace
