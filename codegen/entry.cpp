@@ -65,13 +65,20 @@ std::string parameter_types(const Call& call) {
   return joined(types);
 }
 
-void declare_foreign_functions(const Program& program, std::string_view linkage, Writer& out) {
+void declare_foreign_functions(const Program& program, const std::string& entry, std::string_view linkage,
+                               Writer& out) {
   std::map<std::string, std::string> declared;
   for_each_node(program.body, [&](const Node& node) {
     const auto* call = node.as<Call>();
     if (call == nullptr) return;
     if (!is_c_identifier(call->function)) {
       throw Error(node.origin.location, "the function name " + quote_name(call->function) + " is no C identifier");
+    }
+    if (!is_free_for_function(call->function) || call->function == entry + "_run" ||
+        call->function == entry + "_workspace_size") {
+      throw Error(node.origin.location,
+                  fmt::format("a foreign function cannot be named '{}', which C, C++, CUDA or the generated code uses",
+                              call->function));
     }
     const std::string types = parameter_types(*call);
     const auto [earlier, is_new] = declared.try_emplace(call->function, types);
@@ -133,20 +140,27 @@ Entry::Entry(const Program& scheduled, const Identifiers& names, Device device)
   if (scheduled.name.empty() || name_ == "sdf") name_ = "program";
 }
 
-std::string Entry::size_signature() const {
+// The header cannot undefine its host's macros, so a name that one might replace goes in a comment there.
+std::string Entry::parameter(const std::string& type, const std::string& name, Part part) const {
+  const std::string& identifier = names_[name];
+  const bool hides = part == Part::Header && is_macro_like(identifier);
+  return hides ? fmt::format("{} /*{}*/", type, identifier) : type + " " + identifier;
+}
+
+std::string Entry::size_signature(Part part) const {
   std::vector<std::string> parameters;
   parameters.reserve(program_.symbols.size());
-  for (const std::string& symbol : program_.symbols) parameters.push_back("int64_t " + names_[symbol]);
+  for (const std::string& symbol : program_.symbols) parameters.push_back(parameter("int64_t", symbol, part));
   return fmt::format("size_t {}_workspace_size({})", name_, parameters.empty() ? "void" : joined(parameters));
 }
 
-std::string Entry::run_signature() const {
+std::string Entry::run_signature(Part part) const {
   std::vector<std::string> parameters;
   parameters.reserve(program_.arguments.size());
   for (const ContainerPtr& argument : program_.arguments) {
-    parameters.push_back(argument_type(*argument) + " " + names_[argument->name]);
+    parameters.push_back(parameter(argument_type(*argument), argument->name, part));
   }
-  for (const std::string& symbol : program_.symbols) parameters.push_back("int64_t " + names_[symbol]);
+  for (const std::string& symbol : program_.symbols) parameters.push_back(parameter("int64_t", symbol, part));
   parameters.emplace_back("void* workspace");
   if (device_ == Device::Cuda) parameters.emplace_back("void* stream");
   if (device_ == Device::Cuda && has_matmul(program_)) parameters.emplace_back("void* blas");
@@ -159,7 +173,7 @@ std::string Entry::header() const {
   out.append("#pragma once\n\n#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\n\n");
   out.append("#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
   out.comment(fmt::format("The bytes of workspace that {}_run needs for these sizes.", name_));
-  out.line(size_signature() + ";");
+  out.line(size_signature(Part::Header) + ";");
   out.blank();
   out.comment("Runs the program. Arrays are row-major, and must not overlap, unless noted.");
   for (const ContainerPtr& argument : program_.arguments) out.comment(describe_argument(*argument, names_));
@@ -176,14 +190,14 @@ std::string Entry::header() const {
       has_matmul(program_) ? fmt::format(" {} means that BLAS failed or cannot take the sizes.", kStatusLibraryFailed)
                            : "",
       device_ == Device::Cuda ? " A positive value is a cudaError_t." : ""));
-  out.line(run_signature() + ";");
+  out.line(run_signature(Part::Header) + ";");
   const auto holds_call = [](const NodePtr& node) {
     return any_node(*node, [](const Node& part) { return part.as<Call>() != nullptr; });
   };
   if (std::ranges::any_of(program_.body.nodes, holds_call)) {
     out.blank();
     out.comment("The host defines these.");
-    declare_foreign_functions(program_, "", out);
+    declare_foreign_functions(program_, name_, "", out);
   }
   out.append("\n#ifdef __cplusplus\n}\n#endif\n");
   return out.text();
@@ -201,14 +215,14 @@ void Entry::print_prelude(Writer& out, ExprPrinter& exprs) const {
   if (!names_.macro_like().empty()) out.comment("System headers may define any of these names.");
   for (const std::string& name : names_.macro_like()) out.directive("#undef " + name);
   out.blank();
-  declare_foreign_functions(program_, "extern \"C\" ", out);
+  declare_foreign_functions(program_, name_, "extern \"C\" ", out);
   out.append(
       exprs.helpers().definitions(device_ == Device::Cuda ? "static inline __host__ __device__" : "static inline"));
 }
 
 void Entry::print_workspace_size(Writer& out, ExprPrinter& exprs) const {
   out.blank();
-  out.open("extern \"C\" " + size_signature());
+  out.open("extern \"C\" " + size_signature(Part::Source));
   const std::vector<Expr> slots = slot_bytes(program_);
   if (!slots.empty()) out.line("size_t sdf_bytes = 0;");
   for (const Expr& bytes : slots) out.line(fmt::format("sdf_bytes += size_t({});", exprs.index(bytes)));
@@ -218,7 +232,7 @@ void Entry::print_workspace_size(Writer& out, ExprPrinter& exprs) const {
 
 void Entry::open_run(Writer& out, ExprPrinter& exprs) const {
   out.blank();
-  out.open("extern \"C\" " + run_signature());
+  out.open("extern \"C\" " + run_signature(Part::Source));
   for (const Expr& condition : size_conditions(program_)) {
     out.line(fmt::format("if ({}) return {};", exprs.value(negation(condition)), kStatusBadSizes));
   }

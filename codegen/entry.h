@@ -58,8 +58,11 @@ class Entry {
   std::string uniform_wrappers() const;
 
  private:
-  std::string size_signature() const;
-  std::string run_signature() const;
+  enum class Part : std::uint8_t { Header, Source };
+
+  std::string parameter(const std::string& type, const std::string& name, Part part) const;
+  std::string size_signature(Part part) const;
+  std::string run_signature(Part part) const;
 
   const Program& program_;
   const Identifiers& names_;

@@ -60,7 +60,7 @@ Dummy dummy_of(const Container& argument, const std::string& name, Device device
   if (argument.is_scalar()) return {name, text};
   std::vector<std::string> extents;
   for (const Expr& extent : argument.shape) extents.insert(extents.begin(), to_string(extent));
-  text += argument.strides.empty() ? fmt::format("(*)  ! ({})", joined(extents))
+  text += argument.strides.empty() ? fmt::format("(*)  ! ({})", comment_text(joined(extents)))
                                    : "(*)  ! See the C header for its strides.";
   return {name, text.substr(0, kLongestLine)};
 }

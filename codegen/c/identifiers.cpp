@@ -17,8 +17,8 @@ constexpr std::string_view kReservedWords =
     " register reinterpret_cast requires restrict return short signed sizeof static static_assert static_cast struct "
     " switch template this thread_local throw true try typedef typeid typename typeof typeof_unqual union unsigned "
     " using virtual void volatile wchar_t while xor xor_eq "
-    " complex errno i386 imaginary linux math_errhandling noreturn stderr stdin stdout unix I NULL INT_MAX NAN "
-    "INFINITY "
+    " complex errno i386 imaginary linux math_errhandling noreturn sched_priority stderr stdin stdout unix xdouble "
+    " I NULL INT_MAX NAN INFINITY "
     " int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t uint64_t uintptr_t size_t std sdfuse "
     " fabs fabsf nearbyint nearbyintf memcpy workspace stream blas status "
     " blockDim blockIdx dim3 gridDim threadIdx warpSize ";
@@ -68,6 +68,16 @@ std::string sanitized(std::string_view name) {
   return result.empty() || is_digit(result.front()) ? "v" + result : result;
 }
 
+bool is_macro_like(std::string_view identifier) {
+  const bool is_numbered_letter = std::all_of(identifier.begin() + 1, identifier.end(), is_digit);
+  return is_upper(identifier.front()) && !is_numbered_letter;
+}
+
+bool is_free_for_function(const std::string& identifier) {
+  // The runtime's own stand-ins for foreign functions start with `sdf_call_`.
+  return !is_reserved_word(identifier) && (!identifier.starts_with("sdf_") || identifier.starts_with("sdf_call_"));
+}
+
 Identifiers::Identifiers(const Program& program) {
   for_each_node(program.body, [&](const Node& node) {
     if (const auto* call = node.as<Call>()) taken_.insert(call->function);
@@ -96,8 +106,7 @@ std::string Identifiers::fresh(std::string_view wanted) {
   while (!taken_.insert(name).second) {
     name = stem + "_" + std::to_string(++last_number_.try_emplace(stem, 1).first->second);
   }
-  const bool is_numbered_letter = std::all_of(name.begin() + 1, name.end(), is_digit);
-  if (is_upper(name.front()) && !is_numbered_letter) macro_like_.push_back(name);
+  if (is_macro_like(name)) macro_like_.push_back(name);
   return name;
 }
 

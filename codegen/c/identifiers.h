@@ -13,6 +13,12 @@ namespace sdfuse::core {
 /// `name` in ASCII letters, digits and single underscores, starting with a letter.
 std::string sanitized(std::string_view name);
 
+/// Whether it is spelled as macros are, such as `EOF` or `NX`.
+bool is_macro_like(std::string_view identifier);
+
+/// Whether generated code can declare a foreign function of this name, which unlike others cannot be respelled.
+bool is_free_for_function(const std::string& identifier);
+
 /// The C identifier of each name in a program: the name itself wherever C, C++, CUDA and their headers allow it.
 /// Never handed out: `workspace`, `stream`, `blas`, `status`, CUDA's built-in variables, and all that starts with
 /// `sdf_`, `omp_`, `cuda`, `cublas` or `cblas`. Emitters may use those freely.

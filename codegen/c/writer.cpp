@@ -48,15 +48,19 @@ void Writer::close(std::string_view tail) {
 
 void Writer::directive(std::string_view text) { text_.append(text).push_back('\n'); }
 
-void Writer::comment(std::string_view text) {
-  // A line break would end the comment; a backslash, or the trigraph for one, would extend it over the next line.
-  std::string safe(text);
-  std::ranges::replace_if(safe, [](char c) { return c < ' ' || c > '~' || c == '\\' || c == '?'; }, '_');
-  wrap(safe, "// ", "// ");
-}
+void Writer::comment(std::string_view text) { wrap(comment_text(text), "// ", "// "); }
 
 void Writer::blank() {
   if (!text_.empty() && !text_.ends_with("\n\n") && !text_.ends_with("{\n")) text_.push_back('\n');
+}
+
+std::string comment_text(std::string_view text) {
+  // A line break would end the comment; a backslash, or the trigraph for one, would extend it over the next line.
+  std::string safe(text);
+  std::ranges::replace_if(safe, [](char c) { return c < ' ' || c > '~' || c == '\\' || c == '?'; }, '_');
+  // Fortran often goes through the C preprocessor, which would take this for the start of a comment.
+  for (std::size_t at = 0; (at = safe.find("/*", at)) != std::string::npos;) safe[++at] = '_';
+  return safe;
 }
 
 std::string joined(const std::vector<std::string>& parts, std::string_view separator) {

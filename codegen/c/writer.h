@@ -34,6 +34,9 @@ class Writer {
   std::size_t depth_ = 0;
 };
 
+/// `text` with `_` for all that could end or extend a line comment, in C or in Fortran.
+std::string comment_text(std::string_view text);
+
 std::string joined(const std::vector<std::string>& parts, std::string_view separator = ", ");
 
 }  // namespace sdfuse::core
