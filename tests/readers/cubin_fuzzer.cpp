@@ -1,4 +1,3 @@
-// A libFuzzer target. docs/launch.md says how to build and run it.
 #include "tests/launch/exercise.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {

@@ -1,0 +1,31 @@
+# Every build compiles the libFuzzer targets, so that they stay in step with the readers.
+add_library(sdfuse_exercise OBJECT exercise.cpp)
+target_link_libraries(sdfuse_exercise PUBLIC sdfuse_flags)
+if(TARGET readers_test)
+  target_link_libraries(readers_test PRIVATE sdfuse_exercise)
+endif()
+
+set(readers text json npy cubin)
+foreach(reader IN LISTS readers)
+  add_library(${reader}_fuzz_target OBJECT ${reader}_fuzzer.cpp)
+  target_link_libraries(${reader}_fuzz_target PUBLIC sdfuse_flags nlohmann_json::nlohmann_json)
+endforeach()
+
+# scripts/fuzz-readers sets this, and has Clang instrument the library.
+if(NOT SDFUSE_LINK_FUZZERS)
+  return()
+endif()
+
+# Of the layers above graph/, only the readers and writers: the rest would take most of the build's time.
+file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/io/*.cpp ${PROJECT_SOURCE_DIR}/io/dace/*.cpp
+     ${PROJECT_SOURCE_DIR}/io/json/*.cpp ${PROJECT_SOURCE_DIR}/io/npy/*.cpp ${PROJECT_SOURCE_DIR}/io/text/*.cpp
+     ${PROJECT_SOURCE_DIR}/codegen/cuda/launch/*.cpp)
+add_library(sdfuse_readers STATIC ${sources})
+target_link_libraries(sdfuse_readers PUBLIC sdfuse_graph nlohmann_json::nlohmann_json ZLIB::ZLIB)
+target_compile_options(sdfuse_graph PUBLIC -fsanitize=fuzzer-no-link)
+
+foreach(reader IN LISTS readers)
+  add_executable(${reader}_fuzzer)
+  target_link_libraries(${reader}_fuzzer PRIVATE ${reader}_fuzz_target sdfuse_exercise sdfuse_readers)
+  target_link_options(${reader}_fuzzer PRIVATE -fsanitize=fuzzer)
+endforeach()
