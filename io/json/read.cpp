@@ -108,6 +108,7 @@ class Reader {
   /// No container means a symbol or an index.
   std::string declare(const JsonField& field, ContainerPtr container) {
     std::string name = name_at(field);
+    if (name.empty() || name.find('\0') != std::string::npos) field.fail("a name cannot be empty or hold a NUL");
     if (!visible_.emplace(name, std::move(container)).second) field.fail(quote_name(name) + " is already declared");
     return name;
   }

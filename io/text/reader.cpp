@@ -50,6 +50,8 @@ class Reader {
   }
 
   void declare(const Token& name, ContainerPtr container = nullptr) {
+    if (name.text.empty() || name.text.find('\0') != std::string::npos)
+      lexer_.fail(name, "a name cannot be empty or hold a NUL");
     if (!visible_.emplace(name.text, std::move(container)).second) {
       lexer_.fail(name, fmt::format("'{}' is already declared", name.text));
     }
@@ -433,7 +435,13 @@ class Reader {
 
 Program parse_text(std::string_view text, const std::string& file_name) {
   Program program = Reader(text, file_name).read();
-  validate(program);
+  try {
+    validate(program);
+  } catch (const Error& error) {
+    // A fault of the whole program has no line.
+    const bool names_file = file_name.empty() || std::string_view(error.what()).starts_with(file_name + ":");
+    throw Error(names_file ? error.what() : file_name + ": " + error.what());
+  }
   return program;
 }
 

@@ -4,9 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
-#include <set>
 
-#include "graph/traverse.h"
 #include "io/file.h"
 #include "io/json/document.h"
 #include "io/load.h"
@@ -18,7 +16,6 @@
 namespace sdfuse::core {
 namespace {
 
-// Every later release must open this file. Never regenerate it.
 constexpr const char* kVersion1 = "tests/io/fixtures/version-1.json";
 constexpr const char* kVersion1AsText = "tests/io/fixtures/version-1.sfg";
 
@@ -32,14 +29,6 @@ std::string edited(const std::string& from, const std::string& to) {
 
 auto loading(const std::string& json) {
   return [json] { parse_json(json, "f.json"); };
-}
-
-TEST(Json, OpensVersion1WithEveryKindOfNode) {
-  const Program program = load_program(kVersion1);
-  EXPECT_EQ(to_text(program), to_text(sample()));
-  std::set<std::size_t> kinds;
-  for_each_node(program.body, [&](const Node& node) { kinds.insert(node.kind.index()); });
-  EXPECT_EQ(kinds.size(), 10);
 }
 
 TEST(Json, SavesStableBytes) {

@@ -1,9 +1,7 @@
 # Every build compiles the libFuzzer targets, so that they stay in step with the readers.
 add_library(sdfuse_exercise OBJECT exercise.cpp)
 target_link_libraries(sdfuse_exercise PUBLIC sdfuse_flags)
-if(TARGET readers_test)
-  target_link_libraries(readers_test PRIVATE sdfuse_exercise)
-endif()
+target_link_libraries(readers_test PRIVATE sdfuse_exercise)
 
 set(readers text json npy cubin)
 foreach(reader IN LISTS readers)
