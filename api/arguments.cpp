@@ -31,8 +31,12 @@ std::optional<fs::path> find_file(const fs::path& folder, const std::string& nam
   return std::nullopt;
 }
 
-core::Array read_array(const fs::path& file) {
+core::Array read_array(const fs::path& file, bool is_complex) {
   const core::NpyArray stored = core::read_npy(file);
+  if (stored.is_complex != is_complex) {
+    throw core::Error(file.string() + (is_complex ? ": the array is real, but the argument is complex"
+                                                  : ": the array is complex, but the argument is real"));
+  }
   core::Array array(stored.type, stored.shape);
   std::memcpy(array.data(), stored.bytes.data(), array.bytes().size());
   return array;
@@ -43,12 +47,14 @@ core::Arguments read_folder(const core::Program& program, const fs::path& folder
   if (!fs::is_directory(folder, ignored)) throw core::Error("there is no such folder");
   core::Arguments given;
   for (const core::ContainerPtr& argument : program.arguments) {
-    if (const auto file = find_file(folder, argument->name)) given.arrays[argument->name] = read_array(*file);
+    if (const auto file = find_file(folder, argument->name)) {
+      given.arrays[argument->name] = read_array(*file, argument->is_complex);
+    }
   }
   for (const std::string& symbol : program.symbols) {
     const std::optional<fs::path> file = find_file(folder, symbol);
     if (!file) continue;
-    const core::Array array = read_array(*file);
+    const core::Array array = read_array(*file, false);
     if (array.size() != 1 || is_float(array.type())) throw core::Error(file->string() + ": a symbol is one integer");
     given.sizes[symbol] = array.get(0).as_int();
   }
@@ -237,7 +243,8 @@ void Arguments::save(const Program& program, const fs::path& folder) const {
       const core::Array& array = found->second;
       const bool is_dense = array.has_strides(core::dense_strides(array.shape()));
       const core::Array dense = is_dense ? core::Array() : array.with_strides({});
-      add_npy(files, file_of(folder, argument->name), array.type(), array.shape(), (is_dense ? array : dense).bytes());
+      add_npy(files, file_of(folder, argument->name), array.type(), array.shape(), (is_dense ? array : dense).bytes(),
+              argument->is_complex);
     }
     files.commit();
   });

@@ -43,6 +43,7 @@ void check_names(const core::Program& program, const Given& given) {
     if (const auto* call = node.as<core::Call>()) called.insert(call->function);
   });
   for (const auto& [name, function] : given.functions) {
+    if (program.foreign.defines(name)) throw core::Error(fmt::format("the program defines '{}' itself", name));
     if (!called.contains(name)) throw core::Error(fmt::format("the program never calls '{}'", name));
   }
 }

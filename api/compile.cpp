@@ -14,6 +14,7 @@
 #include "passes/storage/workspace.h"
 #include "runtime/cuda/toolkit.h"
 #include "runtime/foreign.h"
+#include "runtime/foreign_source.h"
 #include "runtime/interpreter.h"
 #include "runtime/loaded_entry.h"
 
@@ -43,8 +44,10 @@ class Running {
 struct Executable::Data : std::enable_shared_from_this<Data> {
   Data(Program source, const Options& wanted)
       : program(std::move(source)), target(wanted.target), options(to_core(wanted, Internals::graph(program))) {
+    require_source_allowed(Internals::graph(program), options);
     lowered = core::optimize(Internals::graph(program), options).program;
     if (target != Target::Interpreter) lowered = schedule(lowered, options).program;
+    if (target == Target::Interpreter) carried_functions = load_foreign_source(lowered, options);
     foreign = core::ForeignCalls(lowered);
     if (target == Target::Cpu) entry.emplace(lowered, core::Device::Cpu, host_job(generate(lowered, options)));
     if (target == Target::Cuda || target == Target::CudaEmulated) {
@@ -154,7 +157,7 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
   }
 
   double interpret(Given& given, core::Arguments& call) const {
-    core::InterpreterOptions settings;
+    core::InterpreterOptions settings{.functions = carried_functions};
     for (std::size_t number = 0; number < foreign.sites().size(); ++number) {
       settings.functions[core::ForeignCalls::stub_name(number)] =
           [&, &site = foreign.sites()[number]](std::vector<core::Array>& arrays) {
@@ -186,7 +189,8 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
   core::Options options;
   core::Program lowered;
   core::ForeignCalls foreign;
-  std::optional<core::LoadedEntry> entry;  // It takes the caller's pointers as they are.
+  std::map<std::string, core::HostFunction> carried_functions;  // For the interpreter.
+  std::optional<core::LoadedEntry> entry;                       // It takes the caller's pointers as they are.
   std::once_flag loaded_for_device;
   std::unique_ptr<core::Executable> copying;  // For arrays on the host and a target that is not.
   std::recursive_mutex device_mutex;

@@ -2,6 +2,7 @@
 #include "codegen/fortran.h"
 #include "io/file.h"
 #include "passes/schedule/schedule.h"
+#include "runtime/foreign_source.h"
 #include "sdfuse/compile.h"
 
 namespace sdfuse {
@@ -10,6 +11,7 @@ Code emit(const Program& program, const Options& options) {
   if (options.target == Target::Interpreter) throw Error("the interpreter has no code to emit");
   return at_boundary(Internals::file(program), [&] {
     const core::Options settings = to_core(options, Internals::graph(program));
+    require_source_allowed(Internals::graph(program), settings);
     const core::Program scheduled =
         schedule(core::optimize(Internals::graph(program), settings).program, settings).program;
     core::GeneratedCode code = generate(scheduled, settings);

@@ -68,6 +68,7 @@ core::Options to_core(const Options& options, const core::Program& program) {
                        .defines = defines_of(options),
                        .hints = options.sizes,
                        .block_shape = options.block_shape,
+                       .allow_foreign_source = options.allow_foreign_source,
                        .on_pass = options.on_pass};
   for (const std::string& text : options.assumptions) result.assumptions.push_back(parse_condition(text, program));
   if (options.veto) result.veto = [veto = options.veto](const core::Remark& remark) { return ask(veto, remark); };

@@ -66,6 +66,7 @@ std::vector<Parameter> Program::parameters() const {
   std::vector<Parameter> list;
   for (const core::ContainerPtr& argument : data_->graph.arguments) {
     list.push_back({argument->name, static_cast<Type>(argument->type), {}, static_cast<Role>(argument->role)});
+    list.back().is_complex = argument->is_complex;
     for (const core::Expr& extent : argument->shape) list.back().shape.push_back(to_string(extent));
     for (const core::Expr& stride : argument->strides) list.back().strides.push_back(to_string(stride));
   }

@@ -29,6 +29,7 @@ std::string describe(const Program& program) {
                                   {"type", name_of(static_cast<core::Type>(parameter.type))},
                                   {"shape", parameter.shape},
                                   {"strides", parameter.strides}});
+    if (parameter.is_complex) json["parameters"].back()["complex"] = true;
   }
   for (const Loop& loop : loops(program)) {
     json["loops"].push_back(

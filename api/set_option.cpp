@@ -109,6 +109,7 @@ void set_option(Options& options, const std::string& key, const std::string& val
             {"disable", disable},
             {"assume", [](Options& all, Text text) { all.assumptions.push_back(text); }},
             {"block", set_block},
+            {"allow-foreign-source", [](Options& all, Text text) { all.allow_foreign_source = read_switch(text); }},
             {"check-resources", [](Options& all, Text text) { all.check_resources = read_switch(text); }}})(options,
                                                                                                             value);
 }

@@ -67,6 +67,9 @@ void add_shared_options(CLI::App& command, Options& options) {
   command.add_flag_callback(
       "--check-resources", [&] { options.check_resources = true; },
       "Compile with NVRTC, and split CUDA kernels that spill or lose occupancy");
+  command.add_flag_callback(
+      "--allow-foreign-source", [&] { options.allow_foreign_source = true; },
+      "Trust the C++ that the graph carries: emit, compile and run it");
 }
 
 void read_stage(const std::string& text, PictureOptions& picture) {

@@ -31,6 +31,7 @@ std::string describe_argument(const Container& argument, const Identifiers& name
                                  argument.role == Role::In ? "in" : (argument.role == Role::Out ? "out" : "inout"),
                                  name_of(argument.type));
   if (!argument.is_scalar()) text += "[" + list(argument.shape) + "]";
+  if (argument.is_complex) text += ", complex";
   if (!argument.strides.empty()) text += ", with strides (" + list(argument.strides) + ")";
   return argument.may_alias ? text + ", may alias" : text;
 }
@@ -196,7 +197,8 @@ std::string Entry::header() const {
   };
   if (std::ranges::any_of(program_.body.nodes, holds_call)) {
     out.blank();
-    out.comment("The host defines these.");
+    out.comment(program_.foreign.empty() ? "The host defines these."
+                                         : "The host defines those that the source does not.");
     declare_foreign_functions(program_, name_, "", out);
   }
   out.append("\n#ifdef __cplusplus\n}\n#endif\n");

@@ -25,6 +25,7 @@ struct Container {
   Role role = Role::Transient;
   std::vector<Expr> strides;  ///< In elements, in terms of symbols alone. Empty means dense and row-major.
   bool may_alias = false;     ///< This argument may overlap any other that is also marked.
+  bool is_complex = false;    ///< Its last dimension, of 2, holds a real and an imaginary part.
   bool carried = false;       ///< Made by the optimizer to hold a neighbouring iteration's value.
   Space space = Space::Unassigned;
   std::optional<int> slot;  ///< The part of the workspace that it shares with transients live at other times.

@@ -155,9 +155,12 @@ bool is_keyword(std::string_view word) {
 std::string quote_name(std::string_view name) {
   const bool is_identifier =
       !name.empty() && std::ranges::all_of(name, is_word_letter) && (name.front() < '0' || name.front() > '9');
-  if (is_identifier && !is_keyword(name)) return std::string(name);
+  return is_identifier && !is_keyword(name) ? std::string(name) : in_backticks(name);
+}
+
+std::string in_backticks(std::string_view bytes) {
   std::string text = "`";
-  for (const char c : name) {
+  for (const char c : bytes) {
     const auto code = static_cast<unsigned char>(c);
     if (code < 0x20 || code == 0x7f) {
       text += fmt::format("\\x{:02x}", code);

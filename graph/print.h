@@ -18,4 +18,7 @@ bool is_keyword(std::string_view word);
 /// `name` if it is an ASCII identifier and no keyword. Otherwise in backticks, with `\\`, `` \` `` and `\xNN` escapes.
 std::string quote_name(std::string_view name);
 
+/// The same, but always in backticks.
+std::string in_backticks(std::string_view bytes);
+
 }  // namespace sdfuse::core

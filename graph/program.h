@@ -12,6 +12,16 @@ namespace sdfuse::core {
 /// Values of symbols, by name.
 using Sizes = std::map<std::string, std::int64_t>;
 
+/// C++ that a program carries. Nothing here reads it.
+struct ForeignSource {
+  std::vector<std::string> functions;  ///< Those that it defines for Call nodes. The host defines the others.
+  std::vector<std::string> lines;
+
+  bool empty() const { return lines.empty(); }
+  bool defines(const std::string& function) const;
+  std::string text() const;
+};
+
 /// A name is never declared where another of the same spelling is visible; sibling scopes may repeat one.
 ///
 /// A valid program promises that executed accesses are in bounds, that the extents of arguments are not negative, and
@@ -23,6 +33,7 @@ struct Program {
   std::vector<Expr> assumptions;  ///< Conditions on symbols that every call meets.
   std::vector<ContainerPtr> arguments;
   Body body;
+  ForeignSource foreign;
 };
 
 }  // namespace sdfuse::core

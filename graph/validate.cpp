@@ -71,6 +71,10 @@ class Validator {
     }
     for (const Expr& assumption : program.assumptions) check_symbolic(assumption, Type::Bool, "an assumption");
     for (const ContainerPtr& argument : program.arguments) declare_container(argument, true);
+    require(program.foreign.functions.empty() || !program.foreign.empty(),
+            "the foreign source names functions but has no text");
+    require(std::ranges::all_of(program.foreign.functions, is_c_identifier),
+            "the name of a foreign function must be a C identifier");
     check_body(program.body);
   }
 
@@ -124,6 +128,9 @@ class Validator {
             "it needs one stride for each dimension");
     require(is_argument || !container->may_alias, "only an argument may alias");
     require(!is_argument || (!container->slot && !container->carried), "only a transient has a slot or is carried");
+    require(!container->is_complex || (is_argument && is_float(container->type) && !container->is_scalar() &&
+                                       container->shape.back() == Expr::integer(2)),
+            "only an argument of floats with a last extent of 2 can be complex");
     require(container->slot.value_or(0) >= 0, "its slot is negative");
     for (const Expr& extent : container->shape) {
       check_symbolic(extent, Type::I64, "an extent");

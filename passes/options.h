@@ -36,6 +36,8 @@ struct Options {
   std::set<Rule> disabled;
   /// Threads per CUDA block along x, y and z, instead of the shape that occupancy suggests.
   std::optional<std::array<int, 3>> block_shape;
+  /// Lets Program::foreign reach a compiler.
+  bool allow_foreign_source = false;
   /// Asked before each fusion, lift and pack, perhaps more than once. It forbids one by returning why.
   std::function<std::optional<std::string>(const Remark& proposal)> veto;
   /// Told of each pass after it has run.

@@ -168,8 +168,14 @@ void check_placement(const Program& program, std::span<const Array* const> array
 
 // One element is the same whether it comes as a scalar or as an array.
 void match_rank(const Container& argument, Array& array) {
-  if (array.size() == 1 && array.shape().size() + argument.rank() == 1)
-    array = array.view(0, Extents(argument.rank(), 1));
+  const Extents element = argument.is_complex ? Extents{2} : Extents{};
+  const Extents list = argument.is_complex ? Extents{1, 2} : Extents{1};
+  if (!array.has_strides(dense_strides(array.shape()))) return;
+  if (array.shape() == element && argument.rank() == list.size()) {
+    array = array.view(0, list);
+  } else if (array.shape() == list && argument.rank() == element.size()) {
+    array = array.view(0, element);
+  }
 }
 
 }  // namespace

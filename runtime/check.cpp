@@ -9,6 +9,7 @@
 #include "graph/traverse.h"
 #include "graph/validate.h"
 #include "runtime/compare.h"
+#include "runtime/foreign_source.h"
 #include "runtime/interpreter.h"
 
 namespace sdfuse::core {
@@ -40,9 +41,13 @@ void count_results(const Program& program, const Arguments& results, CheckResult
 // One set of inputs, and what the unoptimized program makes of it in the interpreter.
 class Trial {
  public:
-  Trial(const Program& plain, const Arguments& inputs, double tolerance)
-      : plain_(plain), inputs_(inputs), expected_(inputs.clone()), tolerance_{tolerance, tolerance} {
-    interpret(plain, expected_);
+  Trial(const Program& plain, const Arguments& inputs, const InterpreterOptions& settings, double tolerance)
+      : plain_(plain),
+        inputs_(inputs),
+        settings_(settings),
+        expected_(inputs.clone()),
+        tolerance_{tolerance, tolerance} {
+    interpret(plain, expected_, settings);
   }
 
   const Arguments& expected() const { return expected_; }
@@ -51,7 +56,7 @@ class Trial {
   std::string interpreted_difference(const Program& program) const {
     return difference(expected_, [&](Arguments& arguments) {
       validate(program);
-      interpret(program, arguments, {.shuffle_seed = 1});
+      interpret(program, arguments, {.shuffle_seed = 1, .functions = settings_.functions});
     });
   }
 
@@ -75,6 +80,7 @@ class Trial {
 
   const Program& plain_;
   const Arguments& inputs_;
+  const InterpreterOptions& settings_;
   Arguments expected_;
   Tolerance tolerance_;
 };
@@ -97,6 +103,7 @@ std::string first_bad_rewrite(const Program& program, const Optimized& optimized
 
 CheckResult check_optimization(const Program& program, std::span<const Arguments> inputs, const Options& options,
                                std::optional<Backend> backend, const Stages& stages) {
+  const InterpreterOptions settings{.functions = load_foreign_source(program, options)};
   Options plain_options = options;
   plain_options.optimize = false;
   const Program plain = stages.optimize(program, plain_options).program;
@@ -108,7 +115,7 @@ CheckResult check_optimization(const Program& program, std::span<const Arguments
 
   CheckResult result{.tolerance = tolerance_of(program, options.fp)};
   for (const Arguments& set : inputs) {
-    const Trial trial(plain, set, result.tolerance);
+    const Trial trial(plain, set, settings, result.tolerance);
     count_results(plain, trial.expected(), result);
     result.difference =
         backend ? trial.compiled_difference(*plain_code, *optimized_code) : trial.interpreted_difference(scheduled);

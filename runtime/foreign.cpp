@@ -22,13 +22,13 @@ extern "C" void sdf_connect(void (*dispatch)(int, void* const*)) { sdf_dispatch 
 
 thread_local const ForeignCalls::Scope* innermost = nullptr;
 
-Body with_stubs(Body body, std::vector<Call>& sites) {
+Body with_stubs(Body body, const ForeignSource& source, std::vector<Call>& sites) {
   for (NodePtr& node : body.nodes) {
-    if (const auto* call = node->as<Call>()) {
+    if (const auto* call = node->as<Call>(); call != nullptr && !source.defines(call->function)) {
       const std::string stub = ForeignCalls::stub_name(sites.size());
       node = make_node(node->origin, Call{stub, sites.emplace_back(*call).arguments});
     }
-    node = map_bodies(node, [&](const Body& inner) { return with_stubs(inner, sites); });
+    node = map_bodies(node, [&](const Body& inner) { return with_stubs(inner, source, sites); });
   }
   return body;
 }
@@ -49,7 +49,7 @@ std::string stub_of(const Call& call) {
 
 }  // namespace
 
-ForeignCalls::ForeignCalls(Program& program) { program.body = with_stubs(program.body, sites_); }
+ForeignCalls::ForeignCalls(Program& program) { program.body = with_stubs(program.body, program.foreign, sites_); }
 
 std::string ForeignCalls::stub_name(std::size_t site) { return fmt::format("{}{}", kStubPrefix, site); }
 

@@ -10,7 +10,7 @@
 // How code that is compiled at run time reaches the host's functions, which need not be symbols that a linker can see.
 namespace sdfuse::core {
 
-/// The Call nodes of a program, each of which now goes to a stub of its own.
+/// The calls that a program makes to its host, each of which now goes to a stub of its own.
 class ForeignCalls {
  public:
   ForeignCalls() = default;

@@ -206,6 +206,8 @@ GeneratedCode generate_cpu(const Program& scheduled, const Options& options) {
   source.blank();
   source.append(functions.text());
   code.source = source.text();
+  // Last, so that its macros and declarations leave the generated code alone.
+  if (options.allow_foreign_source && !scheduled.foreign.empty()) code.source += "\n" + scheduled.foreign.text();
   return code;
 }
 

@@ -67,6 +67,14 @@ Mapping mapping_at(const JsonField& field) {
   return {meaning_of(field["level"], kLevels), count_or_zero(field, "axis"), count_or_zero(field, "width")};
 }
 
+ForeignSource foreign_source_at(const JsonField& field) {
+  field.allow_keys({"functions", "lines"});
+  ForeignSource source;
+  for (const JsonField& function : field.items("functions")) source.functions.push_back(name_at(function));
+  for (const JsonField& line : field["lines"].items()) source.lines.push_back(name_at(line));
+  return source;
+}
+
 class Reader {
  public:
   /// With `paths_as_sources`, a source location is the part's JSON path, followed by what the file gives.
@@ -74,7 +82,7 @@ class Reader {
 
   Program program(const JsonField& root) {
     check_version(root);
-    root.allow_keys({"$schema", "format", "version", "name", "symbols", "assumptions", "arguments", "body"});
+    root.allow_keys({"$schema", "format", "version", "name", "symbols", "assumptions", "arguments", "foreign", "body"});
     Program program{.name = name_at(root["name"])};
     for (const JsonField& symbol : root.items("symbols")) {
       count_node(symbol);
@@ -82,6 +90,7 @@ class Reader {
     }
     program.assumptions = exprs(root, "assumptions");
     for (const JsonField& argument : root.items("arguments")) program.arguments.push_back(container(argument, true));
+    if (const auto source = root.find("foreign")) program.foreign = foreign_source_at(*source);
     program.body = body(root["body"]);
     return program;
   }
@@ -165,7 +174,7 @@ class Reader {
 
   ContainerPtr container(const JsonField& field, bool is_argument) {
     JsonField::Words keys = {"name", "type", "shape", "strides", "may_alias", "carried", "space", "slot", "source"};
-    if (is_argument) keys.emplace_back("role");
+    if (is_argument) keys.insert(keys.end(), {"role", "complex"});
     field.allow_keys(keys);
     count_node(field);
     Container container{.name = name_at(field["name"]),
@@ -174,6 +183,7 @@ class Reader {
                         .role = is_argument ? meaning_of(field["role"], kRoles) : Role::Transient,
                         .strides = exprs(field, "strides"),
                         .may_alias = is_set(field, "may_alias"),
+                        .is_complex = is_set(field, "complex"),
                         .carried = is_set(field, "carried"),
                         .location = source_of(field)};
     if (const auto space = field.find("space")) container.space = meaning_of(*space, kSpaces);

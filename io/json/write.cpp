@@ -105,6 +105,7 @@ std::string container_string(const Container& container) {
   if (!container.shape.empty()) members.add("shape", list_string(container.shape, expr_string));
   if (!container.strides.empty()) members.add("strides", list_string(container.strides, expr_string));
   if (container.may_alias) members.add("may_alias", "true");
+  if (container.is_complex) members.add("complex", "true");
   if (container.carried) members.add("carried", "true");
   if (container.space != Space::Unassigned) members.add("space", word_string(kSpaces, container.space));
   if (container.slot) members.add("slot", *container.slot);
@@ -171,6 +172,11 @@ class Writer {
     text_ += fmt::format("  \"assumptions\": {},\n  ", list_string(program.assumptions, expr_string));
     lines("arguments", program.arguments);
     text_ += ",\n  ";
+    if (!program.foreign.empty()) {
+      text_ += fmt::format(R"("foreign": {{"functions": {}, )", list_string(program.foreign.functions, name_string));
+      lines("lines", program.foreign.lines);
+      text_ += "},\n  ";
+    }
     body("body", program.body);
     text_ += "\n}\n";
     return std::move(text_);
@@ -184,7 +190,7 @@ class Writer {
     for (const Item& item : items) {
       if (&item != items.data()) text_ += ',';
       new_line();
-      write(*item);
+      write(item);
     }
     --depth_;
     if (!items.empty()) new_line();
@@ -208,7 +214,9 @@ class Writer {
     body(key, inner);
   }
 
-  void write(const Container& container) { text_ += container_string(container); }
+  void write(const std::string& line) { text_ += name_string(line); }
+  void write(const ContainerPtr& container) { text_ += container_string(*container); }
+  void write(const NodePtr& node) { write(*node); }
 
   void write(const Node& node) {
     Members members = std::visit([](const auto& kind) { return head_of(kind); }, node.kind);

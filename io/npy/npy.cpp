@@ -19,11 +19,16 @@ constexpr char kNativeOrder = std::endian::native == std::endian::little ? '<' :
 constexpr char kForeignOrder = kNativeOrder == '<' ? '>' : '<';
 
 /// NumPy's code without the byte order, such as `f8`.
-std::string code_of(Type type) { return fmt::format("{}{}", name_of(type).front(), size_of(type)); }
+std::string code_of(Type type, bool is_complex) {
+  return is_complex ? fmt::format("c{}", 2 * size_of(type)) : fmt::format("{}{}", name_of(type).front(), size_of(type));
+}
 
 std::optional<Type> type_coded(std::string_view code) {
+  for (const Type part : {Type::F32, Type::F64}) {
+    if (code_of(part, true) == code) return part;
+  }
   for (int number = 0; number <= static_cast<int>(Type::F64); ++number) {
-    if (code_of(static_cast<Type>(number)) == code) return static_cast<Type>(number);
+    if (code_of(static_cast<Type>(number), false) == code) return static_cast<Type>(number);
   }
   return std::nullopt;
 }
@@ -142,8 +147,8 @@ std::string_view header_text(std::string_view file) {
 }
 
 std::string to_row_major(const NpyArray& array) {
-  const auto width = static_cast<std::size_t>(size_of(array.type));
-  const std::size_t rank = array.shape.size();
+  const auto width = static_cast<std::size_t>(size_of(array.type)) * (array.is_complex ? 2 : 1);
+  const std::size_t rank = array.shape.size() - (array.is_complex ? 1 : 0);
   std::vector<std::size_t> strides(rank, width);
   for (std::size_t dim = 1; dim < rank; ++dim) strides[dim] = strides[dim - 1] * array.shape[dim - 1];
 
@@ -163,13 +168,16 @@ std::string to_row_major(const NpyArray& array) {
 
 NpyArray decode(std::string file) {
   const std::string_view text = header_text(file);
-  const Header header = HeaderParser(text).parse();
+  Header header = HeaderParser(text).parse();
   const std::optional<Type> type = type_coded(header.descr.substr(header.descr.find_first_of("<>|=") == 0 ? 1 : 0));
   if (!type) {
-    throw Error(fmt::format("the element type '{}' is not supported; use bool, an integer type, float32 or float64",
-                            header.descr));
+    throw Error(fmt::format(
+        "the element type '{}' is not supported; use bool, an integer type, float32, float64, complex64 or complex128",
+        header.descr));
   }
   const bool is_swapped = header.descr.front() == kForeignOrder;
+  const bool is_complex = header.descr.find('c') != std::string_view::npos;
+  if (is_complex) header.shape.push_back(2);
   const std::optional<std::size_t> size = byte_count(*type, header.shape);
   if (!size) throw Error("the shape's size overflows");
   file.erase(0, static_cast<std::size_t>(text.data() - file.data()) + text.size());
@@ -177,7 +185,7 @@ NpyArray decode(std::string file) {
     throw Error(fmt::format("the shape needs {} bytes of data, but the file has {}", *size, file.size()));
   }
 
-  NpyArray array{*type, header.shape, std::move(file)};
+  NpyArray array{*type, header.shape, std::move(file), is_complex};
   const int width = size_of(*type);
   if (is_swapped) {
     for (auto first = array.bytes.begin(); first != array.bytes.end(); first += width) {
@@ -191,12 +199,13 @@ NpyArray decode(std::string file) {
   return array;
 }
 
-std::string encode_header(Type type, const std::vector<std::int64_t>& shape) {
+std::string encode_header(Type type, std::vector<std::int64_t> shape, bool is_complex) {
+  if (is_complex) shape.pop_back();
   std::string extents;
   for (const std::int64_t extent : shape) extents += fmt::format("{}{}", extents.empty() ? "" : ", ", extent);
-  std::string text =
-      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                  size_of(type) == 1 ? '|' : kNativeOrder, code_of(type), extents, shape.size() == 1 ? "," : "");
+  std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                 size_of(type) == 1 ? '|' : kNativeOrder, code_of(type, is_complex), extents,
+                                 shape.size() == 1 ? "," : "");
   // The elements start at a multiple of 64 bytes, so that the file can be mapped.
   constexpr std::size_t kAlignment = 64;
   const std::size_t unpadded = kMagic.size() + 4 + text.size() + 1;
@@ -219,20 +228,20 @@ NpyArray parse_npy(std::string bytes, const std::string& name) {
 }
 
 void add_npy(FileBatch& batch, const std::filesystem::path& path, Type type, const std::vector<std::int64_t>& shape,
-             std::span<const std::byte> elements) {
+             std::span<const std::byte> elements, bool is_complex) {
   if (shape.size() > kMaxRank) {
     throw Error(fmt::format("{}: a .npy file holds at most {} dimensions", path.string(), kMaxRank));
   }
   if (byte_count(type, shape) != elements.size()) throw InternalError("an array's bytes do not match its shape");
-  const std::string header = encode_header(type, shape);
+  const std::string header = encode_header(type, shape, is_complex);
   const std::string_view data(reinterpret_cast<const char*>(elements.data()), elements.size());
   batch.add(path, std::to_array<std::string_view>({header, data}));
 }
 
 void write_npy(const std::filesystem::path& path, Type type, const std::vector<std::int64_t>& shape,
-               std::span<const std::byte> elements) {
+               std::span<const std::byte> elements, bool is_complex) {
   FileBatch batch;
-  add_npy(batch, path, type, shape, elements);
+  add_npy(batch, path, type, shape, elements, is_complex);
   batch.commit();
 }
 

@@ -125,7 +125,7 @@ class Parser {
       std::swap(operands[0], operands[1]);
       operands.push_back(parse(kSelect));
     }
-    return build(token, std::max(depth, depth_) + 1, [&] { return promoted(infix.op, std::move(operands)); });
+    return build(token, std::max(depth, depth_) + 1, [&] { return names_.apply(infix.op, std::move(operands)); });
   }
 
   // `a < b < c` is `a < b and b < c`.
@@ -137,8 +137,8 @@ class Parser {
       const int depth = depth_;
       Operand right = parse(kCompare + 1);
       all = build(token, std::max(depth, depth_) + 1, [&] {
-        const Operand link = promoted(infix->op, {left, right});
-        return all.expr ? promoted(Op::And, {all, link}) : link;
+        const Operand link = names_.apply(infix->op, {left, right});
+        return all.expr ? names_.apply(Op::And, {all, link}) : link;
       });
       left = std::move(right);
     }
@@ -154,7 +154,7 @@ class Parser {
     Operand operand = parse(is_not ? kNot : kUnary);
     if (token.is("+")) return operand;
     const Op arithmetic = token.is("-") ? Op::Neg : Op::BitNot;
-    return build(token, depth_ + 1, [&] { return promoted(is_not ? Op::Not : arithmetic, {operand}); });
+    return build(token, depth_ + 1, [&] { return names_.apply(is_not ? Op::Not : arithmetic, {operand}); });
   }
 
   Operand number(bool negative) {

@@ -21,6 +21,8 @@ struct NameResolver {
   std::function<std::optional<Operand>(const std::string& name, const std::vector<Expr>& subscripts)> value;
   /// Optional. The value of `function(arguments)`, or nothing to leave it to call_builtin.
   std::function<std::optional<Operand>(const std::string& function, const std::vector<Operand>& arguments)> call;
+  /// What the operators mean.
+  Operand (*apply)(Op op, std::vector<Operand> operands) = promoted;
 };
 
 /// A function of the text form, such as `exp`, `min` (of two or more) or the cast `f32`; nothing if there is none.

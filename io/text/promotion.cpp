@@ -43,7 +43,12 @@ Type working_type(Op op, Type type) {
 
 }  // namespace
 
+void require_real(const Operand& operand) {
+  if (operand.imaginary) throw Error("a complex number stands where a real one is needed");
+}
+
 Operand promoted(Op op, std::vector<Operand> operands) {
+  std::ranges::for_each(operands, require_real);
   if (std::ssize(operands) != info(op).arity) {
     throw Error(fmt::format("'{}' takes {} operands, not {}", info(op).spelling, info(op).arity, operands.size()));
   }
@@ -66,6 +71,7 @@ Operand promoted(Op op, std::vector<Operand> operands) {
 }
 
 Expr coerced(Type type, const Operand& operand) {
+  require_real(operand);
   if (operand.expr.type() == type) return operand.expr;
   if (operand.weak && operand.expr.is(Op::Constant)) return Expr::constant(convert(operand.expr.value(), type));
   return Expr::cast(type, operand.expr);

@@ -11,7 +11,12 @@ struct Operand {
   Expr expr;
   /// A Python number: it takes the type of what it is combined with, if that is of its kind or a higher one.
   bool weak = false;
+  /// Of a complex number, whose real part is `expr`. Only the DaCe import makes these; the functions here refuse them.
+  Expr imaginary;
 };
+
+/// Throws Error for a complex number.
+void require_real(const Operand& operand);
 
 /// Applies `op` after converting the operands to the type it works in. Bools count as i64 in arithmetic, integers as
 /// f64 in Div and in float functions, and conditions are tested against zero. PowInt with a float exponent is Pow.

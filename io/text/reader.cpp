@@ -144,17 +144,33 @@ class Reader {
   bool declaration(Body& body) {
     const Token first = lexer_.peek();
     const auto* role = std::ranges::find_if(kRoleWords, [&](std::string_view word) { return first.is(word); });
-    if (role == kRoleWords.end() && !first.is("symbol") && !first.is("assume")) return false;
+    if (role == kRoleWords.end() && !first.is("symbol") && !first.is("assume") && !first.is("foreign")) return false;
     if (depth_ > 0 && !first.is("tmp")) lexer_.fail(first, fmt::format("'{}' belongs at the top level", first.text));
     lexer_.next();
     if (role != kRoleWords.end()) {
       containers(static_cast<Role>(role - kRoleWords.begin()), first.is("tmp") ? body.locals : program_.arguments);
       return true;
     }
+    if (first.is("foreign")) {
+      foreign_source();
+      return true;
+    }
     do {
       first.is("symbol") ? symbol() : assumption();
     } while (lexer_.accept(","));
     return true;
+  }
+
+  void foreign_source() {
+    ForeignSource& source = program_.foreign;
+    for (bool more = !lexer_.peek().is("{"); more; more = lexer_.accept(",")) {
+      source.functions.push_back(lexer_.expect_name("a function's name"));
+    }
+    lexer_.expect("{");
+    for (skip_separators(); !lexer_.accept("}"); skip_separators()) {
+      if (lexer_.peek().kind != Token::Kind::Quoted) lexer_.fail_expecting("a line of source in backticks");
+      source.lines.push_back(lexer_.next().text);
+    }
   }
 
   void symbol() {
@@ -197,6 +213,8 @@ class Reader {
   bool container_attribute(Container& container) {
     if (lexer_.accept("may_alias")) {
       container.may_alias = true;
+    } else if (lexer_.accept("complex")) {
+      container.is_complex = true;
     } else if (lexer_.accept("carried")) {
       container.carried = true;
     } else if (accept_attribute("strides")) {

@@ -29,12 +29,19 @@ std::string declaration(const Container& container, bool aligned) {
   if (!container.is_scalar()) text += "[" + listed(container.shape) + "]";
   if (!container.strides.empty()) text += " strides(" + listed(container.strides) + ")";
   if (container.may_alias) text += " may_alias";
+  if (container.is_complex) text += " complex";
   if (container.carried) text += " carried";
   if (container.space != Space::Unassigned) {
     text += fmt::format(" space({})", kSpaceWords[static_cast<std::size_t>(container.space)]);
   }
   if (container.slot) text += fmt::format(" slot({})", *container.slot);
   return text;
+}
+
+std::string foreign_block(const ForeignSource& source) {
+  std::string text = "\nforeign " + listed(source.functions, quote_name) + (source.functions.empty() ? "{\n" : " {\n");
+  for (const std::string& line : source.lines) text += "  " + in_backticks(line) + "\n";
+  return text + "}\n";
 }
 
 std::string range(const Loop& loop) {
@@ -194,6 +201,7 @@ std::string to_text(const Program& program) {
   for (const Expr& assumption : program.assumptions) head += "assume " + to_string(assumption) + "\n";
   for (const ContainerPtr& argument : program.arguments) head += declaration(*argument, true) + "\n";
   for (const ContainerPtr& local : program.body.locals) head += declaration(*local, true) + "\n";
+  if (!program.foreign.empty()) head += foreign_block(program.foreign);
   if (!program.body.nodes.empty()) head += '\n';
   Writer writer(std::move(head));
   writer.body(program.body, false);

@@ -40,7 +40,7 @@ TEST_F(Npy, EveryTypeAndShapeSurvives) {
     for (const auto& [shape, count] : shapes) {
       const std::string data(count * size_of(type), '\1');
       write_npy(folder / "a.npy", type, shape, std::as_bytes(std::span(data)));
-      EXPECT_THAT(read_npy(folder / "a.npy"), testing::FieldsAre(type, shape, data));
+      EXPECT_THAT(read_npy(folder / "a.npy"), testing::FieldsAre(type, shape, data, false));
     }
   }
 }
@@ -56,6 +56,11 @@ TEST_F(Npy, ReadsEveryVersionAndSpelling) {
 TEST_F(Npy, ReadsFortranOrderAndBigEndian) {
   EXPECT_EQ(parse_npy(npy(header("'|u1'", "(2, 3, 2)", "True"), "agciekbhdjfl"), "a").bytes, "abcdefghijkl");
   EXPECT_EQ(parse_npy(npy(header("'>u2'", "(2, 2)", "True"), "AaCcBbDd"), "a").bytes, "aAbBcCdD");
+}
+
+TEST_F(Npy, AComplexNumberIsTwoFloatsInAnyOrder) {
+  const NpyArray array = parse_npy(npy(header("'>c8'", "(2, 2)", "True"), "0aaa0AAA0ccc0CCC0bbb0BBB0ddd0DDD"), "a");
+  EXPECT_THAT(array, testing::FieldsAre(Type::F32, ElementsAre(2, 2, 2), "aaa0AAA0bbb0BBB0ccc0CCC0ddd0DDD0", true));
 }
 
 TEST_F(Npy, AnyNonzeroByteIsTrue) { EXPECT_EQ(parse_npy(npy(header("'|b1'", "(2,)"), "\7\0"s), "a").bytes, "\1\0"s); }

@@ -191,3 +191,18 @@ def test_a_program_draws_itself():
 def test_the_command_is_installed_too():
     command = [Path(sys.executable).with_name("sdfuse"), "check", ROOT / "examples/cloud_column/cloud_column.sdfgz"]
     assert "agree" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def test_complex_arrays_and_scalars():
+    swap = sdfuse.compile(
+        sdfuse.parse(
+            """program swap; symbol N; in z: f32[N, 2] complex; in w: f32[2] complex; out __return: f32[N, 2] complex
+            map i in 0:N { __return[i, 0] = z[i, 1] + w[0]; __return[i, 1] = z[i, 0] + w[1] }"""
+        )
+    )
+    z = np.array([1 + 2j, 0, 3 + 4j], np.complex64)
+    result = swap(z=z[::2], w=10 + 20j)
+    assert result.dtype == np.complex64
+    assert list(result) == [12 + 21j, 14 + 23j]
+    with pytest.raises(sdfuse.Error, match="'z' must be complex"):
+        swap(z=np.ones((3, 2), np.float32), w=0)

@@ -56,6 +56,8 @@ struct Options {
   std::optional<std::array<int, 3>> block_shape;
   /// For CUDA: compiles with NVRTC, and splits the packs and fusions that spill or lose too much occupancy.
   bool check_resources = false;
+  /// Lets the C++ source that a program carries be emitted, compiled and run. It can do whatever this process can.
+  bool allow_foreign_source = false;
   /// Returns true to forbid a fusion, a lift or a pack. It may be asked about one more than once.
   std::function<bool(const Proposal&)> veto;
   /// Told of each of the optimizer's passes after it has run. The names may change between releases.
@@ -63,7 +65,7 @@ struct Options {
 };
 
 /// Sets an option from text, as a configuration file or a command line gives it. The keys are `target`, `arch`,
-/// `optimize`, `fp`, `define`, `size`, `disable`, `assume`, `block` and `check-resources`.
+/// `optimize`, `fp`, `define`, `size`, `disable`, `assume`, `block`, `check-resources` and `allow-foreign-source`.
 void set_option(Options& options, const std::string& key, const std::string& value);
 
 struct Rule {

@@ -30,6 +30,7 @@ struct Parameter {
   std::vector<std::string> shape;  ///< Expressions in the program's symbols. Empty for a scalar.
   Role role = Role::In;
   std::vector<std::string> strides;  ///< In elements. Empty means dense and row-major.
+  bool is_complex = false;           ///< The last dimension, of 2, holds a real and an imaginary part.
 };
 
 /// A valid, immutable graph. Copies are cheap, and threads may share one.

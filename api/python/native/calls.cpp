@@ -21,8 +21,15 @@ constexpr std::array kTypes = {nb::dtype<bool>(),          nb::dtype<std::int8_t
                                nb::dtype<float>(),         nb::dtype<double>()};
 
 template <typename Array>
-Borrowed borrowed(const Array& array, bool is_writable, const std::string& what) {
-  const auto* type = std::ranges::find(kTypes, array.dtype());
+Borrowed borrowed(const Array& array, bool is_writable, const std::string& what, bool is_complex) {
+  nb::dlpack::dtype element = array.dtype();
+  if (is_complex) {
+    if (element.code != static_cast<std::uint8_t>(nb::dlpack::dtype_code::Complex))
+      throw Error(what + " must be complex");
+    element.code = static_cast<std::uint8_t>(nb::dlpack::dtype_code::Float);
+    element.bits /= 2;
+  }
+  const auto* type = std::ranges::find(kTypes, element);
   if (type == kTypes.end()) throw Error(what + " has an element type that sdfuse does not know");
   const int device = array.device_type();
   const bool is_on_host = device == nb::device::cpu::value || device == nb::device::cuda_host::value;
@@ -35,6 +42,11 @@ Borrowed borrowed(const Array& array, bool is_writable, const std::string& what)
     view.shape.push_back(static_cast<std::int64_t>(array.shape(d)));
     // No element depends on the stride of such a dimension, so producers give it any.
     view.strides.push_back(array.shape(d) > 1 && array.size() > 0 ? array.stride(d) : std::abs(array.stride(d)));
+  }
+  if (is_complex) {
+    for (std::int64_t& stride : view.strides) stride *= 2;
+    view.shape.push_back(2);
+    view.strides.push_back(1);
   }
   return {view, std::make_shared<Array>(array)};
 }
@@ -54,8 +66,9 @@ struct Call {
   std::vector<std::shared_ptr<void>> owners;
 
   /// Returns the shape and the strides.
-  std::tuple<std::vector<std::int64_t>, std::vector<std::int64_t>> bind(const std::string& name, nb::handle object) {
-    const Borrowed array = borrow(object, "the argument '" + name + "'");
+  std::tuple<std::vector<std::int64_t>, std::vector<std::int64_t>> bind(const std::string& name, nb::handle object,
+                                                                        bool is_complex) {
+    const Borrowed array = borrow(object, "the argument '" + name + "'", is_complex);
     arguments.bind(name, array.view);
     owners.push_back(array.owner);
     return {array.view.shape, array.view.strides};
@@ -89,9 +102,9 @@ struct Call {
 
 }  // namespace
 
-Borrowed borrow(nb::handle object, const std::string& what) {
-  if (nb::ndarray<> array; nb::try_cast(object, array, false)) return borrowed(array, true, what);
-  if (nb::ndarray<nb::ro> array; nb::try_cast(object, array, false)) return borrowed(array, false, what);
+Borrowed borrow(nb::handle object, const std::string& what, bool is_complex) {
+  if (nb::ndarray<> array; nb::try_cast(object, array, false)) return borrowed(array, true, what, is_complex);
+  if (nb::ndarray<nb::ro> array; nb::try_cast(object, array, false)) return borrowed(array, false, what, is_complex);
   throw Error(what +
               " must be an array of numbers, in this machine's byte order and a whole number of elements apart; this " +
               nb::inst_name(object).c_str() + " is not");
@@ -100,7 +113,7 @@ Borrowed borrow(nb::handle object, const std::string& what) {
 void bind_calls(nb::module_& module) {
   nb::class_<Call>(module, "Call")
       .def(nb::init<>())
-      .def("bind", &Call::bind, nb::arg(), nb::arg().none())
+      .def("bind", &Call::bind, nb::arg(), nb::arg().none(), nb::arg())
       .def("set", [](Call& call, const std::string& name, Number value) { call.arguments.set(name, value); })
       .def("set_function", &Call::set_function)
       .def("set_workspace", &Call::set_workspace)

@@ -20,7 +20,8 @@ struct Borrowed {
   std::shared_ptr<void> owner;  ///< The elements stay valid while it lives.
 };
 /// Throws Error, which starts with `what`, if the object is no array of a known type.
-Borrowed borrow(nb::handle object, const std::string& what);
+/// With `is_complex` it must hold complex numbers, and the view has a further dimension for their two parts.
+Borrowed borrow(nb::handle object, const std::string& what, bool is_complex = false);
 
 void bind_calls(nb::module_& module);
 void bind_algorithms(nb::module_& module);

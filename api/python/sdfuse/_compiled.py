@@ -34,6 +34,8 @@ def _layout(shape: Sequence[int], strides: Sequence[int]) -> Layout | None:
 
 
 def _zeros(parameter: Parameter, shape: Sequence[int], strides: Sequence[int]) -> Any:
+    if parameter.dtype.kind == "c":
+        shape, strides = shape[:-1], [stride // 2 for stride in strides[:-1]]
     if not parameter.strides or 0 in shape:
         return np.zeros(shape, parameter.dtype)
     memory = np.zeros(
@@ -42,10 +44,19 @@ def _zeros(parameter: Parameter, shape: Sequence[int], strides: Sequence[int]) -
     return np.ndarray(shape, parameter.dtype, memory.data, strides=[stride * memory.itemsize for stride in strides])
 
 
+def _bind(call: _native.Call, parameter: Parameter, array: Any) -> Layout | None:
+    return _layout(*call.bind(parameter.name, array, parameter.dtype.kind == "c"))
+
+
 def _set_scalar(call: _native.Call, parameter: Parameter, value: Any) -> None:
-    number = int(value) if isinstance(value, numbers.Integral | np.bool_) else float(value)
     if parameter.shape:
         raise Error(f"the argument '{parameter.name}' must be an array, not a number")
+    if parameter.dtype.kind == "c":
+        _bind(call, parameter, np.array(value, parameter.dtype))
+        return
+    if not isinstance(value, numbers.Real | np.bool_):
+        raise Error(f"the argument '{parameter.name}' must be real")
+    number = int(value) if isinstance(value, numbers.Integral | np.bool_) else float(value)
     if parameter.role == "in" and abs(number) < 2**63:
         call.set(parameter.name, number)
         return
@@ -53,7 +64,7 @@ def _set_scalar(call: _native.Call, parameter: Parameter, value: Any) -> None:
     is_whole = parameter.dtype.kind in "iu"
     if is_whole and not (np.iinfo(parameter.dtype).min <= number <= np.iinfo(parameter.dtype).max and number % 1 == 0):
         raise Error(f"'{parameter.name}' is {parameter.dtype}, which cannot hold {number}")
-    call.bind(parameter.name, np.array(number, parameter.dtype))
+    _bind(call, parameter, np.array(number, parameter.dtype))
 
 
 class _Variants:
@@ -84,9 +95,9 @@ class _Variants:
                 call.set_function(name, value)
             elif parameter is None:
                 self._set_size(call, name, value)
-            elif isinstance(value, numbers.Real | np.bool_):
+            elif isinstance(value, numbers.Complex | np.bool_):
                 _set_scalar(call, parameter, value)
-            elif (layout := _layout(*call.bind(name, value))) and not parameter.strides:
+            elif (layout := _bind(call, parameter, value)) and not parameter.strides:
                 layouts.append((name, layout))
         return self.executable(tuple(sorted(layouts))), call
 
@@ -155,7 +166,7 @@ class Compiled:
                 results.append(arguments[parameter.name])
             else:
                 results.append(_zeros(parameter, *executable.layout_of(parameter.name, call)))
-                call.bind(parameter.name, results[-1])
+                _bind(call, parameter, results[-1])
         call.set_stream(stream, blas)
         if workspace is None and self._is_on_host:
             self._run_in_own_workspace(executable, call)

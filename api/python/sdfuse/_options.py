@@ -33,6 +33,7 @@ class Options(TypedDict, total=False):
     disabled_rules: Iterable[str]
     block_shape: Sequence[int]
     check_resources: bool
+    allow_foreign_source: bool
     veto: Callable[[Proposal], bool]
 
 
@@ -51,6 +52,7 @@ def native_options(target: str, options: Options) -> _native.Options:
         ("target", target),
         ("optimize", str(int(options.get("optimize", True)))),
         ("check-resources", str(int(options.get("check_resources", False)))),
+        ("allow-foreign-source", str(int(options.get("allow_foreign_source", False)))),
         *(("define", f"{name}={_number(value)}") for name, value in options.get("defines", {}).items()),
         *(("size", f"{name}={value}") for name, value in options.get("sizes", {}).items()),
         *(("assume", condition) for condition in _words(options.get("assumptions", ()))),

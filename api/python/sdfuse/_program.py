@@ -38,6 +38,13 @@ class Parameter:
     strides: tuple[str, ...]
 
 
+def _parameter(entry: dict[str, Any]) -> Parameter:
+    dtype, shape, strides = DTYPES[entry["type"]], entry["shape"], entry["strides"]
+    if entry.get("complex"):
+        dtype, shape, strides = np.result_type(dtype, np.complex64), shape[:-1], [f"({s}) // 2" for s in strides[:-1]]
+    return Parameter(entry["name"], entry["role"], dtype, tuple(shape), tuple(strides))
+
+
 class Report:
     """What optimizing does. It prints as `sdfuse explain`, and its fields are those of `explain --json`."""
 
@@ -74,12 +81,7 @@ class Program:
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
-        return tuple(
-            Parameter(
-                entry["name"], entry["role"], DTYPES[entry["type"]], tuple(entry["shape"]), tuple(entry["strides"])
-            )
-            for entry in self._description["parameters"]
-        )
+        return tuple(_parameter(entry) for entry in self._description["parameters"])
 
     def loops(self) -> list[dict[str, Any]]:
         """The maps and ordered loops. The queries below name one by its `["place"]["node"]`."""
