@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <memory>
 #include <nlohmann/json.hpp>
 
 #include "io/dace/import.h"
@@ -54,7 +55,9 @@ Program load_program_from(std::string bytes, const std::string& name) {
   // A slash can only be a comment that someone gave to JSON.
   if (text[first] != '{' && text[first] != '[' && text[first] != '/') return parse_text(text, name);
   // In a statement of its own, so that the text is freed first: a real file can be hundreds of megabytes.
-  const nlohmann::json document = parse_json_document(std::move(text), name);
+  nlohmann::json document = parse_json_document(std::move(text), name);
+  const std::unique_ptr<nlohmann::json, void (*)(nlohmann::json*)> at_exit(
+      &document, [](nlohmann::json* all) { dismantle(*all); });
   return from_json(document, name);
 }
 

@@ -193,11 +193,22 @@ class DocumentBuilder {
 
 }  // namespace
 
+void dismantle(Json& document) {
+  if (!document.is_structured()) return;
+  for (Json& part : document) dismantle(part);
+  document.clear();
+}
+
 Json parse_json_document(std::string text, const std::string& file_name) {
   Source source{std::move(text), file_name};
   Json document;
   DocumentBuilder builder(source, Survey(source).run(), document);
-  Json::sax_parse(source.text, &builder);
+  try {
+    Json::sax_parse(source.text, &builder);
+  } catch (...) {
+    dismantle(document);
+    throw;
+  }
   if (!builder.repetition().empty() && is_sdfuse_json(document)) throw Error(file_name + ": " + builder.repetition());
   return document;
 }

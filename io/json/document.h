@@ -10,4 +10,7 @@ namespace sdfuse::core {
 /// strings `inf` and `nan`, as expressions spell them.
 nlohmann::json parse_json_document(std::string text, const std::string& file_name);
 
+/// Empties it without allocating. Its destructor allocates, and so would end a process that has run out of memory.
+void dismantle(nlohmann::json& document);
+
 }  // namespace sdfuse::core

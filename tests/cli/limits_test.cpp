@@ -65,6 +65,13 @@ TEST_F(Limits, JsonValuesAndNesting) {
   expect_refused(R"({"type": "SDFG", "nodes": )" + repeated("[", 100'000), "nested more than 4096 deep");
 }
 
+#if !defined(__SANITIZE_ADDRESS__)
+TEST_F(Limits, TooLittleMemoryIsAnErrorAndNoAbort) {
+  replace_file(folder / "big", "[" + repeated(R"({"a": "b"},)", 1'000'000) + "0]");
+  EXPECT_THAT(shell_in(folder, R"(ulimit -v 150000; "$0" opt big)"), Exits(1, "sdfuse: out of memory"));
+}
+#endif
+
 TEST_F(Limits, NodesAndOperations) {
   expect_refused(kHead + repeated("barrier\n", kMaxNodes), "more than 1000000 nodes and declarations");
   expect_refused(kHead + "c = " + doubling(100), "this expression has more than 1000000 operations");
