@@ -47,7 +47,8 @@ def dace_seeds() -> Iterator[bytes]:
 
 def npy_seeds() -> Iterator[bytes]:
     shapes = {(): 1, (3,): 3, (2, 0): 0, (2, 3, 2): 12}
-    for version, descr, fortran, shape in itertools.product((1, 2, 3), ("|b1", ">i2", "<f8"), (False, True), shapes):
+    types = ("|b1", ">i2", "<f8", ">c8", "<c16")
+    for version, descr, fortran, shape in itertools.product((1, 2, 3), types, (False, True), shapes):
         header = repr({"descr": descr, "fortran_order": fortran, "shape": shape}).encode()
         length = struct.pack("<H" if version == 1 else "<I", len(header))
         yield b"\x93NUMPY" + bytes([version, 0]) + length + header + bytes(range(shapes[shape] * int(descr[2:])))
