@@ -81,7 +81,7 @@ class Parser {
   Parser(Lexer& lexer, const NameResolver& names) : lexer_(lexer), names_(names) {}
 
   Operand parse(int loosest) {
-    // An operation in parentheses takes two calls.
+    // An operation in parentheses counts twice, and so does a list, which takes as much stack.
     if (++nesting_ > 2 * (kMaxExprDepth + 1)) fail_too_deep(lexer_.peek());
     Operand left = prefixed(loosest);
     for (const Infix* infix = infix_of(lexer_.peek()); infix != nullptr && infix->binding >= loosest;
@@ -195,12 +195,14 @@ class Parser {
   std::vector<Operand> list(std::string_view close) {
     std::vector<Operand> items;
     int depth = 0;
+    ++nesting_;
     while (!lexer_.accept(close)) {
       if (std::ssize(items) == kMaxExprDepth) fail_too_deep(lexer_.peek());
       items.push_back(parse(kSelect));
       depth = std::max(depth, depth_);
       if (!lexer_.accept(",") && !lexer_.peek().is(close)) lexer_.fail_expecting(fmt::format("',' or '{}'", close));
     }
+    --nesting_;
     depth_ = depth;
     return items;
   }

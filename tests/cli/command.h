@@ -7,6 +7,15 @@
 
 #include "runtime/process.h"
 
+// GCC and Clang each have their own way to say this.
+#if defined(__SANITIZE_ADDRESS__)
+#define SDFUSE_UNDER_ASAN
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define SDFUSE_UNDER_ASAN
+#endif
+#endif
+
 namespace sdfuse::core {
 
 inline auto Exits(int status, const std::string& part) {

@@ -110,7 +110,7 @@ TEST_F(Failures, AnIgnoredSignalStaysIgnored) {
   EXPECT_THAT(shell(R"(trap '' HUP; SDFUSE_CXX=cxx "$0" run p.sfg)"), Exits(1, "went on"));
 }
 
-#if !defined(__SANITIZE_ADDRESS__)  // ASan reports a crash itself.
+#ifndef SDFUSE_UNDER_ASAN  // ASan reports a crash itself.
 TEST_F(Failures, ACrashOnABadSubscriptPointsToTheInterpreter) {
   replace_file(folder / "p.sfg", "program p; in at: i64; out b: f64[9]; b[at] = 1");
   add_input("at.npy", Value::integer(std::int64_t{1} << 58));

@@ -12,7 +12,7 @@ namespace {
 
 // The cap on time is on the processor's, which a busy machine does not stretch. The stack is a quarter of the usual.
 // ASan needs all of the address space, and far more of the other two.
-#if defined(__SANITIZE_ADDRESS__)
+#ifdef SDFUSE_UNDER_ASAN
 constexpr const char* kCaps = "ulimit -t 300; ulimit -s 32768; ";
 #else
 constexpr const char* kCaps = "ulimit -t 30; ulimit -s 2048; ulimit -v 600000; ";
@@ -65,7 +65,7 @@ TEST_F(Limits, JsonValuesAndNesting) {
   expect_refused(R"({"type": "SDFG", "nodes": )" + repeated("[", 100'000), "nested more than 4096 deep");
 }
 
-#if !defined(__SANITIZE_ADDRESS__)
+#ifndef SDFUSE_UNDER_ASAN
 TEST_F(Limits, TooLittleMemoryIsAnErrorAndNoAbort) {
   replace_file(folder / "big", "[" + repeated(R"({"a": "b"},)", 1'000'000) + "0]");
   EXPECT_THAT(shell_in(folder, R"(ulimit -v 150000; "$0" opt big)"), Exits(1, "sdfuse: out of memory"));
@@ -85,6 +85,10 @@ TEST_F(Limits, NestingDepthAndRank) {
   expect_refused(kHead + nested("if c {", "", "}", kMaxNesting + 1), "bodies nest more than 256 deep");
   expect_refused(kHead + loops(kMaxLoopNesting + 1), "loops nest more than 64 deep");
   expect_refused(kHead + "c = " + nested("not ", "c", "", kMaxExprDepth), "more than 1000 operations deep");
+  for (const char* opening : {"(", "abs(", "at[", "-", "c < (", "c if c else "}) {
+    expect_refused(kHead + repeated("if c {", kMaxNesting) + "c = " + repeated(opening, 10'000),
+                   "1000 operations deep");
+  }
   expect_refused(kHead + "tmp t: f64[" + repeated("1, ", kMaxRank + 1) + "]", "at most 64 dimensions");
   expect_refused(kJsonHead + R"("body": {"nodes": [], "locals": [{"name": "t", "type": "f64", "shape": [)" +
                      repeated("1, ", kMaxRank) + "1]}]}}",
