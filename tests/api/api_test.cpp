@@ -84,7 +84,7 @@ TEST(Api, AProgramDescribesItsInterface) {
   EXPECT_EQ(program.to_text(), axpy().to_text());
   EXPECT_THAT(program.symbols(), ElementsAre("N"));
   EXPECT_THAT(program.parameters().back(),
-              testing::FieldsAre("y", Type::F64, ElementsAre("N"), Role::InOut, testing::IsEmpty()));
+              testing::FieldsAre("y", Type::F64, ElementsAre("N"), Role::InOut, testing::IsEmpty(), false));
 }
 
 TEST(Api, BadRequestsAreErrorsOfThePublicType) {
