@@ -2,32 +2,51 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "graph/algebra.h"
-#include "graph/validate.h"
+#include "graph/limits.h"
+#include "io/dace/complex.h"
 #include "io/dace/expressions.h"
-#include "io/dace/sdfg.h"
-#include "io/text/lexer.h"
+#include "io/dace/python_text.h"
 
 namespace sdfuse::core::dace {
 namespace {
 
-/// The body of `lambda old, new: ...` for these arguments.
-Expr applied(const std::string& lambda, const Expr& old_value, const Expr& new_value) {
-  const auto colon = lambda.find(':');
-  const std::string head = lambda.substr(0, colon);
-  Lexer lexer(head);
-  std::string body;
-  while (lexer.accept("(")) body += '(';
-  if (colon == std::string::npos || !lexer.accept("lambda")) refuse("the conflict resolution '" + lambda + "'");
-  const std::string old_name = lexer.next().text;
-  lexer.expect(",");
-  const std::string new_name = lexer.next().text;
+/// What the lambda makes of the old element and the new value.
+Operand applied(const std::string& text, const Expr& old_element, const Operand& new_value) {
+  const Lambda lambda = parse_lambda(text);
   const auto lookup = [&](const std::string& name, const std::vector<Expr>& subscripts) -> std::optional<Operand> {
-    if (!subscripts.empty() || (name != old_name && name != new_name)) return std::nullopt;
-    return Operand{name == old_name ? old_value : new_value};
+    if (!subscripts.empty() || (name != lambda.old_name && name != lambda.new_name)) return std::nullopt;
+    return name == lambda.old_name ? value_at(old_element) : new_value;
   };
-  return parse_python(body + lambda.substr(colon + 1), lookup, old_value.type());
+  return parse_for(old_element, lambda.body, lookup);
+}
+
+/// Whether the lambda adds or subtracts, so that it can resolve the two parts of a complex number separately.
+bool is_additive(const std::string& text) {
+  const Lambda lambda = parse_lambda(text);
+  std::string body = lambda.body;
+  std::erase_if(body, [](char letter) { return letter == ' ' || letter == '(' || letter == ')'; });
+  return body == lambda.old_name + "+" + lambda.new_name || body == lambda.new_name + "+" + lambda.old_name ||
+         body == lambda.old_name + "-" + lambda.new_name;
+}
+
+/// The product of the extents, with `R**i * R * R**(K - i - 1)` as `R**K`.
+Expr total_size(const std::vector<Expr>& shape) {
+  std::vector<std::pair<Expr, Expr>> powers;
+  for (const Expr& extent : shape) {
+    for (const Expr& factor : flatten(Op::Mul, extent)) {
+      const Expr base = factor.is(Op::PowInt) ? factor.operand(0) : factor;
+      auto found = std::ranges::find(powers, base, &std::pair<Expr, Expr>::first);
+      if (found == powers.end()) found = powers.emplace(found, base, Expr::integer(0));
+      found->second = found->second + (factor.is(Op::PowInt) ? factor.operand(1) : Expr::integer(1));
+    }
+  }
+  Expr total = Expr::integer(1);
+  for (const auto& [base, exponent] : powers)
+    total = total * (exponent.as_int() == 1 ? base : fold(Op::PowInt, {base, exponent}));
+  return total;
 }
 
 std::optional<Op> commuting_form(Op op, Type type) {
@@ -58,10 +77,10 @@ std::optional<Tasklet> resolving(const Expr& target, const Expr& value, const st
   const auto uncast = [&](const Expr& expr) {
     return type == Type::Bool && expr.is(Op::Cast) ? expr.operand(0) : expr;
   };
-  const Expr body = uncast(applied(lambda, old_value, new_value));
+  const Expr body = uncast(applied(lambda, old_value, {new_value}).expr);
   if (body.is(Op::Select) && is_float(type)) {
     for (const Op op : {Op::FMin, Op::FMax}) {
-      if (body == applied("lambda a, b: " + resolution_formula(op), old_value, new_value))
+      if (body == applied("lambda a, b: " + resolution_formula(op), old_value, {new_value}).expr)
         return Tasklet{target, value, op};
     }
   }
@@ -81,12 +100,28 @@ Context::Level::Level(Context& context) : depth_(context.depth_) {
   if (++depth_ > kMaxNesting) refuse("nesting deeper than " + std::to_string(kMaxNesting) + " levels");
 }
 
+Origin Context::origin(const SourceLocation& location) {
+  if (++last_id_ > kMaxNodes) refuse("a program of more than " + std::to_string(kMaxNodes) + " nodes");
+  return {last_id_, location};
+}
+
 bool Context::is_symbolic(const Expr& expr) const {
   return !expr.has_load() &&
          !any_part(expr, [&](const Expr& part) { return part.is(Op::Variable) && !symbols.contains(part.name()); });
 }
 
-Window Context::declare(Body& body, const std::string& name, Type type, Layout layout, const SourceLocation& location) {
+Window Context::declare(Body& body, const std::string& name, Type type, bool is_complex, Layout layout,
+                        const SourceLocation& location) {
+  // An array that changes its shape but keeps its size, as in an FFT's stages, is stored flat.
+  const auto is_fixed = [&](const Expr& extent) { return is_symbolic(extent); };
+  if (const Expr size = std::ranges::all_of(layout.shape, is_fixed) ? Expr() : total_size(layout.shape);
+      size && is_symbolic(size)) {
+    const Section flat = scratch(body, name, type, {size}, is_complex);
+    const auto element = [flat, strides = row_major_strides(layout.shape)](const Indices& indices) {
+      return flat.at({std::inner_product(indices.begin(), indices.end(), strides.begin(), Expr::integer(0))});
+    };
+    return {std::move(layout), flat.window.storage, element};
+  }
   std::vector<std::size_t> dimensions;
   for (std::size_t d = 0; d < layout.shape.size(); ++d) {
     if (layout.shape[d].as_int() != 1) dimensions.push_back(d);
@@ -97,22 +132,56 @@ Window Context::declare(Body& body, const std::string& name, Type type, Layout l
     container.shape.push_back(layout.shape[d]);
     if (!is_symbolic(layout.shape[d])) open_sized.insert(container.name);
   }
+  if (is_complex) add_complex_dimension(container);
   body.locals.push_back(make_container(std::move(container)));
   return window_on(body.locals.back(), std::move(layout), std::move(dimensions));
 }
 
-Section Context::scratch(Body& body, const std::string& name, Type type, const std::vector<Expr>& shape) {
+Section Context::scratch(Body& body, const std::string& name, Type type, const std::vector<Expr>& shape,
+                         bool is_complex) {
   const std::vector<Expr> offsets(shape.size(), Expr::integer(0));
-  return whole(declare(body, name, type, {shape, row_major_strides(shape), offsets}, {}));
+  return whole(declare(body, name, type, is_complex, {shape, row_major_strides(shape), offsets}, {}));
+}
+
+Section Context::scratch_like(const Section& model, Body& body, const std::string& name,
+                              const std::vector<Expr>& shape) {
+  return scratch(body, name, model.type(), shape, model.is_complex());
 }
 
 NodePtr Context::write(const SourceLocation& location, const Expr& target, const Expr& value,
                        const std::string& resolution) {
+  if (const auto fixed = fixed_members.find(target.name()); fixed != fixed_members.end()) {
+    refuse("a write to '" + fixed->second + "', which is a size,");
+  }
   const Expr new_value = converted(target.type(), value);
   if (resolution.empty()) return make_node(origin(location), Tasklet{target, new_value});
   if (auto tasklet = resolving(target, new_value, resolution)) return make_node(origin(location), std::move(*tasklet));
-  ++ordered_writes_;
-  return make_node(origin(location), Tasklet{target, applied(resolution, target, new_value)});
+  require_order();
+  return make_node(origin(location), Tasklet{target, applied(resolution, target, {new_value}).expr});
+}
+
+void Context::store(const SourceLocation& location, const Expr& target, const Operand& value,
+                    const std::string& resolution, Body& body) {
+  if (!is_complex_element(target)) {
+    require_real(value);
+    return body.nodes.push_back(write(location, target, value.expr, resolution));
+  }
+  Operand number = as_complex(target.type(), value);
+  if (!resolution.empty() && !is_additive(resolution)) {
+    require_order();
+    return store(location, target, applied(resolution, target, number), "", body);
+  }
+  // The store of the real part must not change what the imaginary part reads.
+  const auto sees_store = [&](const Expr& part) {
+    const bool may_overlap = part.is(Op::Load) && part.container()->may_alias && target.container()->may_alias;
+    return may_overlap || (part.is(Op::Load) && part.name() == target.name() && part.operands().back().as_int() == 0);
+  };
+  if (any_part(number.imaginary, sees_store)) {
+    const Expr held = scratch(body, "imaginary", target.type(), {}).at({});
+    body.nodes.push_back(write(location, held, std::exchange(number.imaginary, held)));
+  }
+  body.nodes.push_back(write(location, target, number.expr, resolution));
+  body.nodes.push_back(write(location, imaginary_part(target), number.imaginary, resolution));
 }
 
 NodePtr Context::map(const SourceLocation& location, Loop loop, const std::function<Body()>& fill) {
@@ -123,22 +192,26 @@ NodePtr Context::map(const SourceLocation& location, Loop loop, const std::funct
   return make_node(place, std::move(loop));
 }
 
-NodePtr Context::nest(const SourceLocation& location, const std::vector<Expr>& extents, std::vector<std::size_t> order,
-                      const std::function<NodePtr(const Indices&)>& innermost) {
+void Context::nest(const SourceLocation& location, const std::vector<Expr>& extents, std::vector<std::size_t> order,
+                   Body& body, const std::function<void(const Indices&, Body&)>& fill) {
   if (order.empty()) {
     order.resize(extents.size());
     std::iota(order.begin(), order.end(), 0);
   }
   Indices indices(extents.size());
-  const std::function<NodePtr(std::size_t)> level = [&](std::size_t depth) {
-    if (depth == order.size()) return innermost(indices);
+  const std::function<void(std::size_t, Body&)> level = [&](std::size_t depth, Body& around) {
+    if (depth == order.size()) return fill(indices, around);
     const Level nesting(*this);
     const std::string index = names.fresh("i" + std::to_string(depth));
     indices[order[depth]] = Expr::variable(index);
-    return map(location, {.index = index, .begin = Expr::integer(0), .end = extents[order[depth]]},
-               [&] { return Body{{}, {level(depth + 1)}}; });
+    around.nodes.push_back(
+        map(location, {.index = index, .begin = Expr::integer(0), .end = extents[order[depth]]}, [&] {
+          Body inner;
+          level(depth + 1, inner);
+          return inner;
+        }));
   };
-  return level(0);
+  level(0, body);
 }
 
 }  // namespace sdfuse::core::dace

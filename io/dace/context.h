@@ -9,6 +9,7 @@
 
 #include "graph/names.h"
 #include "io/dace/window.h"
+#include "io/text/promotion.h"
 
 namespace sdfuse::core::dace {
 
@@ -34,25 +35,38 @@ class Context {
   std::unordered_set<std::string> symbol_scalars;
   /// Transients with an extent that is no function of the symbols, for bound_open_extents to settle.
   std::set<std::string> open_sized;
+  /// The scalars that copy a structure's member which is a symbol, with its path. Nothing may write them again.
+  std::map<std::string, std::string> fixed_members;
+  /// The C++ functions that wrap the file's own C++, by name and as text.
+  std::vector<std::string> foreign_functions;
+  std::string foreign_text;
 
-  Origin origin(const SourceLocation& location) { return {++last_id_, location}; }
+  Origin origin(const SourceLocation& location);
   int new_label() { return ++last_label_; }
   bool is_symbolic(const Expr& expr) const;
 
   /// Declares a transient in `body`. Dimensions of length 1 are dropped, and column-major ones reversed.
-  Window declare(Body& body, const std::string& name, Type type, Layout layout, const SourceLocation& location);
+  Window declare(Body& body, const std::string& name, Type type, bool is_complex, Layout layout,
+                 const SourceLocation& location);
   /// Declares a dense, row-major transient.
-  Section scratch(Body& body, const std::string& name, Type type, const std::vector<Expr>& shape);
+  Section scratch(Body& body, const std::string& name, Type type, const std::vector<Expr>& shape,
+                  bool is_complex = false);
+  Section scratch_like(const Section& model, Body& body, const std::string& name, const std::vector<Expr>& shape);
 
   /// `target = value`, or what the Python lambda `resolution` makes of the two.
   NodePtr write(const SourceLocation& location, const Expr& target, const Expr& value,
                 const std::string& resolution = "");
+  /// The same for real and complex numbers, appended to `body`.
+  void store(const SourceLocation& location, const Expr& target, const Operand& value, const std::string& resolution,
+             Body& body);
+  /// Makes the maps around what is being converted ordered.
+  void require_order() { ++ordered_writes_; }
 
   /// Makes `loop` a map around what `fill` returns, or an ordered loop if a write there needs one.
   NodePtr map(const SourceLocation& location, Loop loop, const std::function<Body()>& fill);
-  /// Maps from 0 to each extent, nested in `order` (positions in `extents`; empty means as given), around one node.
-  NodePtr nest(const SourceLocation& location, const std::vector<Expr>& extents, std::vector<std::size_t> order,
-               const std::function<NodePtr(const Indices&)>& innermost);
+  /// Appends maps from 0 to each extent, nested in `order` (positions in `extents`; empty means as given).
+  void nest(const SourceLocation& location, const std::vector<Expr>& extents, std::vector<std::size_t> order,
+            Body& body, const std::function<void(const Indices&, Body& innermost)>& fill);
 
  private:
   int depth_ = 0;

@@ -19,12 +19,13 @@ class ControlConverter {
   explicit ControlConverter(Frame& frame)
       : frame_(frame), context_(frame.context()), return_label_(context_.new_label()) {}
 
-  Body convert() {
+  Body convert(const Body& first) {
     Flow flow;
     placed("its top level", {}, [&] { add_region(frame_.graph().region, flow); });
     flow.push_back(Step::place(return_label_));
     const Body code = without_jumps(context_, flow);
     Body body = std::move(frame_.prologue());
+    append(body, first);
     append(body, code);
     return body;
   }
@@ -110,11 +111,6 @@ class ControlConverter {
     loop_ = outer;
   }
 
-  struct LoopLabels {
-    int exit = 0;
-    int next = 0;
-  };
-
   Frame& frame_;
   Context& context_;
   int return_label_;
@@ -123,6 +119,6 @@ class ControlConverter {
 
 }  // namespace
 
-Body convert_graph(Frame& frame) { return ControlConverter(frame).convert(); }
+Body convert_graph(Frame& frame, const Body& first) { return ControlConverter(frame).convert(first); }
 
 }  // namespace sdfuse::core::dace

@@ -2,6 +2,8 @@
 
 #include "graph/algebra.h"
 #include "graph/linear.h"
+#include "graph/traverse.h"
+#include "io/dace/complex.h"
 #include "io/dace/operations.h"
 
 namespace sdfuse::core::dace {
@@ -47,6 +49,13 @@ bool iterations_are_independent(const Expr& source, const Expr& target, const In
 
 void convert_copy(Context& context, const SourceLocation& location, const Section& source, const Section& target,
                   const std::string& resolution, Body& body) {
+  if (const auto& record = source.window.record) {
+    if (!resolution.empty()) refuse("a copy of records that resolves conflicts");
+    for (const auto& [name, member] : *record->members) {
+      convert_copy(context, location, source.member(name), target.member(name), "", body);
+    }
+    return;
+  }
   if (constant_difference(product(source.extents()), product(target.extents())).value_or(0) != 0) {
     throw Error("the two ends of a copy differ in size");
   }
@@ -54,17 +63,15 @@ void convert_copy(Context& context, const SourceLocation& location, const Sectio
   const Section& guide = source.axes().size() >= target.axes().size() ? source : target;
   const std::vector<Expr> extents = guide.extents();
   bool independent = true;
-  NodePtr direct = context.nest(location, extents, guide.storage_order(), [&](const Indices& indices) {
+  Body direct;
+  context.nest(location, extents, guide.storage_order(), direct, [&](const Indices& indices, Body& inner) {
     const Expr from = reshaped_element(source, extents, indices);
     const Expr to = reshaped_element(target, extents, indices);
     independent = iterations_are_independent(from, to, indices);
-    return context.write(location, to, from, resolution);
+    context.store(location, to, value_at(from), resolution, inner);
   });
-  if (independent) {
-    body.nodes.push_back(std::move(direct));
-    return;
-  }
-  const Section buffer = context.scratch(body, source.window.storage->name + "_copy", source.type(), extents);
+  if (independent) return append(body, direct);
+  const Section buffer = context.scratch_like(source, body, source.window.storage->name + "_copy", extents);
   convert_copy(context, location, source, buffer, "", body);
   convert_copy(context, location, buffer, target, resolution, body);
 }

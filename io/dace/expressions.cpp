@@ -9,7 +9,11 @@
 
 #include "graph/algebra.h"
 #include "graph/error.h"
+#include "graph/limits.h"
+#include "graph/linear.h"
 #include "graph/print.h"
+#include "io/dace/complex.h"
+#include "io/dace/sdfg.h"
 #include "io/text/expr_parser.h"
 
 namespace sdfuse::core::dace {
@@ -33,8 +37,9 @@ std::size_t word_length(std::string_view text) {
   return length;
 }
 
-/// `3i64` is `i64(3)`.
+/// `3i64` is `i64(3)`, and `2j` is `complex(0, 2)`.
 std::string plain_number(std::string_view number) {
+  if (number.ends_with('j')) return "complex(0, " + std::string(number.substr(0, number.size() - 1)) + ")";
   const auto suffix = number.find_first_of("iuf");
   if (number.starts_with("0x") || suffix == std::string_view::npos) return std::string(number);
   return std::string(number.substr(suffix)) + "(" + std::string(number.substr(0, suffix)) + ")";
@@ -51,6 +56,8 @@ std::string in_text_form(std::string_view text) {
   while (!text.empty()) {
     if (text.starts_with(", dtype=")) {
       text.remove_prefix(std::min(text.find(')'), text.size()));
+    } else if (text.starts_with("[0].")) {
+      text.remove_prefix(3);  // A structure is also an array of one.
     } else if (!is_word_letter(text[0])) {
       if (text[0] != '$') result += text[0] == '\n' ? ' ' : text[0];
       text.remove_prefix(1);
@@ -75,16 +82,41 @@ std::optional<Operand> named_constant(const std::string& dotted_name) {
   if (name == "pi") return Operand{Expr::real(std::numbers::pi), true};
   if (name == "e" && name != dotted_name) return Operand{Expr::real(std::numbers::e), true};
   if (name == "inf" || name == "oo") return Operand{Expr::real(std::numeric_limits<double>::infinity()), true};
+  if (dotted_name == "I") return Operand{Expr::real(0), true, Expr::real(1)};
   if (name == "nan") return Operand{Expr::real(std::numeric_limits<double>::quiet_NaN()), true};
   return std::nullopt;
 }
 
-Expr parse_raw(std::string_view text, const Lookup& lookup) {
-  const auto value = [&](const std::string& name, const std::vector<Expr>& subscripts) {
-    const std::optional<Operand> found = lookup(name, subscripts);
-    return found || !subscripts.empty() ? found : named_constant(name);
+std::optional<Expr> in_integers(const Expr& expr);
+
+Expr as_subscript(const Operand& operand) {
+  require_real(operand);
+  const std::optional<Expr> integral = is_float(operand.expr.type()) ? in_integers(operand.expr) : std::nullopt;
+  return integral ? *integral : as_index(operand);
+}
+
+Operand parse_raw_value(std::string_view text, const Lookup& lookup) {
+  const auto value = [&](const std::string& name, const std::vector<Expr>& subscripts) -> std::optional<Operand> {
+    if (auto found = lookup(name, subscripts)) return within_limits(*found);
+    const bool is_part = name.ends_with(".real") || name.ends_with(".imag");
+    if (const auto number = is_part ? lookup(name.substr(0, name.rfind('.')), subscripts) : std::nullopt) {
+      return call_function(name.substr(name.rfind('.') + 1), {*number});
+    }
+    return subscripts.empty() ? named_constant(name) : std::nullopt;
   };
-  return parse_expr(in_text_form(text), {value, call_function});
+  return within_limits(parse_operand(in_text_form(text), {value, call_function, apply_operator, as_subscript}));
+}
+
+Expr parse_raw(std::string_view text, const Lookup& lookup) {
+  const Operand value = parse_raw_value(text, lookup);
+  require_real(value);
+  return value.expr;
+}
+
+bool is_deeper_than(const Expr& expr, int depth) {
+  if (expr.size() <= depth) return false;
+  return depth == 0 ||
+         std::ranges::any_of(expr.operands(), [&](const Expr& part) { return is_deeper_than(part, depth - 1); });
 }
 
 std::optional<std::int64_t> whole_value(const Expr& expr, double largest) {
@@ -103,7 +135,29 @@ Expr with_cheap_power(const Expr& expr) {
   return expr.operand(1) == Expr::real(0.5, expr.type()) ? fold(Op::Sqrt, {expr.operand(0)}) : expr;
 }
 
-Expr tidy(const Expr& expr) { return transform(simplify(expr), with_cheap_power); }
+bool may_be_reciprocal(const Expr& expr) {
+  if (!expr.is(Op::PowInt)) return false;
+  const LinearForm exponent = LinearForm::of(expr.operand(1));
+  return exponent.constant < 0 ||
+         std::ranges::any_of(exponent.terms, [](const auto& term) { return term.coefficient < 0; });
+}
+
+/// SymPy writes `x / R**n` as `x * R**-n`, which is no integer.
+Expr in_floats(Type type, const Expr& integer) {
+  const bool is_arithmetic = integer.is(Op::Add) || integer.is(Op::Sub) || integer.is(Op::Mul) || integer.is(Op::Neg);
+  if (may_be_reciprocal(integer)) return fold(Op::PowInt, {converted(type, integer.operand(0)), integer.operand(1)});
+  if (!is_arithmetic || !any_part(integer, may_be_reciprocal)) return converted(type, integer);
+  std::vector<Expr> operands;
+  for (const Expr& operand : integer.operands()) operands.push_back(in_floats(type, operand));
+  return fold(integer.op(), operands);
+}
+
+Expr with_reciprocals(const Expr& expr) {
+  const bool widens = expr.is(Op::Cast) && is_float(expr.type()) && expr.operand(0).type() == Type::I64;
+  return widens ? in_floats(expr.type(), expr.operand(0)) : expr;
+}
+
+Expr tidy(const Expr& expr) { return transform(transform(simplify(expr), with_reciprocals), with_cheap_power); }
 
 Expr quotient(const Expr& a, const Expr& b) { return b.as_int() == 1 ? a : fold(Op::FloorDiv, {a, b}); }
 
@@ -175,6 +229,9 @@ std::optional<Fraction> as_fraction(const Expr& expr) {
   if (expr.is(Op::Neg)) return Fraction{-first->numerator, first->denominator};
   if (expr.is(Op::Floor)) return Fraction{first->floor()};
   if (expr.is(Op::Ceil)) return Fraction{first->ceiling()};
+  if (expr.is(Op::PowInt) && first->denominator.as_int() == 1 && expr.operand(1).as_int().value_or(0) >= 0) {
+    return Fraction{fold(Op::PowInt, {first->numerator, simplify(expr.operand(1))})};
+  }
   const auto second = expr.operands().size() == 2 ? as_fraction(expr.operand(1)) : std::nullopt;
   return second ? combined(expr.op(), *first, *second) : std::nullopt;
 }
@@ -182,7 +239,9 @@ std::optional<Fraction> as_fraction(const Expr& expr) {
 /// `N**2` as a product, so that strides compare equal.
 Expr without_power(const Expr& expr) {
   const std::int64_t power = expr.is(Op::PowInt) && expr.type() == Type::I64 ? expr.operand(1).as_int().value_or(0) : 0;
-  if (power < 1 || static_cast<double>(power) > kLargestUnrolledPower) return expr;
+  constexpr int kLargestBase = 8;  // Multiplying sums out is exponential.
+  if (power < 1 || expr.operand(0).size() > kLargestBase || static_cast<double>(power) > kLargestUnrolledPower)
+    return expr;
   Expr product = expr.operand(0);
   for (int i = 1; i < power; ++i) product = product * expr.operand(0);
   return product;
@@ -190,13 +249,35 @@ Expr without_power(const Expr& expr) {
 
 }  // namespace
 
+Operand within_limits(Operand value) {
+  // Far below kMaxExprSize, since the import walks each expression many times, and a file has many.
+  constexpr int kLargest = 50'000;
+  for (const Expr* part : {&value.expr, &value.imaginary}) {
+    if (!*part) continue;
+    if (part->size() > kLargest) refuse("an expression of more than " + std::to_string(kLargest) + " operations");
+    if (is_deeper_than(*part, kMaxExprDepth))
+      refuse("an expression more than " + std::to_string(kMaxExprDepth) + " operations deep");
+  }
+  return value;
+}
+
+Operand parse_value(std::string_view text, const Lookup& lookup) {
+  const Operand raw = parse_raw_value(text, lookup);
+  return {tidy(raw.expr), false, raw.imaginary ? tidy(raw.imaginary) : Expr()};
+}
+
+Operand parse_for(const Expr& target, std::string_view text, const Lookup& lookup) {
+  if (is_complex_element(target)) return as_complex(target.type(), parse_value(text, lookup));
+  return {parse_python(text, lookup, target.type())};
+}
+
 Expr parse_python(std::string_view text, const Lookup& lookup) { return tidy(parse_raw(text, lookup)); }
 
 Expr parse_python(std::string_view text, const Lookup& lookup, Type type) {
   const Expr raw = parse_raw(text, lookup);
   const bool spells_float = text.find('.') != std::string_view::npos || text.find("float") != std::string_view::npos;
   const auto integral = is_integer(type) && !spells_float ? in_integers(raw) : std::nullopt;
-  return converted(type, tidy(integral.value_or(raw)));
+  return tidy(converted(type, integral.value_or(raw)));
 }
 
 Expr parse_index(std::string_view text, const Lookup& lookup) {
@@ -205,7 +286,7 @@ Expr parse_index(std::string_view text, const Lookup& lookup) {
   if (error == std::errc{} && end == text.data() + text.size()) return Expr::integer(value);
   const auto fraction = as_fraction(parse_raw(text, lookup));
   if (!fraction) throw Error("'" + std::string(text) + "' is not an integer");
-  return transform(fraction->floor(), without_power);
+  return within_limits({transform(fraction->floor(), without_power)}).expr;
 }
 
 }  // namespace sdfuse::core::dace

@@ -14,12 +14,19 @@ namespace sdfuse::core::dace {
 /// The value of `name` or `name[subscripts]`, or nothing if the name is unknown.
 using Lookup = std::function<std::optional<Operand>(const std::string& name, const std::vector<Expr>& subscripts)>;
 
-/// In its own type.
+/// Real or complex, in its own type.
+Operand parse_value(std::string_view text, const Lookup& lookup);
+/// As assigned to this element.
+Operand parse_for(const Expr& target, std::string_view text, const Lookup& lookup);
+/// Real, in its own type.
 Expr parse_python(std::string_view text, const Lookup& lookup);
 /// As assigned to a `type`. Where no float takes part, `/` divides integers as DaCe's generated code does.
 Expr parse_python(std::string_view text, const Lookup& lookup, Type type);
 /// An extent, subscript or bound. As in SymPy, `/` is exact; the result is rounded down.
 Expr parse_index(std::string_view text, const Lookup& lookup);
+
+/// Refuses a value that is too large or too deep, as substitution and formulas can make it.
+Operand within_limits(Operand value);
 
 /// The functions that DaCe's frontends emit beyond those of the text form: casts, ufuncs and SymPy's.
 std::optional<Operand> call_function(const std::string& function, const std::vector<Operand>& arguments);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include <set>
 #include <utility>
 
 #include "graph/linear.h"
@@ -13,19 +14,33 @@ namespace {
 
 // Symbols may be defined in terms of each other, also in a circle.
 constexpr int kMostSubstitutions = 32;
+// Each of those may branch.
+constexpr int kMostSteps = 10'000;
 
-/// Bounds the subscripts of each write by the loops around it.
+/// What is assigned to each scalar transient. A value that cannot be known is the scalar itself.
+using Values = std::map<std::string, std::vector<Expr>>;
+
+Values values_in(const Body& program) {
+  Values values;
+  for_each_node(program, [&](const Node& node) {
+    const auto* tasklet = node.as<Tasklet>();
+    for_each_memlet(node, [&](const Expr& memlet, Use use) {
+      if (!writes(use) || !memlet.container()->is_scalar() || memlet.container()->is_argument()) return;
+      values[memlet.name()].push_back(use == Use::Write && tasklet != nullptr ? tasklet->value : memlet);
+    });
+  });
+  return values;
+}
+
+/// Bounds the subscripts of each write by the loops around it, or failing that the extent that the file declares.
 class ExtentFinder {
  public:
-  ExtentFinder(const Context& context, const Body& program) : context_(context) {
+  ExtentFinder(const Context& context, const Body& program, const Body& unpruned)
+      : context_(context), values_(values_in(program)), unpruned_values_(values_in(unpruned)) {
     for_each_node(program, [&](const Node& node) {
-      const auto* tasklet = node.as<Tasklet>();
-      if (tasklet == nullptr) return;
-      const std::string& name = tasklet->target.name();
-      ++writes_left_[name];
-      if (tasklet->target.container()->is_scalar() && !tasklet->target.container()->is_argument()) {
-        values_[name].push_back(tasklet->resolve ? tasklet->target : tasklet->value);
-      }
+      for_each_memlet(node, [&](const Expr& memlet, Use use) {
+        if (writes(use)) ++writes_left_[memlet.name()];
+      });
     });
     visit(program);
   }
@@ -59,8 +74,12 @@ class ExtentFinder {
     std::vector<Expr>& shape = shapes_.try_emplace(container.name, container.rank()).first->second;
     for (std::size_t d = 0; d < shape.size(); ++d) {
       if (context_.is_symbolic(container.shape[d])) continue;
-      Expr extent = bound(tasklet.target.operand(d) + 1, true, 0);
+      // A symbol made of an input changes the interface, so that comes last.
+      Expr extent = largest(tasklet.target.operand(d) + 1, values_, false);
       if (!extent) extent = extent_of_operand(tasklet.value, tasklet.target.operand(d));
+      if (!extent) extent = largest(container.shape[d], unpruned_values_, false);
+      if (!extent) extent = largest(tasklet.target.operand(d) + 1, values_, true);
+      if (!extent) extent = largest(container.shape[d], unpruned_values_, true);
       if (!extent) {
         throw Error(node.origin.location, "an array whose size has no bound in terms of the symbols ('" +
                                               stem_of(container.name) + "') is not supported");
@@ -70,10 +89,15 @@ class ExtentFinder {
     --writes_left_[container.name];
   }
 
+  Expr largest(const Expr& expr, const Values& values, bool takes_inputs) const {
+    search_ = {&values, takes_inputs};
+    return bound(expr, true, 0);
+  }
+
   /// The largest or smallest value, in symbols alone; no expression if none is found.
   Expr bound(const Expr& expr, bool upper, int depth) const {
     if (context_.is_symbolic(expr)) return expr;
-    if (depth > kMostSubstitutions || expr.type() != Type::I64) return {};
+    if (depth > kMostSubstitutions || ++search_.steps > kMostSteps || expr.type() != Type::I64) return {};
     // Innermost first, so that `j - i` with `j < i + 4` cancels.
     for (const Loop* around : std::views::reverse(loops_)) {
       const Loop& loop = *around;
@@ -97,6 +121,10 @@ class ExtentFinder {
 
   Expr bound_atom(const Expr& atom, bool upper, int depth, const Expr& whole) const {
     if (context_.is_symbolic(atom)) return atom;
+    if (const Expr& plain = atom.is(Op::Cast) ? atom.operand(0) : atom;
+        search_.takes_inputs && is_integer_input(plain)) {
+      return Expr::variable(plain.name());
+    }
     if (atom.is(Op::Variable)) return atom == whole ? Expr() : bound(atom, upper, depth);
     if (atom.is(Op::Min) || atom.is(Op::Max)) {
       const Expr a = bound(atom.operand(0), upper, depth);
@@ -109,9 +137,24 @@ class ExtentFinder {
       const Expr dividend = bound(atom.operand(0), upper, depth);
       return dividend ? fold(Op::FloorDiv, {dividend, atom.operand(1)}) : dividend;
     }
-    const auto values = atom.is(Op::Load) ? values_.find(atom.name()) : values_.end();
-    const bool is_assigned_once = values != values_.end() && values->second.size() == 1 && values->second[0] != atom;
-    return is_assigned_once ? bound(values->second[0], upper, depth) : Expr();
+    const bool is_known = atom.is(Op::Load) && search_.values->contains(atom.name());
+    return is_known ? bound_all(search_.values->at(atom.name()), atom, upper, depth) : Expr();
+  }
+
+  /// Over all the values that a scalar is ever given.
+  Expr bound_all(const std::vector<Expr>& values, const Expr& scalar, bool upper, int depth) const {
+    Expr result;
+    for (const Expr& value : values) {
+      const Expr own = mentions(value, scalar.name()) ? Expr() : bound(converted(Type::I64, value), upper, depth);
+      if (!own) return {};
+      result = result ? fold(upper ? Op::Max : Op::Min, {result, own}) : own;
+    }
+    return result;
+  }
+
+  bool is_integer_input(const Expr& expr) const {
+    return expr.is(Op::Load) && is_integer(expr.type()) && expr.container()->is_scalar() &&
+           expr.container()->is_argument() && !writes_left_.contains(expr.name());
   }
 
   /// A loop from 0 that reads along an array cannot be longer than the array, wherever the data say it starts and ends.
@@ -137,23 +180,48 @@ class ExtentFinder {
   }
 
   const Context& context_;
-  std::map<std::string, std::vector<Expr>> values_;
+  Values values_;
+  Values unpruned_values_;
   std::map<std::string, int> writes_left_;
   std::map<std::string, std::vector<Expr>> shapes_;
   std::vector<const Loop*> loops_;
+  struct Search {
+    const Values* values = nullptr;
+    bool takes_inputs = false;
+    int steps = 0;
+  };
+  mutable Search search_;
   int unconditional_loops_ = 0;  ///< The innermost loops, with no branch between them and the current node.
 };
 
 }  // namespace
 
-Body bound_open_extents(const Context& context, const Body& body) {
+Body bound_open_extents(Context& context, const Body& body, const Body& unpruned) {
   if (context.open_sized.empty()) return body;
-  const ExtentFinder finder(context, body);
+  const ExtentFinder finder(context, body, unpruned);
   std::map<std::string, ContainerPtr> replacements;
   for_each_local(body, [&](const ContainerPtr& local) {
     if (context.open_sized.contains(local->name)) replacements[local->name] = finder.bounded(*local);
   });
-  return replace_containers(body, replacements);
+  std::set<std::string> inputs;
+  for (const auto& [name, container] : replacements) {
+    for (const Expr& extent : container->shape) {
+      for_each_part(extent, [&](const Expr& part) {
+        if (part.is(Op::Variable) && context.symbols.insert(part.name()).second) inputs.insert(part.name());
+      });
+    }
+  }
+  const auto is_input = [&](const Expr& part) { return part.is(Op::Load) && inputs.contains(part.name()); };
+  return rewrite_exprs(replace_containers(body, replacements), [&](const Expr& expr) {
+    return transform(expr, [&](const Expr& part) {
+      // A symbol has 64 bits, and the caller's value fits the type that it had.
+      const bool is_widened = part.is(Op::Cast) && part.type() == Type::I64 && part.operand(0).is(Op::Cast) &&
+                              part.operand(0).operand(0).is(Op::Variable) &&
+                              inputs.contains(part.operand(0).operand(0).name());
+      if (is_widened) return part.operand(0).operand(0);
+      return is_input(part) ? converted(part.type(), Expr::variable(part.name())) : part;
+    });
+  });
 }
 
 }  // namespace sdfuse::core::dace

@@ -39,6 +39,12 @@ struct Step {
   static Step loop(Flow body) { return {.kind = Kind::Loop, .body = std::move(body)}; }
 };
 
+/// Where `break` and `continue` jump to. Both are 0 outside all loops.
+struct LoopLabels {
+  int exit = 0;
+  int next = 0;
+};
+
 /// How the parts of a region are converted. They are called in the order of the result.
 struct RegionParts {
   std::function<void(const Block&, Flow&)> block;

@@ -3,24 +3,38 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
+#include <limits>
 #include <utility>
 
 #include "graph/algebra.h"
 #include "graph/traverse.h"
+#include "io/dace/complex.h"
 #include "io/dace/scopes.h"
 
 namespace sdfuse::core::dace {
 namespace {
 
-Expr widened(const Expr& value) { return is_integer(value.type()) ? converted(Type::I64, value) : value; }
+std::optional<Operand> no_names(const std::string& /*name*/, const std::vector<Expr>& /*subscripts*/) {
+  return std::nullopt;
+}
 
-bool is_row_major(const Layout& layout) {
-  const std::vector<Expr> dense = row_major_strides(layout.shape);
-  for (std::size_t d = 0; d < dense.size(); ++d) {
-    if (layout.strides[d] != dense[d] && layout.shape[d].as_int() != 1) return false;
+Operand widened(Operand value) {
+  if (is_integer(value.expr.type())) value.expr = converted(Type::I64, value.expr);
+  return value;
+}
+
+void check_size(const std::vector<Expr>& shape) {
+  std::int64_t count = sizeof(double) * 2;
+  for (const Expr& extent : shape) {
+    if (__builtin_mul_overflow(count, extent.as_int().value_or(1), &count)) throw Error("an array's size overflows");
   }
-  return true;
+}
+
+/// Stands for any element. No name from a file is spelt like its indices.
+Expr some_element(const Window& window) {
+  Indices indices;
+  for (std::size_t d = 0; d < window.layout.shape.size(); ++d) indices.push_back(Expr::variable(fmt::format("#{}", d)));
+  return window.at(indices);
 }
 
 }  // namespace
@@ -28,6 +42,7 @@ bool is_row_major(const Layout& layout) {
 Frame::Frame(Context& context, const Graph& graph) : context_(context), graph_(graph) {
   survey_access_nodes(graph.region, shared_, zeroed_);
   for (const auto& [name, type] : graph.symbols) context_.names.reserve(name);
+  for (const auto& [name, type] : graph.complex_symbols) context_.names.reserve(name);
   for (const auto& [name, data] : graph.data) {
     if (!data.transient) context_.names.reserve(name);
   }
@@ -39,52 +54,6 @@ Frame::Frame(Frame& outer, const Graph& graph, const Assignments& symbol_mapping
   survey_access_nodes(graph.region, shared_, zeroed_);
 }
 
-void Frame::declare_arguments() {
-  // A name in an argument's layout is a symbol, also if the file declares it as a scalar or not at all.
-  const auto as_symbol = [&](const std::string& name, const std::vector<Expr>&) -> std::optional<Operand> {
-    if (graph_.constants.contains(name)) return read(name, {});
-    context_.names.reserve(name);
-    context_.symbols.insert(name);
-    return Operand{initial_values_[name] = Expr::variable(name)};
-  };
-  for (const auto& [name, data] : graph_.data) {
-    if (data.transient) continue;
-    for (const auto* texts : {&data.shape, &data.strides}) {
-      for (const std::string& text : *texts) parse_index(text, as_symbol);
-    }
-  }
-  for (const std::string& name : graph_.argument_order) declare_argument(name);
-  for (const auto& [name, data] : graph_.data) {
-    if (!name.starts_with("__return_")) declare_argument(name);
-  }
-  // By number, in which __return_10 does not come before __return_2.
-  for (std::size_t i = 0; i < graph_.data.size(); ++i) declare_argument(fmt::format("__return_{}", i));
-  for (const auto& [name, data] : graph_.data) declare_argument(name);
-}
-
-void Frame::declare_argument(const std::string& name) {
-  const auto found = graph_.data.find(name);
-  if (found == graph_.data.end() || found->second.transient || windows_.contains(name)) return;
-  const Descriptor& data = descriptor(name);
-  if (context_.symbols.contains(name)) return;
-  const auto at_entry = [&](const std::string& symbol, const std::vector<Expr>& subscripts) {
-    return initial_values_.contains(symbol) ? Operand{initial_values_.at(symbol)} : read(symbol, subscripts);
-  };
-  Layout declared = layout(data);
-  for (std::size_t d = 0; d < data.shape.size(); ++d) declared.shape[d] = parse_index(data.shape[d], at_entry);
-  for (std::size_t d = 0; d < data.strides.size(); ++d) declared.strides[d] = parse_index(data.strides[d], at_entry);
-  Container container{.name = name, .type = data.type, .role = Role::InOut, .location = data.location};
-  if (data.kind != Descriptor::Kind::Scalar) {
-    container.shape = declared.shape;
-    container.may_alias = data.may_alias;
-    if (!is_row_major(declared)) container.strides = declared.strides;
-  }
-  std::vector<std::size_t> dimensions(container.rank());
-  std::iota(dimensions.begin(), dimensions.end(), 0);
-  arguments_.push_back(make_container(std::move(container)));
-  windows_.emplace(name, window_on(arguments_.back(), std::move(declared), std::move(dimensions)));
-}
-
 const Descriptor& Frame::descriptor(const std::string& name) const {
   const auto& table = graph_.data.contains(name) ? graph_.data : graph_.constant_data;
   const auto found = table.find(name);
@@ -93,11 +62,13 @@ const Descriptor& Frame::descriptor(const std::string& name) const {
   return found->second;
 }
 
-Layout Frame::layout(const Descriptor& descriptor) {
+Layout Frame::layout(const Descriptor& descriptor, const Lookup& names) {
+  const auto index = [&](const std::string& text) { return parse_index(text, names); };
   Layout result;
   for (const std::string& text : descriptor.shape) result.shape.push_back(index(text));
   for (const std::string& text : descriptor.strides) result.strides.push_back(index(text));
   for (const std::string& text : descriptor.offsets) result.offsets.push_back(index(text));
+  check_size(result.shape);
   if (result.strides.empty()) result.strides = row_major_strides(result.shape);
   if (result.offsets.empty()) result.offsets.assign(result.shape.size(), Expr::integer(0));
   if (result.strides.size() != result.shape.size() || result.offsets.size() != result.shape.size()) {
@@ -109,7 +80,14 @@ Layout Frame::layout(const Descriptor& descriptor) {
 const Window& Frame::window(const std::string& name) {
   if (const auto found = windows_.find(name); found != windows_.end()) return found->second;
   const Descriptor& data = descriptor(name);
-  if (data.kind == Descriptor::Kind::View) refuse(fmt::format("a use of the view '{}' without its access node", name));
+  if (data.kind == Descriptor::Kind::View) {
+    const auto shown = views_.find(name);
+    if (shown == views_.end() || (!shown->second.storage && !shown->second.record)) {
+      refuse(fmt::format("a use of the view '{}' without its access node", name));
+    }
+    views_in_use_.insert(name);
+    return shown->second;
+  }
   if (graph_.constants.contains(name)) return windows_.emplace(name, declare_constant(name)).first->second;
   if (!data.transient && !(outer_ == nullptr && context_.symbols.contains(name))) {
     throw Error(fmt::format("no edge brings '{}' into the nested graph", name));
@@ -121,18 +99,44 @@ const Window& Frame::window(const std::string& name) {
   return result;
 }
 
-Window Frame::declare_transient(const std::string& name, Body& body) {
-  const Descriptor& data = descriptor(name);
+Window Frame::window_at(const std::string& path) {
+  const auto [root, members] = split_path(path);
+  return graph_.data.contains(path) || !graph_.data.contains(root) ? window(path) : window(root).member(members);
+}
+
+// A view keeps the address that it got in a state. That is known later only if it is always the same.
+void Frame::remember_view(const std::string& name, const Window& window) {
+  const Expr element = window.record ? Expr() : some_element(window);
+  const bool moves = element && std::ranges::any_of(element.operands(), &Expr::has_load);
+  Window& known = views_.try_emplace(name, window).first->second;
+  if (!moves && known.record == window.record && (known.storage ? some_element(known) : Expr()) == element) return;
+  if (views_in_use_.contains(name))
+    refuse(fmt::format("a view ('{}') that a condition reads and that then moves", name));
+  known = {};
+}
+
+Window Frame::transient_window(const std::string& name, const Descriptor& data, Body& body) {
   if (!declaring_.insert(name).second) throw Error(fmt::format("the shape of '{}' depends on itself", name));
   Layout declared = layout(data);
   declaring_.erase(name);
-  Window result = context_.declare(body, name, data.type, std::move(declared), data.location);
+  if (!data.members)
+    return context_.declare(body, name, data.type, data.is_complex, std::move(declared), data.location);
+  return record_window(data, std::move(declared),
+                       [this, name, &body](const std::string& member, const Descriptor& part) {
+                         return transient_window(name + "_" + member, part, body);
+                       });
+}
+
+Window Frame::declare_transient(const std::string& name, Body& body) {
+  const Descriptor& data = descriptor(name);
+  Window result = transient_window(name, data, body);
   if (zeroed_.contains(name)) {
+    if (result.record) refuse("setzero on a structure or on records");
     if (context_.open_sized.contains(result.storage->name)) refuse("setzero on an array of varying size");
     const Section all = whole(result);
-    body.nodes.push_back(context_.nest(data.location, all.extents(), all.storage_order(), [&](const Indices& at) {
-      return context_.write(data.location, all.at(at), Expr::integer(0));
-    }));
+    context_.nest(data.location, all.extents(), all.storage_order(), body, [&](const Indices& at, Body& inner) {
+      context_.store(data.location, all.at(at), {Expr::integer(0)}, "", inner);
+    });
   }
   return result;
 }
@@ -143,7 +147,7 @@ Window Frame::declare_constant(const std::string& name) {
   const std::vector<Expr> extents = all.extents();
   const std::vector<Expr> strides = row_major_strides(extents);
   const std::vector<std::string>& values = graph_.constants.at(name);
-  if (element_count(*result.storage).as_int() != std::ssize(values)) {
+  if ((extents.empty() ? Expr::integer(1) : extents[0] * strides[0]).as_int() != std::ssize(values)) {
     throw Error(fmt::format("the constant '{}' does not fit its shape", name));
   }
   for (std::int64_t position = 0; position < std::ssize(values); ++position) {
@@ -151,16 +155,17 @@ Window Frame::declare_constant(const std::string& name) {
     for (std::size_t d = 0; d < extents.size(); ++d) {
       at.push_back(fold(Op::Mod, {fold(Op::FloorDiv, {Expr::integer(position), strides[d]}), extents[d]}));
     }
-    prologue_.nodes.push_back(context_.write({}, all.at(at), parse_python(values[position], lookup())));
+    context_.store({}, all.at(at), parse_value(values[position], no_names), "", prologue_);
   }
   return result;
 }
 
 Span Frame::span(const Range& range) {
-  if (!range.tile.empty() && range.tile != "1") refuse("a range with a tile size");
+  if (!range.tile.empty() && range.tile != "1") refuse("a tile size other than in the last range of a copy");
   const Expr begin = index(range.begin);
   const Expr step = index(range.step);
   if (step.as_int() == 0) throw Error("a range has the step 0");
+  if (step.as_int() == std::numeric_limits<std::int64_t>::min()) throw Error("a range's step overflows");
   if (range.begin == range.last) return {begin, Expr::integer(1), step};
   const Expr distance = index(range.last) - begin;
   if (const auto constant = step.as_int()) {
@@ -179,9 +184,27 @@ Section Frame::section(const Window& window, const Subset& subset) {
   return result;
 }
 
+Section Frame::tiled_section(const Window& window, const Subset& subset) {
+  if (subset.empty() || subset.back().tile.empty() || subset.back().tile == "1") return section(window, subset);
+  Subset plain = subset;
+  const Expr tile = index(std::exchange(plain.back().tile, ""));
+  if (tile.as_int().value_or(1) < 1) throw Error("a tile size is not positive");
+  Section result = section(window, plain);
+  const Span starts = result.spans.back();
+  result.spans.back() = {Expr::integer(0), starts.count * tile, Expr::integer(1)};
+  result.window.layout.offsets.back() = Expr::integer(0);
+  result.window.element = [window, starts, tile](Indices at) {
+    at.back() = window.layout.offsets.back() + starts.begin + fold(Op::FloorDiv, {at.back(), tile}) * starts.step +
+                fold(Op::Mod, {at.back(), tile});
+    return window.element(at);
+  };
+  if (window.record) refuse("a tiled copy of records");
+  return result;
+}
+
 void Frame::bind_data(const std::string& name, const Section& section) {
   const Descriptor& data = descriptor(name);
-  if (data.type != section.type()) refuse(fmt::format("passing data of another type as '{}'", name));
+  if (!can_show(data, section)) refuse(fmt::format("passing data of another type as '{}'", name));
   windows_.emplace(name, view_of(section, layout(data)));
 }
 
@@ -197,23 +220,39 @@ Lookup Frame::lookup() {
   return [this](const std::string& name, const std::vector<Expr>& subscripts) { return read(name, subscripts); };
 }
 
+bool Frame::is_symbol(const std::string& name) const {
+  if (const auto found = parameters_.find(name); found != parameters_.end() && found->second) return true;
+  if (graph_.data.contains(name) && !graph_.constants.contains(name)) return false;
+  return graph_.symbols.contains(name) || graph_.complex_symbols.contains(name) || graph_.assigned.contains(name) ||
+         graph_.constants.contains(name) || initial_values_.contains(name) ||
+         (outer_ != nullptr && (symbol_mapping_->contains(name) || outer_->is_symbol(name)));
+}
+
 std::optional<Operand> Frame::read(const std::string& name, const std::vector<Expr>& subscripts) {
   if (const auto found = parameters_.find(name); found != parameters_.end() && found->second && subscripts.empty()) {
     return Operand{found->second};
   }
   const auto constant = graph_.constants.find(name);
   if (constant != graph_.constants.end() && constant->second.size() == 1) {
-    const auto nothing = [](const std::string&, const std::vector<Expr>&) { return std::nullopt; };
-    return Operand{widened(parse_python(constant->second[0], nothing, descriptor(name).type))};
+    const Descriptor& data = descriptor(name);
+    const std::string& text = constant->second[0];
+    return data.is_complex ? as_complex(data.type, parse_value(text, no_names))
+                           : widened({parse_python(text, no_names, data.type)});
   }
-  if (constant != graph_.constants.end() || (graph_.data.contains(name) && !initial_values_.contains(name))) {
+  const std::string root = split_path(name).first;
+  const bool is_member = graph_.data.contains(root) && descriptor(root).members;
+  if (constant != graph_.constants.end() || is_member ||
+      (graph_.data.contains(name) && !initial_values_.contains(name))) {
     if (graph_.assigned.contains(name)) refuse(fmt::format("an interstate assignment to the data '{}'", name));
-    return Operand{widened(subscripts.empty() ? whole(window(name)).at({}) : window(name).at(subscripts))};
+    const Window data = window_at(name);
+    return widened(value_at(subscripts.empty() ? whole(data).at({}) : data.at(subscripts)));
   }
-  if (const std::string base = name.substr(0, name.find('.')); graph_.data.contains(base)) descriptor(base);
+  if (const auto type = graph_.complex_symbols.find(name); type != graph_.complex_symbols.end() && subscripts.empty()) {
+    return value_at(complex_symbol(name, type->second));
+  }
   const Expr value = read_symbol(name);
   if (value && !subscripts.empty()) throw Error(fmt::format("the symbol '{}' cannot have subscripts", name));
-  return value ? std::optional(Operand{value}) : std::nullopt;
+  return value ? std::optional(value.is(Op::Load) ? value_at(value) : Operand{value}) : std::nullopt;
 }
 
 Expr Frame::read_symbol(const std::string& name) {
@@ -259,6 +298,21 @@ Expr Frame::initial_value(const std::string& name) {
   return initial_values_[name] = value;
 }
 
+// It is plain data, not one of Context::symbol_scalars: those are written whole, and serve as indices.
+Expr Frame::complex_symbol(const std::string& name, Type type) {
+  if (const auto found = symbol_scalars_.find(name); found != symbol_scalars_.end()) return found->second;
+  if (outer_ == nullptr && !graph_.assigned.contains(name)) {
+    const Descriptor scalar{.kind = Descriptor::Kind::Scalar, .type = type, .is_complex = true};
+    return symbol_scalars_[name] = argument_window(name, scalar).at({});
+  }
+  const Expr scalar = context_.scratch(prologue_, name, type, {}, true).at({});
+  if (outer_ != nullptr && (symbol_mapping_->contains(name) || !graph_.assigned.contains(name))) {
+    const std::string& text = symbol_mapping_->contains(name) ? symbol_mapping_->at(name) : name;
+    context_.store({}, scalar, parse_value(text, outer_->lookup()), "", prologue_);
+  }
+  return symbol_scalars_[name] = scalar;
+}
+
 Expr Frame::declare_symbol_scalar(const std::string& name, Type type) {
   const Expr scalar = context_.scratch(prologue_, name, is_integer(type) ? Type::I64 : type, {}).at({});
   context_.symbol_scalars.insert(scalar.name());
@@ -270,7 +324,7 @@ Expr Frame::condition(const std::string& text) {
 }
 
 std::vector<NodePtr> Frame::assign(const Assignments& assignments, const SourceLocation& location) {
-  std::vector<NodePtr> nodes;
+  Body code;
   for (const auto& [name, text] : assignments) {
     if (graph_.data.contains(name)) refuse(fmt::format("an interstate assignment to the data '{}'", name));
     const auto checked = [&, &target = name](const std::string& other, const std::vector<Expr>& subscripts) {
@@ -279,6 +333,10 @@ std::vector<NodePtr> Frame::assign(const Assignments& assignments, const SourceL
       }
       return read(other, subscripts);
     };
+    if (const auto part = graph_.complex_symbols.find(name); part != graph_.complex_symbols.end()) {
+      context_.store(location, complex_symbol(name, part->second), parse_value(text, checked), "", code);
+      continue;
+    }
     const auto declared = graph_.symbols.find(name);
     const std::optional<Type> type = declared == graph_.symbols.end() ? std::nullopt : declared->second;
     const Expr value =
@@ -290,9 +348,13 @@ std::vector<NodePtr> Frame::assign(const Assignments& assignments, const SourceL
                             : declare_symbol_scalar(name, type.value_or(value.type()));
     if (is_float(value.type()) && !is_float(scalar.type()))
       refuse(fmt::format("a change of type of the symbol '{}'", name));
-    nodes.push_back(context_.write(location, scalar, value));
+    // Symbols have 64 bits, but these values are meant to wrap.
+    const auto shifts = [](const Expr& part) { return part.is(Op::Shl); };
+    const bool wraps = type && is_integer(*type) && (size_of(*type) < size_of(Type::I32) || any_part(value, shifts));
+    code.nodes.push_back(context_.write(location, scalar, wraps ? converted(*type, value) : value));
   }
-  return nodes;
+  append(prologue_, Body{code.locals, {}});
+  return code.nodes;
 }
 
 }  // namespace sdfuse::core::dace

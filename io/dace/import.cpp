@@ -1,10 +1,13 @@
 #include "io/dace/import.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "graph/traverse.h"
 #include "graph/validate.h"
+#include "io/dace/complex.h"
 #include "io/dace/convert.h"
+#include "io/dace/operations.h"
 #include "io/dace/symbols.h"
 
 namespace sdfuse::core {
@@ -63,17 +66,34 @@ Body with_all_placed(Body body, SourceLocation nearest) {
   return body;
 }
 
+// Members are declared as they are met, but the order of the arguments should not depend on the code.
+std::vector<ContainerPtr> in_stable_order(std::vector<ContainerPtr> arguments, const dace::Graph& graph) {
+  const auto members = std::ranges::stable_partition(arguments, [&](const ContainerPtr& argument) {
+    return graph.data.contains(argument->name) || argument->name.find('.') == std::string::npos;
+  });
+  std::ranges::sort(members, {}, &Container::name);
+  return arguments;
+}
+
 Program convert(const dace::Graph& graph) {
   dace::Context context;
   dace::Frame frame(context, graph);
-  Program program{.name = graph.name.empty() ? "sdfg" : graph.name, .body = convert_graph(frame)};
-  program.body = bound_open_extents(context, without_dead_symbols(context, program.body));
+  Body start;
+  Body finish;
+  convert_setup_code(frame, "init_code", graph.init_code, start);
+  convert_setup_code(frame, "exit_code", graph.exit_code, finish);
+  Program program{.name = graph.name.empty() ? "sdfg" : graph.name, .body = convert_graph(frame, start)};
+  append(program.body, finish);
+  program.body = bound_open_extents(context, without_dead_symbols(context, program.body), program.body);
+  program.body = dace::with_split_parts(program.body, context.names);
+  program.foreign = foreign_source_of(context, graph);
 
   Uses uses(program.body);
   program.body = with_all_placed(without_unused_locals(program.body, uses), {});
   for_each_local(program.body, [&](const ContainerPtr& local) { uses.add_layout(*local); });
   std::map<std::string, ContainerPtr> with_roles;
-  for (const ContainerPtr& declared : frame.arguments()) {
+  for (const ContainerPtr& declared : in_stable_order(frame.arguments(), graph)) {
+    if (context.symbols.contains(declared->name)) continue;
     if (!graph.data.contains(declared->name) && !uses.has(declared->name)) continue;
     Container argument = *declared;
     argument.role = uses.role_of(argument.name);

@@ -8,7 +8,7 @@
 namespace sdfuse::core {
 
 /// Converts an SDFG that DaCe saved into a valid program. Throws Error, naming the construct and its place, for
-/// whatever it cannot convert. See docs/dace-import.md.
+/// whatever it cannot convert. See docs/dace.md.
 Program import_dace(const nlohmann::json& document, const std::string& file_name);
 
 }  // namespace sdfuse::core

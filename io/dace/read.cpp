@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "graph/validate.h"
-#include "io/dace/sdfg.h"
+#include "graph/limits.h"
+#include "io/dace/scopes.h"
 #include "io/dace/statements.h"
 
 namespace sdfuse::core::dace {
@@ -51,6 +51,12 @@ std::vector<std::string> texts_of(const Json& list) {
   return texts;
 }
 
+void check_rank(std::size_t rank) {
+  if (rank > kMaxRank) refuse(fmt::format("an array or a range of more than {} dimensions", kMaxRank));
+}
+
+std::string code_in(const Json& block) { return trimmed(plain_text(member(block, "string_data"))); }
+
 Assignments assignments_of(const Json& object) {
   Assignments assignments;
   for (const auto& [name, value] : object.items()) assignments[name] = text_of(value);
@@ -73,6 +79,7 @@ std::optional<Subset> subset_of(const Json& json) {
     subset.push_back({text_of(required(range, "start")), text_of(required(range, "end")),
                       text_of(required(range, "step")), text_of(member(range, "tile"))});
   }
+  check_rank(subset.size());
   return subset;
 }
 
@@ -88,11 +95,6 @@ Memlet memlet_of(const Json& json) {
 }
 
 const Json& edge_data(const Json& edge) { return member(member(member(edge, "attributes"), "data"), "attributes"); }
-
-std::string condition_of(const Json& code) {
-  const std::string text = text_of(code);
-  return text == "1" || text == "True" ? "" : text;
-}
 
 int start_of(const Json& json, const Region& region) {
   std::vector<bool> entered(region.blocks.size());
@@ -136,21 +138,18 @@ class Reader {
   Graph read_graph(const Json& json) {
     Graph graph{.sees_whole_arrays = sees_whole_arrays_};
     Graph* outer = std::exchange(graph_, &graph);
+    if (outer == nullptr) outermost_ = &graph;
     placed([&] { return fmt::format("graph '{}'", graph.name); }, {},
            [&] {
              const Json& attributes = required(json, "attributes");
              graph.name = plain_text(member(attributes, "name"));
              graph.argument_order = texts_of(member(attributes, "arg_names"));
-             for (const auto& [name, type] : member(attributes, "symbols").items()) graph.symbols[name] = type_of(type);
+             for (const auto& [name, type] : member(attributes, "symbols").items()) read_symbol(name, type);
              for (const auto& [name, data] : member(attributes, "_arrays").items()) graph.data[name] = descriptor(data);
              for (const auto& [name, pair] : member(attributes, "constants_prop").items()) read_constant(name, pair);
-             // Global code only declares; these two would run.
-             for (const char* key : {"init_code", "exit_code"}) {
-               for (const Json& code : member(attributes, key)) {
-                 if (!plain_text(member(code, "string_data")).empty()) refuse(key);
-               }
-             }
+             read_cpp(attributes);
              graph.region = region(json);
+             adopt_unbound_views(graph);
            });
     graph_ = outer;
     return graph;
@@ -160,6 +159,51 @@ class Reader {
   static std::optional<Type> type_of(const Json& json) {
     if (json.is_null()) return Type::I32;
     return json.is_string() ? dace_type(json.get<std::string>()) : std::nullopt;
+  }
+
+  void read_symbol(const std::string& name, const Json& type) {
+    if (const auto part = type.is_string() ? complex_part_type(type.get<std::string>()) : std::nullopt) {
+      graph_->complex_symbols[name] = *part;
+    } else {
+      graph_->symbols[name] = type_of(type);
+    }
+  }
+
+  /// DaCe gathers these from all graphs and tasklets, and runs each once.
+  void add_cpp(const std::string& global, const std::string& init, const std::string& exit) {
+    if (!global.empty() && global_code_.insert(global).second) outermost_->global_code.push_back(global);
+    if (!init.empty()) outermost_->init_code += init + '\n';
+    if (!exit.empty()) outermost_->exit_code += exit + '\n';
+  }
+
+  void read_cpp(const Json& attributes) {
+    for (const char* key : {"init_code", "exit_code"}) {
+      for (const auto& [target, code] : member(attributes, key).items()) {
+        if (target != "frame" && !code_in(code).empty()) refuse(fmt::format("{} for the target '{}'", key, target));
+      }
+    }
+    const auto code = [&](const char* key) { return code_in(member(member(attributes, key), "frame")); };
+    const bool only_sets_sizes = graph_ == outermost_ && read_member_symbols(code("init_code"), *graph_);
+    add_cpp(code("global_code"), only_sets_sizes ? "" : code("init_code"), code("exit_code"));
+  }
+
+  std::string control_text(const Json& code) {
+    std::string text = text_of(code);
+    graph_->control_words.merge(words_in(text));
+    return text;
+  }
+
+  std::string condition_of(const Json& code) {
+    const std::string text = control_text(code);
+    return text == "1" || text == "True" ? "" : text;
+  }
+
+  void count_node() {
+    if (++nodes_ > kMaxNodes) refuse(fmt::format("a program of more than {} nodes", kMaxNodes));
+  }
+
+  void enter_level() {
+    if (++depth_ > kMaxNesting) refuse(fmt::format("nesting deeper than {} levels", kMaxNesting));
   }
 
   SourceLocation location(const Json& attributes) {
@@ -175,29 +219,50 @@ class Reader {
     return {file, line.get<int>(), 0};
   }
 
+  static void read_element_type(const Json& dtype, Descriptor& data) {
+    const auto part = dtype.is_string() ? complex_part_type(dtype.get<std::string>()) : std::nullopt;
+    if (const auto type = part ? part : type_of(dtype)) {
+      data.type = *type;
+      data.is_complex = part.has_value();
+    } else {
+      data.unsupported = "the type " + plain_text(dtype.is_object() ? member(dtype, "type") : dtype);
+    }
+  }
+
   Descriptor descriptor(const Json& json) {
     const Json& attributes = member(json, "attributes");
     Descriptor data{.transient = flag(attributes, "transient"), .may_alias = flag(attributes, "may_alias")};
     const std::string kind = plain_text(member(json, "type"));
-    const Json& dtype = member(attributes, "dtype");
+    data.is_structure = kind == "Structure" || kind == "StructureView";
     if (kind == "Scalar") {
       data.kind = Descriptor::Kind::Scalar;
-    } else if (kind == "View" || kind == "ArrayView") {
+    } else if (kind == "View" || kind == "ArrayView" || kind == "StructureView") {
       data.kind = Descriptor::Kind::View;
-    } else if (kind != "Array") {
+    } else if (kind != "Array" && kind != "Structure") {
       data.unsupported = "data of the kind " + kind;
       return data;
     }
-    if (const auto type = type_of(dtype)) {
-      data.type = *type;
-    } else {
-      data.unsupported = "the type " + plain_text(dtype.is_object() ? member(dtype, "type") : dtype);
-    }
     data.shape = texts_of(member(attributes, "shape"));
+    check_rank(data.shape.size());
     if (data.shape.empty()) data.shape = {"1"};
     data.strides = texts_of(member(attributes, "strides"));
     data.offsets = texts_of(member(attributes, "offset"));
     data.location = location(attributes);
+
+    const Json& dtype = member(attributes, "dtype");
+    Members members;
+    if (data.is_structure) {
+      enter_level();
+      for (const Json& pair : member(attributes, "members")) members[plain_text(pair.at(0))] = descriptor(pair.at(1));
+      --depth_;
+    } else if (member(dtype, "type") == "struct") {
+      for (const Json& pair : member(dtype, "data"))
+        read_element_type(pair.at(1), members[plain_text(pair.at(0))] = data);
+    } else {
+      read_element_type(dtype, data);
+      return data;
+    }
+    data.members = std::make_shared<const Members>(std::move(members));
     return data;
   }
 
@@ -218,12 +283,15 @@ class Reader {
   }
 
   Assignments noted(Assignments assignments) {
-    for (const auto& [name, value] : assignments) graph_->assigned.insert(name);
+    for (const auto& [name, value] : assignments) {
+      graph_->assigned.insert(name);
+      graph_->control_words.merge(words_in(value));
+    }
     return assignments;
   }
 
   Region region(const Json& json) {
-    if (++depth_ > kMaxNesting) refuse(fmt::format("nesting deeper than {} levels", kMaxNesting));
+    enter_level();
     Region result;
     for (const Json& node : member(json, "nodes")) {
       Block& block = result.blocks.emplace_back();
@@ -242,6 +310,7 @@ class Reader {
   }
 
   void read_block(const Json& json, Block& block) {
+    count_node();
     const std::string kind = plain_text(required(json, "type"));
     block.label = plain_text(member(json, "label"));
     block.location = location(member(json, "attributes"));
@@ -272,7 +341,8 @@ class Reader {
   Assignments loop_statement(const Json& code) {
     Assignments assignments;
     for (const Statement& statement : parse_statements(text_of(code))) {
-      if (statement.is_branch() || !assignments.emplace(statement.target, statement.full_value()).second) {
+      if (statement.kind != Statement::Kind::Assignment ||
+          !assignments.emplace(statement.target, statement.full_value()).second) {
         refuse("the loop statement '" + text_of(code) + "'");
       }
     }
@@ -305,7 +375,23 @@ class Reader {
     }
   }
 
+  void read_tasklet(const Json& attributes, DataNode& node) {
+    node.kind = DataNode::Kind::Tasklet;
+    const Json& code = required(attributes, "code");
+    node.is_cpp = member(code, "language") == "CPP" && !code_in(code).empty();
+    node.text = node.is_cpp ? code_in(code) : text_of(code);
+    if (!member(attributes, "state_fields").empty()) refuse("a tasklet with state_fields");
+    add_cpp(code_in(member(attributes, "code_global")), code_in(member(attributes, "code_init")),
+            code_in(member(attributes, "code_exit")));
+    for (const char* side : {"in_connectors", "out_connectors"}) {
+      for (const auto& [name, type] : member(attributes, side).items()) {
+        if (member(type, "type") == "pointer") node.pointers.insert(name);
+      }
+    }
+  }
+
   void read_node(const Json& json, DataNode& node) {
+    count_node();
     const std::string kind = plain_text(required(json, "type"));
     const Json& attributes = member(json, "attributes");
     node.location = location(attributes);
@@ -313,8 +399,7 @@ class Reader {
       node.text = plain_text(required(attributes, "data"));
       node.set_zero = flag(attributes, "setzero");
     } else if (kind == "Tasklet") {
-      node.kind = DataNode::Kind::Tasklet;
-      node.text = text_of(required(attributes, "code"));
+      read_tasklet(attributes, node);
     } else if (kind == "MapEntry") {
       node.kind = DataNode::Kind::MapEntry;
       node.parameters = texts_of(required(attributes, "params"));
@@ -338,19 +423,24 @@ class Reader {
     node.kind = DataNode::Kind::Library;
     node.text = class_path;
     for (const auto& [name, value] : attributes.items()) {
-      if (!value.is_null()) node.properties[name] = value.is_primitive() ? plain_text(value) : "<object>";
-    }
-    if (const Json& axes = member(attributes, "axes"); !axes.is_null()) {
-      node.axes.emplace();
-      for (const Json& axis : axes)
-        node.axes->push_back(axis.is_string() ? position_of(axis, kMaxNesting) : axis.get<int>());
+      if (value.is_array() && (name.ends_with("axes") || name == "permutation")) {
+        std::vector<int>& list = node.lists[name];
+        for (const Json& axis : value) list.push_back(axis.is_string() ? position_of(axis, kMaxRank) : axis.get<int>());
+      } else if (!value.is_null()) {
+        node.properties[name] = value.is_primitive() ? plain_text(value) : "<object>";
+      } else if (name == "dim") {
+        node.properties[name] = "None";  // Its default is a number.
+      }
     }
   }
 
   const Json& source_files_;
   bool sees_whole_arrays_;
   std::map<std::string, std::shared_ptr<const std::string>> files_;
+  std::set<std::string> global_code_;
+  Graph* outermost_ = nullptr;
   Graph* graph_ = nullptr;
+  int nodes_ = 0;
   int depth_ = 0;
 };
 

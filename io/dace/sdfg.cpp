@@ -45,6 +45,24 @@ std::string dace_name(Type type) {
   return (is_float(type) ? "float" : is_signed(type) ? "int" : "uint") + std::to_string(8 * size_of(type));
 }
 
+std::optional<Type> complex_part_type(const std::string& name) {
+  if (name == "complex64") return Type::F32;
+  return name == "complex128" || name == "complex" ? std::optional(Type::F64) : std::nullopt;
+}
+
+std::string complex_name(Type part) { return part == Type::F32 ? "complex64" : "complex128"; }
+
+std::pair<std::string, std::string> split_path(const std::string& path) {
+  const auto dot = path.find('.');
+  return {path.substr(0, dot), dot == std::string::npos ? "" : path.substr(dot + 1)};
+}
+
+const Descriptor* find_member(const Descriptor& data, const std::string& path) {
+  if (path.empty()) return &data;
+  const auto [first, rest] = split_path(path);
+  return data.members && data.members->contains(first) ? find_member(data.members->at(first), rest) : nullptr;
+}
+
 std::string resolution_formula(Op op) {
   const std::string spelling(info(op).spelling);
   // C's fmin and fmax may return either zero.

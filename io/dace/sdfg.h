@@ -7,6 +7,8 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "graph/error.h"
@@ -59,13 +61,15 @@ struct DataNode {
   std::vector<int> outputs;  ///< Likewise.
 
   bool set_zero = false;
+  bool is_cpp = false;
+  std::set<std::string> pointers;  ///< The connectors that are declared as such.
   std::vector<std::string> parameters;
   Subset ranges;
   bool sequential = false;
   std::shared_ptr<const Graph> graph;
   Assignments symbol_mapping;
   std::map<std::string, std::string> properties;  ///< A library node's plain attributes.
-  std::optional<std::vector<int>> axes;
+  std::map<std::string, std::vector<int>> lists;  ///< Its lists of axes.
 };
 
 struct State {
@@ -114,10 +118,17 @@ struct Block {
   std::vector<Arm> arms;
 };
 
+struct Descriptor;
+using Members = std::map<std::string, Descriptor>;
+
 struct Descriptor {
   enum class Kind : std::uint8_t { Array, Scalar, View };
   Kind kind = Kind::Array;
-  Type type = Type::I32;
+  Type type = Type::I32;  ///< Of each part, if it is complex.
+  bool is_complex = false;
+  /// Of a structure, or of an array of records, where each member has the array's own layout.
+  std::shared_ptr<const Members> members;
+  bool is_structure = false;
   bool transient = false;
   bool may_alias = false;
   std::vector<std::string> shape;
@@ -136,8 +147,15 @@ struct Graph {
   std::map<std::string, std::optional<Type>> symbols;         ///< No type if it is unsupported.
   std::map<std::string, std::vector<std::string>> constants;  ///< Their elements, in row-major order.
   std::map<std::string, Descriptor> constant_data;
-  std::set<std::string> assigned;  ///< The symbols that transitions and loops assign.
+  std::set<std::string> assigned;               ///< The symbols that transitions and loops assign.
+  std::map<std::string, Type> complex_symbols;  ///< With the type of their parts. They are not among `symbols`.
+  Assignments member_symbols;                   ///< The symbols that start as a member of a structure, with its path.
+  std::set<std::string> control_words;          ///< The names in transitions, conditions and loop heads.
   std::vector<std::string> argument_order;
+  // The C++ of the whole file, which only the outermost graph has.
+  std::vector<std::string> global_code;
+  std::string init_code;
+  std::string exit_code;
   /// From DaCe 2.0.0b1 on, a nested graph addresses the outer array itself rather than the subset on its edge.
   bool sees_whole_arrays = false;
   Region region;
@@ -155,6 +173,18 @@ class PlacedError : public Error {
 /// The type that DaCe calls `name`, such as `float64`.
 std::optional<Type> dace_type(const std::string& name);
 std::string dace_name(Type type);
+/// The same for the parts of a complex type: F32 for `complex64`.
+std::optional<Type> complex_part_type(const std::string& name);
+std::string complex_name(Type part);
+
+/// `a` and `b.c` for `a.b.c`.
+std::pair<std::string, std::string> split_path(const std::string& path);
+/// Null if there is none. An empty path leads to `data` itself.
+const Descriptor* find_member(const Descriptor& data, const std::string& path);
+
+/// DaCe's Fortran frontend sets sizes in C++, as `n = a->b->n;`. If the code is nothing else, this notes them in the
+/// graph's member_symbols and returns true.
+bool read_member_symbols(std::string_view code, Graph& graph);
 
 /// The Python expression in `a` and `b` that combines two values as the conflict resolution `op` does.
 std::string resolution_formula(Op op);

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "graph/algebra.h"
+#include "graph/limits.h"
 #include "graph/traverse.h"
-#include "graph/validate.h"
 #include "io/dace/convert.h"
 #include "io/dace/operations.h"
 #include "io/dace/scopes.h"
@@ -15,6 +15,11 @@ namespace {
 using Kind = DataNode::Kind;
 
 bool carries_data(const DataEdge& edge) { return !edge.memlet.data.empty(); }
+
+/// Whether the memlet is of the access node's data, or of a member of that.
+bool names(const Memlet& memlet, const DataNode& node) {
+  return memlet.data == node.text || memlet.data.starts_with(node.text + ".");
+}
 
 class StateConverter {
  public:
@@ -45,8 +50,13 @@ class StateConverter {
     const DataNode& node = state_.nodes[id];
     switch (node.kind) {
       case Kind::Access:
+        if (frame_.graph().control_words.contains(node.text) && is_view(id))
+          frame_.remember_view(node.text, window_of(id));
+        return convert_copies_into(node, body);
       case Kind::MapExit: return convert_copies_into(node, body);
-      case Kind::Tasklet: return convert_tasklet(frame_, node, location_of(id), ports_of(node), body);
+      case Kind::Tasklet:
+        return node.is_cpp ? convert_cpp(frame_, node, location_of(id), ports_of(node), body)
+                           : convert_python(frame_, node.text, location_of(id), ports_of(node), body);
       case Kind::Library: return convert_library_node(frame_, node, location_of(id), ports_of(node), body);
       case Kind::Nested: return convert_nested(node, body);
       case Kind::MapEntry: return convert_map(id, body);
@@ -96,25 +106,31 @@ class StateConverter {
     if (++view_depth_ > kMaxNesting) throw Error(fmt::format("the view '{}' shows itself", name));
     const DataEdge& edge = defining_edge(id);
     if (!is_between_access_nodes(edge)) throw Error(fmt::format("the view '{}' shows no array", name));
-    const Section shown = end_of(edge, edge.target == id);
+    const Section shown = end_of(edge, edge.target == id, &Frame::section);
     --view_depth_;
-    if (shown.type() != frame_.descriptor(name).type) refuse(fmt::format("a view of another type ('{}')", name));
+    if (!can_show(frame_.descriptor(name), shown)) refuse(fmt::format("a view of another type ('{}')", name));
     return view_of(shown, frame_.layout(frame_.descriptor(name)));
+  }
+
+  Window window_for(const Memlet& memlet, int id) {
+    const std::size_t length = state_.nodes[id].text.size();
+    return window_of(id).member(memlet.data.substr(std::min(length + 1, memlet.data.size())));
   }
 
   /// Whether `subset`, rather than `other_subset`, describes the source of an edge between access nodes.
   bool describes_source(const DataEdge& edge) const {
-    const bool names_source = edge.memlet.data == state_.nodes[path_source(state_, edge)].text;
-    const bool names_target = edge.memlet.data == state_.nodes[path_target(state_, edge)].text;
+    const bool names_source = names(edge.memlet, state_.nodes[path_source(state_, edge)]);
+    const bool names_target = names(edge.memlet, state_.nodes[path_target(state_, edge)]);
     if (!names_source && !names_target)
       throw Error(fmt::format("the memlet of '{}' belongs to neither end", edge.memlet.data));
     return names_source == names_target ? edge.memlet.subset_is_source : names_source;
   }
 
-  Section end_of(const DataEdge& edge, bool source) {
-    const Window window = window_of(source ? path_source(state_, edge) : path_target(state_, edge));
-    if (describes_source(edge) == source) return frame_.section(window, edge.memlet.subset);
-    return edge.memlet.other_subset ? frame_.section(window, *edge.memlet.other_subset) : whole(window);
+  Section end_of(const DataEdge& edge, bool source, Section (Frame::*section)(const Window&, const Subset&)) {
+    const int id = source ? path_source(state_, edge) : path_target(state_, edge);
+    if (describes_source(edge) == source) return (frame_.*section)(window_for(edge.memlet, id), edge.memlet.subset);
+    const Window window = window_of(id);
+    return edge.memlet.other_subset ? (frame_.*section)(window, *edge.memlet.other_subset) : whole(window);
   }
 
   void convert_copies_into(const DataNode& node, Body& body) {
@@ -124,8 +140,8 @@ class StateConverter {
       if (state_.nodes[edge.source].kind == Kind::MapExit || !is_between_access_nodes(edge)) continue;
       const auto defines = [&](int id) { return is_view(id) && &defining_edge(id) == &edge; };
       if (defines(edge.source) || defines(edge.target)) continue;
-      Section source = end_of(edge, true);
-      Section target = end_of(edge, false);
+      Section source = end_of(edge, true, &Frame::tiled_section);
+      Section target = end_of(edge, false, &Frame::tiled_section);
       if (!edge.memlet.other_subset) {
         const bool from_source = describes_source(edge);
         shrink_to(from_source ? target : source, from_source ? source : target);
@@ -142,8 +158,8 @@ class StateConverter {
 
   Section section_at(const DataEdge& edge, int far_end) {
     const DataNode& node = state_.nodes[far_end];
-    if (node.kind != Kind::Access) return frame_.section(frame_.window(edge.memlet.data), edge.memlet.subset);
-    if (node.text == edge.memlet.data) return frame_.section(window_of(far_end), edge.memlet.subset);
+    if (node.kind != Kind::Access) return frame_.section(frame_.window_at(edge.memlet.data), edge.memlet.subset);
+    if (names(edge.memlet, node)) return frame_.section(window_for(edge.memlet, far_end), edge.memlet.subset);
     frame_.descriptor(edge.memlet.data);
     throw Error(fmt::format("the memlet of '{}' leads to '{}'", edge.memlet.data, node.text));
   }
@@ -166,7 +182,7 @@ class StateConverter {
 
   /// What a nested graph's data starts at.
   static Section seen_by(Frame& inner, const Port& port) {
-    if (!inner.graph().sees_whole_arrays) return port.section;
+    if (!inner.graph().sees_whole_arrays || inner.descriptor(port.connector).is_structure) return port.section;
     const Window& outer = port.section.window;
     if (inner.layout(inner.descriptor(port.connector)).shape == outer.layout.shape) return whole(outer);
     // The graph was built for an offset that this DaCe's generated code leaves out.

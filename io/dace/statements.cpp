@@ -1,13 +1,16 @@
 #include "io/dace/statements.h"
 
 #include <algorithm>
-#include <cctype>
+#include <iterator>
 
-#include "graph/validate.h"
+#include "graph/limits.h"
 #include "io/dace/sdfg.h"
 
 namespace sdfuse::core::dace {
 namespace {
+
+using Kind = Statement::Kind;
+using Statements = std::vector<Statement>;
 
 constexpr auto kNowhere = std::string_view::npos;
 
@@ -16,16 +19,11 @@ struct Line {
   std::string text;
 };
 
-std::string trimmed(std::string_view text) {
-  const auto first = text.find_first_not_of(" \t\r");
-  return first == kNowhere ? "" : std::string(text.substr(first, text.find_last_not_of(" \t\r") - first + 1));
-}
-
 int bracket_change(char letter) {
   return static_cast<int>(letter == '(' || letter == '[') - static_cast<int>(letter == ')' || letter == ']');
 }
 
-/// One statement each: without comments, joined inside brackets and split at semicolons.
+/// Without comments, and joined inside brackets.
 std::vector<Line> logical_lines(std::string_view code) {
   std::vector<Line> lines;
   Line line;
@@ -34,11 +32,11 @@ std::vector<Line> logical_lines(std::string_view code) {
     if (i < code.size() && code[i] == '#') i = std::min(code.find('\n', i), code.size());
     const char letter = i < code.size() ? code[i] : '\n';
     open_brackets += bracket_change(letter);
-    if (i == code.size() || (open_brackets <= 0 && (letter == '\n' || letter == ';'))) {
+    if (i == code.size() || (open_brackets <= 0 && letter == '\n')) {
       if (line.text = trimmed(line.text); !line.text.empty()) lines.push_back(line);
-      line = {letter == ';' ? line.indent : 0, ""};
+      line = {};
     } else if (line.text.empty() && (letter == ' ' || letter == '\t')) {
-      if (i == line.indent || code[i - line.indent - 1] == '\n') ++line.indent;
+      ++line.indent;
     } else {
       line.text += letter == '\n' ? ' ' : letter;
     }
@@ -46,86 +44,146 @@ std::vector<Line> logical_lines(std::string_view code) {
   return lines;
 }
 
-bool is_name_letter(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_'; }
+std::string first_word(std::string_view text) { return {text.begin(), std::ranges::find_if_not(text, is_name_letter)}; }
 
-bool starts_with_word(std::string_view text, std::string_view word) {
-  return text.starts_with(word) && (text.size() == word.size() || !is_name_letter(text[word.size()]));
+[[noreturn]] void refuse_statement(const std::string& text) { refuse("the statement '" + text + "'"); }
+
+/// The position of the `=` that assigns, or npos.
+std::size_t assignment_sign(std::string_view text) {
+  const auto sign = find_outside_brackets(text, '=');
+  if (sign == kNowhere || sign == 0 || text.substr(sign).starts_with("==")) return kNowhere;
+  const std::string_view before = text.substr(0, sign);
+  const bool shifts = before.ends_with("<<") || before.ends_with(">>");
+  return shifts || std::string_view("<>!").find(before.back()) == kNowhere ? sign : kNowhere;
 }
 
-Statement assignment(const std::string& text) {
-  std::size_t end = std::ranges::find_if_not(text, is_name_letter) - text.begin();
-  if (end > 0 && end < text.size() && text[end] == '[') {
-    for (int open = bracket_change(text[end++]); open > 0 && end < text.size();) open += bracket_change(text[end++]);
-  }
-  const auto equals = text.find_first_not_of(" +-*/%&|^<>", end);
-  const bool assigns = end > 0 && equals != kNowhere && text[equals] == '=' && text[equals + 1] != '=';
-  const std::string operation = assigns ? trimmed(text.substr(end, equals - end)) : "";
-  if (!assigns || operation == "<" || operation == ">") refuse("the statement '" + text + "'");
-  return {text.substr(0, end), operation, trimmed(text.substr(equals + 1))};
-}
-
-Statement simple_statement(const std::string& text) {
-  const std::size_t end = std::ranges::find_if_not(text, is_name_letter) - text.begin();
-  const std::string rest = trimmed(text.substr(end));
-  if (end == 0 || !rest.starts_with(':') || rest.size() == 1) return assignment(text);
-  const auto equals = rest.find('=');
-  return {.target = text.substr(0, end),
-          .value = equals == kNowhere ? "" : trimmed(rest.substr(equals + 1)),
-          .annotation = trimmed(rest.substr(0, equals).substr(1))};
+bool is_target(const std::string& text) {
+  const auto end = std::ranges::find_if_not(text, [](char letter) { return is_name_letter(letter) || letter == '.'; });
+  return end != text.begin() && (end == text.end() || (*end == '[' && text.ends_with(']')));
 }
 
 class StatementParser {
  public:
-  explicit StatementParser(std::string_view code) : lines_(logical_lines(code)) {}
+  StatementParser(std::string_view code, int& temporaries) : lines_(logical_lines(code)), temporaries_(temporaries) {}
 
-  std::vector<Statement> all() {
-    std::vector<Statement> statements = block(0);
+  Statements all() {
+    Statements statements = block(0);
     if (next_ < lines_.size()) throw Error("'" + lines_[next_].text + "' is wrongly indented");
     return statements;
   }
 
  private:
   bool next_is(std::size_t indent, std::string_view word) const {
-    return next_ < lines_.size() && lines_[next_].indent == indent && starts_with_word(lines_[next_].text, word);
+    return next_ < lines_.size() && lines_[next_].indent == indent && first_word(lines_[next_].text) == word;
   }
 
-  std::vector<Statement> block(int depth) {
-    std::vector<Statement> statements;
+  Statements block(int depth) {
+    Statements statements;
     const std::size_t indent = next_ < lines_.size() ? lines_[next_].indent : 0;
     while (next_ < lines_.size() && lines_[next_].indent == indent) {
-      if (next_is(indent, "if")) {
-        statements.push_back(branch(depth + 1));
-      } else if (const std::string& text = lines_[next_++].text; text != "pass") {
-        statements.push_back(simple_statement(text));
+      if (next_is(indent, "if") || next_is(indent, "while") || next_is(indent, "for")) {
+        statements.push_back(compound(depth + 1));
+      } else {
+        add_line(lines_[next_++].text, statements);
       }
     }
     return statements;
   }
 
-  /// Takes a line that ends in a colon and the block under it.
-  std::vector<Statement> suite(int depth) {
-    const Line& head = lines_[next_++];
-    if (!head.text.ends_with(':') || next_ == lines_.size() || lines_[next_].indent <= head.indent) {
-      refuse("the statement '" + head.text + "'");
+  /// Takes a line with a colon and the statements that follow it. `head` gets what stands between the keyword and it.
+  Statements suite(int depth, std::string& head) {
+    const Line& line = lines_[next_++];
+    const auto colon = find_outside_brackets(line.text, ':');
+    if (colon == kNowhere) refuse_statement(line.text);
+    head = trimmed(line.text.substr(0, colon).substr(first_word(line.text).size()));
+    if (colon + 1 < line.text.size()) {
+      Statements statements;
+      add_line(line.text.substr(colon + 1), statements);
+      return statements;
     }
+    if (next_ == lines_.size() || lines_[next_].indent <= line.indent) refuse_statement(line.text);
     return block(depth);
   }
 
-  Statement branch(int depth) {
-    if (depth > kMaxNesting) refuse("an 'if' nested this deep");
-    const Line& head = lines_[next_];
-    const std::size_t start = head.text.find("if") + 2;
-    Statement statement{.value = head.text.substr(start, head.text.size() - start - 1), .then = suite(depth)};
-    if (next_is(head.indent, "elif")) {
-      statement.otherwise.push_back(branch(depth + 1));
-    } else if (next_is(head.indent, "else")) {
-      statement.otherwise = suite(depth);
+  Statement compound(int depth) {
+    if (depth > kMaxNesting) refuse("nesting deeper than " + std::to_string(kMaxNesting) + " levels");
+    const Line& line = lines_[next_];
+    const std::string keyword = first_word(line.text);
+    Statement statement{.kind = keyword == "for" ? Kind::For : keyword == "while" ? Kind::While : Kind::If};
+    statement.body = suite(depth, statement.value);
+    if (statement.kind == Kind::For) {
+      statement.target = first_word(statement.value);
+      const std::string rest = trimmed(statement.value.substr(statement.target.size()));
+      if (statement.target.empty() || first_word(rest) != "in") refuse_statement(line.text);
+      statement.value = rest.substr(2);
+    } else if (statement.kind == Kind::If && next_is(line.indent, "elif")) {
+      statement.otherwise.push_back(compound(depth + 1));
+    } else if (statement.kind == Kind::If && next_is(line.indent, "else")) {
+      std::string nothing;
+      statement.otherwise = suite(depth, nothing);
     }
     return statement;
   }
 
+  void add_line(std::string_view text, Statements& statements) {
+    for (std::size_t end = 0; end != kNowhere; text.remove_prefix(end + 1)) {
+      end = text.find(';');
+      add_simple(trimmed(text.substr(0, end)), statements);
+    }
+  }
+
+  void add_simple(const std::string& text, Statements& statements) {
+    if (text.empty() || text == "pass") return;
+    if (text == "break" || text == "continue") {
+      return statements.push_back({.kind = text == "break" ? Kind::Break : Kind::Continue});
+    }
+    const auto sign = assignment_sign(text);
+    const std::string left = trimmed(text.substr(0, sign));
+    const std::string value = sign == kNowhere ? "" : trimmed(text.substr(sign + 1));
+    const std::string name = first_word(left);
+    if (const std::string rest = trimmed(left.substr(name.size()));
+        !name.empty() && rest.size() > 1 && rest[0] == ':') {
+      return statements.push_back({.target = name, .value = value, .annotation = trimmed(rest.substr(1))});
+    }
+    const std::string target = left.substr(0, left.find_last_not_of(" +-*/%&|^<>") + 1);
+    if (sign == kNowhere) {
+      if (!add_procedure(text, "", statements)) refuse_statement(text);
+    } else if (target != left) {
+      if (!is_target(target)) refuse_statement(text);
+      statements.push_back({.target = target, .operation = trimmed(left.substr(target.size())), .value = value});
+    } else if (!add_assignment(tuple_items(left), value, statements)) {
+      refuse_statement(text);
+    }
+  }
+
+  bool add_assignment(const std::vector<std::string>& targets, const std::string& value, Statements& statements) {
+    if (targets.empty() || !std::ranges::all_of(targets, is_target)) return false;
+    if (targets.size() == 1) {
+      if (!add_procedure(value, targets[0], statements)) statements.push_back({.target = targets[0], .value = value});
+      return true;
+    }
+    std::vector<std::string> values = tuple_items(value);
+    if (values.size() != targets.size()) return false;
+    for (std::string& item : values) {
+      statements.push_back({.target = fresh_prefix() + "item", .value = item});
+      item = statements.back().target;
+    }
+    for (std::size_t i = 0; i < targets.size(); ++i) statements.push_back({.target = targets[i], .value = values[i]});
+    return true;
+  }
+
+  bool add_procedure(const std::string& text, const std::string& target, Statements& statements) {
+    const std::optional<CallText> call = as_call(text);
+    const std::optional<std::string> code = call ? procedure_code(*call, target, fresh_prefix()) : std::nullopt;
+    if (code) std::ranges::move(StatementParser(*code, temporaries_).all(), std::back_inserter(statements));
+    return code.has_value();
+  }
+
+  std::string fresh_prefix() { return "__sdfuse" + std::to_string(++temporaries_) + "_"; }
+
   std::vector<Line> lines_;
   std::size_t next_ = 0;
+  int& temporaries_;
 };
 
 }  // namespace
@@ -134,6 +192,9 @@ std::string Statement::full_value() const {
   return operation.empty() ? value : target + " " + operation + " (" + value + ")";
 }
 
-std::vector<Statement> parse_statements(std::string_view code) { return StatementParser(code).all(); }
+std::vector<Statement> parse_statements(std::string_view code) {
+  int temporaries = 0;
+  return StatementParser(code, temporaries).all();
+}
 
 }  // namespace sdfuse::core::dace

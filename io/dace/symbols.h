@@ -16,6 +16,8 @@ void append_loop(Context& context, const Origin& origin, While loop, std::vector
 Body without_dead_symbols(const Context& context, const Body& body);
 
 /// Gives each of Context::open_sized a shape in symbols alone that holds all that is written to it.
-Body bound_open_extents(const Context& context, const Body& body);
+/// An integer input that a shape needs becomes one of Context::symbols. `unpruned` is the body before
+/// without_dead_symbols, which still assigns the symbols that only shapes use.
+Body bound_open_extents(Context& context, const Body& body, const Body& unpruned);
 
 }  // namespace sdfuse::core::dace

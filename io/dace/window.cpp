@@ -3,11 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "graph/algebra.h"
 #include "graph/linear.h"
-#include "io/dace/sdfg.h"
+#include "io/dace/expressions.h"
 
 namespace sdfuse::core::dace {
 namespace {
@@ -21,6 +22,19 @@ std::int64_t typical_value(const Expr& stride) {
     return part.is(Op::Variable) || part.is(Op::Load) ? converted(part.type(), Expr::integer(kTypicalSize)) : part;
   });
   return value.as_int().value_or(0);
+}
+
+bool has_power(const Expr& stride) {
+  return any_part(stride, [](const Expr& part) { return part.is(Op::PowInt); });
+}
+
+/// A number that is larger for a dimension with a larger stride.
+std::int64_t stride_rank(const Layout& layout, std::size_t dimension) {
+  if (std::ranges::none_of(layout.strides, has_power)) return typical_value(layout.strides[dimension]);
+  // `R ** (K - i)` has no typical value.
+  const bool is_row_major = is_one(layout.strides.back());
+  if (is_row_major == is_one(layout.strides.front())) refuse("an array with powers in its strides that is not dense");
+  return is_row_major ? -static_cast<std::int64_t>(dimension) : static_cast<std::int64_t>(dimension);
 }
 
 /// `a / b`, if `b` is a single term that divides each term of `a`, or is `a` itself.
@@ -97,8 +111,7 @@ class Matcher {
     match_where([](std::size_t, std::size_t) { return true; });
     if (!result_.inner_rest.empty() || !result_.outer_rest.empty()) result_ = before;
     if (!result_.inner_rest.empty() && result_.outer_rest.empty()) take_unmatched_dimensions();
-    std::ranges::stable_sort(result_.outer_rest, std::greater{},
-                             [&](std::size_t d) { return typical_value(outer_.strides[d]); });
+    std::ranges::stable_sort(result_.outer_rest, std::greater{}, [&](std::size_t d) { return stride_rank(outer_, d); });
     return result_;
   }
 
@@ -131,13 +144,38 @@ class Matcher {
 }  // namespace
 
 Expr Window::at(Indices indices) const {
+  if (record) refuse("a structure or a record in place of a number");
   if (indices.size() != layout.shape.size()) {
     throw Error(fmt::format("{} subscripts are given for {} dimensions", indices.size(), layout.shape.size()));
   }
   for (std::size_t d = 0; d < indices.size(); ++d) {
     if (layout.offsets[d].as_int() != 0) indices[d] = indices[d] + layout.offsets[d];
   }
-  return element(indices);
+  return within_limits({element(indices)}).expr;
+}
+
+Window Window::member(const std::string& path) const {
+  if (path.empty()) return *this;
+  const auto [first, rest] = split_path(path);
+  if (!record || !record->members->contains(first)) throw Error(fmt::format("there is no member '{}'", first));
+  return record->member(first).member(rest);
+}
+
+Type Section::type() const {
+  if (window.record) refuse("a structure or a record in place of a number");
+  return window.storage->type;
+}
+
+Section Section::member(const std::string& path) const {
+  const Window part = window.member(path);
+  return window.record && window.record->is_structure ? whole(part) : Section{part, spans};
+}
+
+std::vector<Expr> Section::counts() const {
+  std::vector<Expr> result;
+  result.reserve(spans.size());
+  for (const Span& span : spans) result.push_back(span.count);
+  return result;
 }
 
 std::vector<std::size_t> Section::axes() const {
@@ -159,7 +197,7 @@ std::vector<std::size_t> Section::storage_order() const {
   std::vector<std::size_t> order(dimensions.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{},
-                           [&](std::size_t axis) { return typical_value(window.layout.strides[dimensions[axis]]); });
+                           [&](std::size_t axis) { return stride_rank(window.layout, dimensions[axis]); });
   return order;
 }
 
@@ -196,14 +234,46 @@ Window window_on(const ContainerPtr& storage, Layout layout, std::vector<std::si
   return {std::move(layout), storage, [storage, dimensions = std::move(dimensions)](const Indices& indices) {
             Indices subscripts;
             for (const std::size_t d : dimensions) subscripts.push_back(indices[d]);
+            if (storage->is_complex) subscripts.push_back(Expr::integer(0));
             return Expr::load(storage, std::move(subscripts));
           }};
 }
 
+Window record_window(const Descriptor& data, Layout layout,
+                     const std::function<Window(const std::string& name, const Descriptor& member)>& declare) {
+  const auto member = [declare, members = data.members,
+                       known = std::make_shared<std::map<std::string, Window>>()](const std::string& name) {
+    if (const auto found = known->find(name); found != known->end()) return found->second;
+    const Descriptor& part = members->at(name);
+    if (!part.unsupported.empty()) refuse(fmt::format("{} (the member '{}')", part.unsupported, name));
+    return known->emplace(name, declare(name, part)).first->second;
+  };
+  return {.layout = std::move(layout),
+          .record = std::make_shared<const Record>(Record{data.members, data.is_structure, member})};
+}
+
+void add_complex_dimension(Container& container) {
+  container.is_complex = true;
+  container.shape.push_back(Expr::integer(2));
+  for (Expr& stride : container.strides) stride = stride * 2;
+  if (!container.strides.empty()) container.strides.push_back(Expr::integer(1));
+}
+
+bool can_show(const Descriptor& data, const Section& section) {
+  if (const auto& record = section.window.record) return data.members && data.is_structure == record->is_structure;
+  return !data.members && data.type == section.type() && data.is_complex == section.is_complex();
+}
+
 Window view_of(const Section& section, Layout layout) {
+  if (const auto& record = section.window.record) {
+    if (record->is_structure) return section.window;
+    const auto member = [section, layout](const std::string& name) { return view_of(section.member(name), layout); };
+    return {.layout = layout, .record = std::make_shared<const Record>(Record{record->members, false, member})};
+  }
   const Correspondence how = Matcher(section, layout).match();
-  const bool runs_backwards =
-      std::ranges::any_of(how.inner_rest, [&](std::size_t k) { return typical_value(layout.strides[k]) < 0; });
+  const bool runs_backwards = std::ranges::any_of(how.inner_rest, [&](std::size_t k) {
+    return !has_power(layout.strides[k]) && typical_value(layout.strides[k]) < 0;
+  });
   if (runs_backwards && how.outer_rest.size() > 1) refuse("a reshaped view with a negative stride");
   auto element = [section, how, strides = layout.strides](const Indices& indices) {
     Indices outer;

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <memory>
+#include <string>
 #include <vector>
 
 #include "graph/container.h"
+#include "io/dace/sdfg.h"
 
 // How DaCe's arrays, views and subsets address the containers that store them.
 namespace sdfuse::core::dace {
@@ -17,15 +20,27 @@ struct Layout {
   std::vector<Expr> offsets;
 };
 
+struct Window;
+
+/// A structure, or an array of records. Either is flattened: each member has storage of its own.
+struct Record {
+  std::shared_ptr<const Members> members;
+  bool is_structure = false;
+  std::function<Window(const std::string& name)> member;
+};
+
 /// What a name of data stands for.
 struct Window {
   Layout layout;
   ContainerPtr storage;
   /// The Load of an element, by indices to which the offsets have been added.
   std::function<Expr(const Indices&)> element;
+  std::shared_ptr<const Record> record;  ///< In place of `storage` and `element`.
 
   /// By DaCe's indices.
   Expr at(Indices indices) const;
+  /// By a path such as `a.b`. An empty one gives this window.
+  Window member(const std::string& path) const;
 };
 
 struct Span {
@@ -39,7 +54,12 @@ struct Section {
   Window window;
   std::vector<Span> spans;
 
-  Type type() const { return window.storage->type; }
+  /// Of each part, if it is complex. Refuses a record.
+  Type type() const;
+  bool is_complex() const { return window.storage && window.storage->is_complex; }
+  Section member(const std::string& path) const;
+  /// The lengths of all dimensions.
+  std::vector<Expr> counts() const;
   std::vector<std::size_t> axes() const;
   /// The lengths of the axes.
   std::vector<Expr> extents() const;
@@ -54,6 +74,13 @@ std::vector<Expr> row_major_strides(const std::vector<Expr>& shape);
 
 /// Shows `storage`, whose dimension i is the window's dimension `dimensions[i]`. The others have length 1.
 Window window_on(const ContainerPtr& storage, Layout layout, std::vector<std::size_t> dimensions);
+/// `declare` makes each member when it is first used.
+Window record_window(const Descriptor& data, Layout layout,
+                     const std::function<Window(const std::string& name, const Descriptor& member)>& declare);
+/// Appends the dimension that holds the two parts.
+void add_complex_dimension(Container& container);
+/// Whether the data can be a view of the section: both have one type, or are records of one kind.
+bool can_show(const Descriptor& data, const Section& section);
 /// Shows the memory from the section's first element on, as a view or an array of a nested graph does.
 Window view_of(const Section& section, Layout layout);
 

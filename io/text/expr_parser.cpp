@@ -216,7 +216,7 @@ class Parser {
 
   Operand value(const std::string& name, const std::vector<Operand>& operands) const {
     std::vector<Expr> subscripts(operands.size());
-    std::ranges::transform(operands, subscripts.begin(), as_index);
+    std::ranges::transform(operands, subscripts.begin(), names_.subscript);
     const std::optional<Operand> result = names_.value(name, subscripts);
     if (!result) throw Error(fmt::format("unknown name '{}'", name));
     return *result;

@@ -23,6 +23,7 @@ struct NameResolver {
   std::function<std::optional<Operand>(const std::string& function, const std::vector<Operand>& arguments)> call;
   /// What the operators mean.
   Operand (*apply)(Op op, std::vector<Operand> operands) = promoted;
+  Expr (*subscript)(const Operand& operand) = as_index;
 };
 
 /// A function of the text form, such as `exp`, `min` (of two or more) or the cast `f32`; nothing if there is none.

@@ -49,7 +49,30 @@ TEST(DaceTasklets, CastsMayNameTheTypesOfC) {
 TEST(DaceTasklets, AnAnnotationGivesAVariableItsType) {
   EXPECT_EQ(result_of("0\nout: dace.float64\nt: dace.float64\nt = n\nt = t + x\nout = t", 0.5, 2), 2.5);
   EXPECT_EQ(result_of("0\nt: dace.int32 = x\nout = t", 2.75), 2);
-  EXPECT_THAT([] { value_of("0\nt: dace.complex64 = x"); }, FailsWith("the type 'dace.complex64' of the variable 't'"));
+  EXPECT_THAT([] { value_of("0\nt: dace.float16 = x"); }, FailsWith("the type 'dace.float16' of the variable 't'"));
+}
+
+TEST(DaceTasklets, LoopsBreakAndContinue) {
+  const std::string code = "0\nfor i in range(n, 0, -2):\n  if i == 7: continue\n  if i < 2: break\n  out += i * x";
+  EXPECT_EQ(result_of(code, 0.5, 9), 8.5);
+  EXPECT_EQ(result_of("0\nwhile x > 1: x /= 2; out += 1", 9), 4);
+}
+
+TEST(DaceTasklets, PowersOfTwoCoverTheWholeRange) {
+  EXPECT_EQ(result_of("ldexp(x, n)", 0x1p-1074, 2097), 0x1p1023);
+  EXPECT_EQ(result_of("ldexp(x, n)", 0x1.8p1023, -2097), 0x1p-1073);
+  EXPECT_EQ(result_of("0\nnp_frexp(x, m, e)\nout = e + m", 0x1.8p-1070), -1069 + 0.75);
+  EXPECT_EQ(result_of("0\nnp_frexp(x, m, e)\nout = e", 0x1.fffffffffffffp99), 100);
+}
+
+TEST(DaceTasklets, FortransBitFunctionsAndRemainder) {
+  EXPECT_EQ(result_of("bitwise_extract(n, 29, 3) + bitwise_test(n, 31)", 0, -1), 8);
+  EXPECT_EQ(result_of("bitwise_set(bitwise_clear(bitwise_shift(n, 1), 2), 0)", 0, 7), 11);
+  EXPECT_EQ(result_of("CMod(n, 4) * 10 + PyMod(n, 4)", 0, -7), -29);
+}
+
+TEST(DaceTasklets, ANegativePowerOfAnIntegerIsAFraction) {
+  EXPECT_EQ(result_of("x * 2 ** (-int64(n) - 1)", 3, 1), 0.75);
 }
 
 TEST(DaceTasklets, SmallWholePowersAreProducts) {

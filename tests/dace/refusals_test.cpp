@@ -23,8 +23,9 @@ std::string with_node(const std::string& type, const std::string& attributes) {
 
 TEST(DaceRefusals, NameTheFileGraphStateNodeAndSourceLine) {
   const std::string place = R"("debuginfo": {"start_line": 12, "filename": "model.py"}, "code": )";
-  expect_refused_block(with_node("Tasklet", place + code("y = x;", "CPP")),
-                       "g.sdfg: graph 'g', state 's', node 0 (model.py:12): code in the language CPP is not supported");
+  expect_refused_block(
+      with_node("Tasklet", place + code("y <= x;", "MLIR")),
+      "g.sdfg: graph 'g', state 's', node 0 (model.py:12): code in the language MLIR is not supported");
   expect_refused_block(with_node("Tasklet", place + code("y = callback(1)")),
                        "g.sdfg: graph 'g', state 's', node 0 (model.py:12): the function 'callback' is not supported");
 }
@@ -32,21 +33,27 @@ TEST(DaceRefusals, NameTheFileGraphStateNodeAndSourceLine) {
 TEST(DaceRefusals, KindsOfNodeBlockAndData) {
   expect_refused_block(with_node("ConsumeEntry", ""), "a node of the kind ConsumeEntry");
   expect_refused_block(typed("UnstructuredControlFlow", ""), "a block of the kind UnstructuredControlFlow");
-  expect_refused_block(library_call("linalg.Cholesky", "", {}, {}), "the library node dace.libraries.linalg.Cholesky");
-  for (const std::string kind : {"Stream", "Structure", "ArrayReference", "ContainerArray"}) {
+  for (const std::string kind : {"Stream", "ArrayReference", "ContainerArray"}) {
     expect_refused(sdfg({data(kind, "s", "float64", "1")}, {}), "data of the kind " + kind + " ('s')");
   }
-  for (const std::string type : {"complex128", "float16"})
-    expect_refused(sdfg({data("Array", "z", type, "1")}, {}), "the type " + type + " ('z')");
-  expect_refused(sdfg({}, {}, {}, R"("init_code": {"frame": )" + code("start();", "CPP") + "}"), "init_code");
-  expect_refused(sdfg(kArrays, {running("y = z")}, {}, R"("symbols": {"N": "int32", "z": "complex64"})"),
+  expect_refused(sdfg({data("Array", "z", "float16", "1")}, {}), "the type float16 ('z')");
+  expect_refused(sdfg(kArrays, {running("y = z")}, {}, R"("symbols": {"N": "int32", "z": "float16"})"),
                  "the type of the symbol 'z'");
 }
 
 TEST(DaceRefusals, TaskletCode) {
-  expect_refused_block(running("for i in range(3):\n  y = x"), "the statement 'for i in range(3):'");
+  expect_refused_block(running("for i in (1, 2):\n  y = x"), "a loop over '(1, 2)'");
+  expect_refused_block(running("for i in range(0, 9, N):\n  y = x"), "whose step is 0 or no constant");
+  expect_refused_block(running("for i, j in z:\n  y = x"), "the statement 'for i, j in z:'");
+  expect_refused_block(running("y, t = x"), "the statement 'y, t = x'");
+  expect_refused_block(running("break"), "outside all loops");
+  expect_refused_block(running("y = nextafter(x, 1)"), "the function 'nextafter'");
+  expect_refused_block(running("y = bitwise_shift(N, M)"), "the function 'bitwise_shift'");
+  expect_refused_block(running("y = x * 1j"), "a complex number stands where a real one is needed");
+  expect_refused_block(running("y = 1j < 2"), "'<' of complex numbers");
+  expect_refused_block(running("y = real(asin(1j))"), "'asin' of complex numbers");
   expect_refused_block(running("print(x)"), "the statement 'print(x)'");
-  expect_refused_block(running("if x: y = 1"), "the statement 'if x: y = 1'");
+  expect_refused_block(running("with x: y = 1"), "the statement 'with x: y = 1'");
   expect_refused_block(running("y = x\n  y = 1"), "'y = 1' is wrongly indented");
   expect_refused_block(running("y = scipy.exp(x)"), "the function 'scipy.exp'");
   expect_refused_block(running("y = nobody"), "unknown name 'nobody'");
@@ -63,11 +70,12 @@ TEST(DaceRefusals, TaskletCode) {
 
 TEST(DaceRefusals, Memlets) {
   const auto writing = [](const std::string& memlet) { return compute("y = 1", {}, {{"y", memlet}}); };
-  expect_refused_block(writing("a[0..N - 1..4..2]"), "a range with a tile size");
+  expect_refused_block(writing("a[0..N - 1..4..2]"), "a tile size other than in the last range of a copy");
   expect_refused_block(writing("a[0..N - 1..0]"), "the step 0");
   expect_refused_block(writing("a[sqrt(N)]"), "'sqrt(N)' is not an integer");
   expect_refused_block(writing("a[0; 0]"), "a memlet has 2 dimensions but its data has 1");
-  expect_refused_block(writing("a[0..N - 1]"), "0 subscripts are given for 1 dimensions");
+  expect_refused_block(compute("y = x", {{"x", "a[0..N - 1]"}}, {{"y", "b[0]"}}),
+                       "0 subscripts are given for 1 dimensions");
   expect_refused_block(writing("nothing[0]"), "there is no data named 'nothing'");
   expect_refused_block(copy_state("a[0..2]", "b", other_subset("0..3")), "the two ends of a copy differ in size");
   State state;
@@ -103,12 +111,33 @@ TEST(DaceRefusals, NestedGraphs) {
 
 TEST(DaceRefusals, LibraryNodeForms) {
   const Table vectors = {{"_a", "a[0..N - 1]"}, {"_b", "a[0..N - 1]"}};
-  expect_refused_block(library_call("MatMul", R"("beta": "1")", vectors, {{"_c", "b[0]"}}),
-                       "a MatMul with alpha or beta");
+  const Table matrix = {{"_inp", "m[0..N - 1; 0..N - 1]"}};
+  const auto refuses = [](const std::string& node, const std::string& more, const Table& inputs,
+                          const std::string& output, const std::string& message) {
+    expect_refused_block(library_call(node, more, inputs, {{"_out", output}}), message);
+  };
+  refuses("Einsum", R"("einsum_str": "...i,i")", vectors, "b[0]", "the Einsum '...i,i' of 2 operands");
+  refuses("Einsum", R"("einsum_str": "i,i->j")", vectors, "b[0..N - 1]", "an axis that no operand has");
+  refuses("Einsum", R"("einsum_str": "ij,j")", vectors, "b[0..N - 1]", "an operand with 1 axes stands for 'ij'");
+  refuses("MatMul", "", {{"_a", "a[0..2]"}, {"_b", "a[0..3]"}}, "b[0]", "the operands differ in size");
+  refuses("Gemv", R"("n": "3")", {}, "b[0]", "a Gemv with its own sizes");
+  refuses("Axpy", R"("n": "3")", {}, "b[0]", "an Axpy with its own length");
+  refuses("FFT", "", matrix, "b[0]", "a Fourier transform in more than one dimension");
+  refuses("Inv", "", {{"_ain", "a[0..N - 1]"}}, "b[0]", "the matrix is not square");
+  refuses("CShift", R"("dim": 2)", matrix, "b[0]", "the result has no such dimension");
+  refuses("Broadcast", R"("dim": null)", matrix, "b[0..N - 1]", "more dimensions than the result");
+  refuses("TensorTranspose", R"("axes": [1])", matrix, "b[0]", "no permutation");
+  refuses("TensorTranspose", R"("axes": [0], "beta": 1)", matrix, "b[0]", "a TensorTranspose with beta");
+  refuses("TensorDot", R"("left_axes": [1], "right_axes": [0])", {{"_left_tensor", "a[0]"}, {"_right_tensor", "a[0]"}},
+          "b[0]", "there is no axis 1");
+  State both;
+  both.wire(both.library("MatMul", R"("beta": 1)"), vectors, {{"_c", "b[0]"}}, wcr("lambda x, y: x + y"));
+  expect_refused_block(both.json(), "both beta and conflict resolution");
   expect_refused_block(library_call("MatMul", "", vectors, {{"_c", "b[0..N - 1]"}}),
                        "a product of operands with 1 and 1 axes");
   expect_refused_block(library_call("MatMul", "", {}, {{"_c", "b[0]"}}), "is missing");
-  expect_refused_block(library_call("Dot", R"("n": "3")", {}, {{"_result", "b[0]"}}), "a Dot with its own length");
+  expect_refused_block(library_call("Dot", R"("n": "3")", {{"_x", "a[0..N - 1]"}}, {{"_result", "b[0]"}}),
+                       "a Dot with its own length");
   expect_refused_block(library_call("Reduce", "", {{"", "a[0..N - 1]"}}, {{"", "b[0]"}}),
                        "the reduction has no operator");
   expect_refused_block(library_call("Reduce", "", {{"", "a[0..N - 1]"}}, {{"", "b[0..1]"}}),
@@ -137,7 +166,7 @@ TEST(DaceRefusals, ControlFlow) {
 }
 
 TEST(DaceRefusals, SizesThatCannotBeKnown) {
-  const Texts arrays = {data("Scalar", "k", "int32", "1"), array("t", "k", kTransient), array("r", "r[0]", kTransient)};
+  const Texts arrays = {data("Array", "k", "int32", "1"), array("t", "k", kTransient), array("r", "r[0]", kTransient)};
   expect_refused(sdfg(arrays, {mapped("i", "0..k - 1", "y = 1", {}, {{"y", "t[i]"}})}),
                  "no bound in terms of the symbols ('t')");
   expect_refused(sdfg(arrays, {compute("y = 1", {}, {{"y", "r[0]"}})}), "the shape of 'r' depends on itself");
@@ -145,6 +174,34 @@ TEST(DaceRefusals, SizesThatCannotBeKnown) {
   const int tasklet = state.tasklet("y = 1");
   state.edge(tasklet, "y", state.access("t", R"("setzero": true)"), "", "t[0]");
   expect_refused(sdfg(arrays, {state.json()}), "setzero on an array of varying size");
+}
+
+TEST(DaceRefusals, PastTheLimits) {
+  const auto repeated = [](const std::string& text, int count) {
+    std::string all;
+    for (int i = 0; i < count; ++i) all += text;
+    return all;
+  };
+  // Each call repeats its argument.
+  expect_refused_block(running("y = " + repeated("sign(", 60) + "x" + repeated(")", 60)), "more than 50000 operations");
+  expect_refused_block(running("y = real(" + repeated("1j / (1j * x + ", 60) + "x" + repeated(")", 61)),
+                       "more than 50000 operations");
+  expect_refused_block(running("y = " + repeated("deg2rad(-", 300) + "x" + repeated(")", 300) + repeated(" + x", 600)),
+                       "operations deep");
+  std::string ifs;
+  for (int i = 0; i < 300; ++i) ifs += std::string(static_cast<std::size_t>(i), ' ') + "if x:\n";
+  expect_refused_block(running(ifs), "nesting deeper than 256 levels");
+  expect_refused(sdfg({array("z", repeated("2; ", 64) + "2")}, {}), "more than 64 dimensions");
+  expect_refused(sdfg({array("z", "4000000000; 4000000000")}, {}), "an array's size overflows");
+  expect_refused_block(mapped("i", "0..9..-9223372036854775808", "y = 1", {}, {{"y", "a[i]"}}), "step overflows");
+  // Each level doubles the size of the expression for N.
+  std::string graph = sdfg({array("a", "1")}, {compute("y = N", {}, {{"y", "a[0]"}})});
+  for (int level = 0; level < 40; ++level) {
+    State state;
+    state.wire(state.nested(graph, {{"N", "Max(N, M) // Min(N, M)"}}), {}, {{"a", "a[0]"}});
+    graph = sdfg({array("a", "1")}, {state.json()});
+  }
+  expect_refused(graph, "more than 50000 operations");
 }
 
 TEST(DaceRefusals, DamagedFiles) {

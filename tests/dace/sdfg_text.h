@@ -83,6 +83,8 @@ inline std::string view(const std::string& name, const std::string& shape, const
 }
 
 inline std::string name_in(const std::string& memlet) { return memlet.substr(0, memlet.find('[')); }
+/// For the access node of `a.b[0]`.
+inline std::string root_in(const std::string& memlet) { return memlet.substr(0, memlet.find_first_of(".[")); }
 
 class State {
  public:
@@ -118,9 +120,9 @@ class State {
 
   /// Joins each connector of the node to an access node of its own.
   State& wire(int id, const Table& inputs, const Table& outputs, const std::string& more_on_outputs = "") {
-    for (const auto& [connector, memlet] : inputs) edge(access(name_in(memlet)), "", id, connector, memlet);
+    for (const auto& [connector, memlet] : inputs) edge(access(root_in(memlet)), "", id, connector, memlet);
     for (const auto& [connector, memlet] : outputs)
-      edge(id, connector, access(name_in(memlet)), "", memlet, more_on_outputs);
+      edge(id, connector, access(root_in(memlet)), "", memlet, more_on_outputs);
     return *this;
   }
 

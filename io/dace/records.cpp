@@ -1,0 +1,61 @@
+#include <fmt/core.h>
+
+#include "io/dace/complex.h"
+#include "io/dace/operations.h"
+#include "io/dace/python_text.h"
+
+namespace sdfuse::core::dace {
+namespace {
+
+/// One field of the record that `text` evaluates to: an argument of `type(field=...)`, or else what the text gives
+/// when each record in it stands for that field, as in `x if x.key < y.key else y`.
+Operand field_of(const std::string& text, const std::string& field, const Lookup& lookup, const Expr& target) {
+  if (const std::optional<CallText> call = as_call(text)) {
+    for (const std::string& argument : call->arguments) {
+      const auto sign = argument.find('=');
+      if (sign != std::string::npos && trimmed(argument.substr(0, sign)) == field) {
+        return parse_for(target, argument.substr(sign + 1), lookup);
+      }
+    }
+    refuse(fmt::format("a record that leaves out the field '{}'", field));
+  }
+  return parse_for(target, text, [&](const std::string& name, const std::vector<Expr>& subscripts) {
+    const std::optional<Operand> member =
+        name.find('.') == std::string::npos ? lookup(name + "." + field, subscripts) : std::nullopt;
+    return member ? member : lookup(name, subscripts);
+  });
+}
+
+/// All fields are computed before any is stored, since each may read the others.
+std::map<std::string, Expr> computed_fields(Context& context, const SourceLocation& location, const Section& target,
+                                            const std::string& text, const Lookup& lookup, Body& body) {
+  std::map<std::string, Expr> fields;
+  for (const auto& [name, descriptor] : *target.window.record->members) {
+    const Expr field = fields[name] = context.scratch_like(target.member(name), body, name, {}).at({});
+    context.store(location, field, field_of(text, name, lookup, field), "", body);
+  }
+  return fields;
+}
+
+}  // namespace
+
+void assign_record(Context& context, const SourceLocation& location, const Port& output, const Indices& subscripts,
+                   const std::string& text, const Lookup& lookup, Body& body) {
+  const Section& target = output.section;
+  std::map<std::string, Expr> fields = computed_fields(context, location, target, text, lookup, body);
+  if (!output.resolution.empty()) {
+    const Lambda lambda = parse_lambda(output.resolution);
+    const auto parameter = [&](const std::string& path, const std::vector<Expr>&) -> std::optional<Operand> {
+      const auto [record, field] = split_path(path);
+      if (!fields.contains(field) || (record != lambda.old_name && record != lambda.new_name)) return std::nullopt;
+      return value_at(record == lambda.old_name ? target.member(field).at(subscripts) : fields.at(field));
+    };
+    fields = computed_fields(context, location, target, lambda.body, parameter, body);
+    context.require_order();
+  }
+  for (const auto& [name, field] : fields) {
+    context.store(location, target.member(name).at(subscripts), value_at(field), "", body);
+  }
+}
+
+}  // namespace sdfuse::core::dace
