@@ -122,8 +122,11 @@ void Program::save(const std::filesystem::path& file) const {
 Program optimize(const Program& program, const Options& options) {
   const std::string& file = Internals::file(program);
   return at_boundary(file, [&] {
-    return Internals::wrap(
-        core::optimize(Internals::graph(program), to_core(options, Internals::graph(program))).program, file);
+    const core::Options settings = to_core(options, Internals::graph(program));
+    // The pipeline would still renumber indices, and a mere conversion must give back what it was given.
+    const bool only_converts =
+        !options.optimize && options.fp != FpMode::Exact && options.defines.empty() && options.assumptions.empty();
+    return only_converts ? program : Internals::wrap(core::optimize(Internals::graph(program), settings).program, file);
   });
 }
 
