@@ -39,6 +39,7 @@ std::size_t word_length(std::string_view text) {
 
 /// `3i64` is `i64(3)`, and `2j` is `complex(0, 2)`.
 std::string plain_number(std::string_view number) {
+  if (number == "1e309") return "inf";  // How Python prints that literal.
   if (number.ends_with('j')) return "complex(0, " + std::string(number.substr(0, number.size() - 1)) + ")";
   const auto suffix = number.find_first_of("iuf");
   if (number.starts_with("0x") || suffix == std::string_view::npos) return std::string(number);

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "graph/limits.h"
-#include "io/dace/scopes.h"
+#include "io/dace/repair.h"
 #include "io/dace/statements.h"
 
 namespace sdfuse::core::dace {
@@ -149,7 +149,7 @@ class Reader {
              for (const auto& [name, pair] : member(attributes, "constants_prop").items()) read_constant(name, pair);
              read_cpp(attributes);
              graph.region = region(json);
-             adopt_unbound_views(graph);
+             repair(graph);
            });
     graph_ = outer;
     return graph;

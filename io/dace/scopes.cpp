@@ -35,28 +35,6 @@ std::vector<int> topological_order(const State& state) {
 
 bool is_map_boundary(const DataNode& node) { return node.kind == Kind::MapEntry || node.kind == Kind::MapExit; }
 
-void for_each_state(Region& region, const std::function<void(State&)>& visit) {
-  for (Block& block : region.blocks) {
-    visit(block.state);
-    for_each_state(block.region, visit);
-    for (Arm& arm : block.arms) for_each_state(arm.region, visit);
-  }
-}
-
-/// DaCe joins the states that write and read a view without an edge between the two nodes.
-void order_accesses(State& state, const std::set<std::string>& names) {
-  std::map<std::string, int> last_write;
-  for (int id = 0; id < std::ssize(state.nodes); ++id) {
-    const DataNode& node = state.nodes[id];
-    if (node.kind != Kind::Access || !names.contains(node.text)) continue;
-    if (!node.inputs.empty()) {
-      last_write[node.text] = id;
-    } else if (last_write.contains(node.text)) {
-      state.add_edge({.source = last_write.at(node.text), .target = id});
-    }
-  }
-}
-
 }  // namespace
 
 Scopes scopes_of(const State& state) {
@@ -122,33 +100,6 @@ void survey_access_nodes(const Region& region, std::set<std::string>& outside_ma
       throw PlacedError("state '" + block.label + "'", block.location, error.what());
     }
   }
-}
-
-void adopt_unbound_views(Graph& graph) {
-  std::set<std::string> bound;
-  std::set<std::string> unbound;
-  for_each_state(graph.region, [&](const State& state) {
-    for (const DataNode& node : state.nodes) {
-      const auto data = node.kind == Kind::Access ? graph.data.find(node.text) : graph.data.end();
-      if (data == graph.data.end() || data->second.kind != Descriptor::Kind::View) continue;
-      const auto has_mark = [&](int e) { return state.edges[e].source_connector == "views"; };
-      const auto is_marked = [&](int e) { return state.edges[e].target_connector == "views"; };
-      const auto is_computed = [&](int e) { return state.nodes[state.edges[e].source].kind == Kind::MapExit; };
-      // Older files bind a view by any edge to an access node.
-      const auto is_passed_on = [&](int e) {
-        const Kind next = state.nodes[state.edges[e].target].kind;
-        return next == Kind::Access || next == Kind::MapExit;
-      };
-      if (std::ranges::any_of(node.outputs, has_mark) || std::ranges::any_of(node.inputs, is_marked)) {
-        bound.insert(node.text);
-      } else if (std::ranges::any_of(node.inputs, is_computed) && std::ranges::none_of(node.outputs, is_passed_on)) {
-        unbound.insert(node.text);
-      }
-    }
-  });
-  std::erase_if(unbound, [&](const std::string& name) { return bound.contains(name); });
-  for (const std::string& name : unbound) graph.data.at(name).kind = Descriptor::Kind::Array;
-  for_each_state(graph.region, [&](State& state) { order_accesses(state, unbound); });
 }
 
 }  // namespace sdfuse::core::dace

@@ -26,8 +26,4 @@ int path_target(const State& state, const DataEdge& edge);
 /// Collects the data that the region uses outside all maps, and the data that is marked `setzero`.
 void survey_access_nodes(const Region& region, std::set<std::string>& outside_maps, std::set<std::string>& zeroed);
 
-/// DaCe's frontend marks the result of `np.flip(view)` as a view too, though nothing binds it. This makes arrays of
-/// such.
-void adopt_unbound_views(Graph& graph);
-
 }  // namespace sdfuse::core::dace

@@ -88,10 +88,11 @@ class StateConverter {
     const DataNode& node = state_.nodes[view];
     std::vector<const DataEdge*> candidates;
     for (const auto* edges : {&node.inputs, &node.outputs}) {
+      const auto data_edges = std::ranges::count_if(*edges, [&](int edge) { return carries_data(state_.edges[edge]); });
       for (const int position : *edges) {
         const DataEdge& edge = state_.edges[position];
         if ((edge.target == view ? edge.target_connector : edge.source_connector) == "views") return edge;
-        if (edges->size() == 1 && is_between_access_nodes(edge)) candidates.push_back(&edge);
+        if (data_edges == 1 && is_between_access_nodes(edge)) candidates.push_back(&edge);
       }
     }
     if (candidates.size() == 2)

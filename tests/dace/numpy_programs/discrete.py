@@ -86,7 +86,16 @@ def small_integers(a: i8[N], b: u8[N], c: i16[N], d: u16[N], e: u32[N]):
     b *= 101
     a *= 57
     d <<= 14
-    return a + b, b + b, np.abs(a) // (c + 1), np.mod(a, c + 2), ~b ^ (b >> 2), d * d + e, -c, np.sum(b.astype(np.int64))
+    return (
+        a + b,
+        b + b,
+        np.abs(a) // (c + 1),
+        np.mod(a, c + 2),
+        ~b ^ (b >> 2),
+        d * d + e,
+        -c,
+        np.sum(b.astype(np.int64)),
+    )
 
 
 def insertion_sort(a: f64[N], wanted: f64):
@@ -140,7 +149,12 @@ def masks(a: f64[M, N], b: f64[M, N]):
     extreme = np.logical_or(a < 0.2, b > 0.9)
     b[extreme] += 2.0
     a[b > 2.0] *= -1.0
-    return np.minimum(np.maximum(a, -0.1), 0.5), np.logical_or.reduce(a < 0, axis=0), np.logical_and.reduce(b > 0.1, axis=1), np.where(a > b, a, 1)
+    return (
+        np.minimum(np.maximum(a, -0.1), 0.5),
+        np.logical_or.reduce(a < 0, axis=0),
+        np.logical_and.reduce(b > 0.1, axis=1),
+        np.where(a > b, a, 1),
+    )
 
 
 def gathers(a: f64[N, M], index: i32[K], x: f64[N]):

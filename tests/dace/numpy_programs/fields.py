@@ -1,5 +1,8 @@
 """Convolutions, particles, array manipulation and ufuncs."""
 
+# An explicit tasklet names its connectors with << and >>.
+# ruff: noqa: F821, F841
+
 import dace
 import numpy as np
 from common import K, M, N, f32, f64, i32, i64
@@ -89,7 +92,14 @@ def generated(a: f64[N]):
 
 
 def statistics(a: f64[M, N]):
-    return np.min(a, axis=1), np.sum(a, axis=0), np.multiply.reduce(a), np.add.accumulate(a, axis=1), a.max(), np.mean(a, axis=1)
+    return (
+        np.min(a, axis=1),
+        np.sum(a, axis=0),
+        np.multiply.reduce(a),
+        np.add.accumulate(a, axis=1),
+        a.max(),
+        np.mean(a, axis=1),
+    )
 
 
 def rounding_ufuncs(a: f64[N], b: f64[N]):

@@ -1,6 +1,6 @@
 """Saves each program's graph with the installed DaCe, and with --results what NumPy computes on random inputs.
 
-    python save.py [--results] [--raw] [--out FOLDER] [NAME...]
+python save.py [--results] [--form FORM] [--out FOLDER] [NAME...]
 """
 
 import argparse
@@ -11,6 +11,7 @@ import types
 import zlib
 from pathlib import Path
 
+import composed
 import dace
 import discrete
 import fields
@@ -18,12 +19,13 @@ import numpy as np
 import solvers
 import waves
 from common import SIZES
+from dace.transformation.auto.auto_optimize import auto_optimize
 
 HERE = Path(__file__).resolve().parent
 
 
 def programs():
-    for module in (solvers, waves, discrete, fields):
+    for module in (solvers, waves, discrete, fields, composed):
         for name, function in inspect.getmembers(module, inspect.isfunction):
             if not name.endswith("_reference"):
                 yield name, function, getattr(module, name + "_reference", function)
@@ -65,9 +67,12 @@ class Ranges:
 
 
 def in_numpy(function):
-    scope = {name: value.f if hasattr(value, "to_sdfg") else value for name, value in function.__globals__.items()}
-    stand_in = types.SimpleNamespace(map=Ranges(), uint32=np.uint32, define_local_scalar=lambda dtype: dtype())
-    return types.FunctionType(function.__code__, scope | SIZES | {"dace": stand_in})
+    stand_in = types.SimpleNamespace(map=Ranges(), int64=int, uint32=np.uint32, define_local_scalar=lambda kind: kind())
+    scope = function.__globals__ | SIZES | {"dace": stand_in}
+    for name, value in scope.items():
+        if isinstance(value, dace.frontend.python.parser.DaceProgram):
+            scope[name] = types.FunctionType(value.f.__code__, scope)
+    return types.FunctionType(function.__code__, scope)
 
 
 def elements(value):
@@ -87,22 +92,32 @@ def results(name, function, reference):
     return {"sizes": SIZES, "inputs": inputs, "outputs": {key: elements(value) for key, value in arguments.items()}}
 
 
+def graph_of(function, form):
+    graph = dace.program(function).to_sdfg(simplify=form != "raw")
+    if form == "optimized":
+        graph.expand_library_nodes()
+        auto_optimize(graph, dace.DeviceType.CPU)
+    if form == "gpu":
+        graph.apply_gpu_transformations()
+    return graph
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--results", action="store_true")
-    parser.add_argument("--raw", action="store_true", help="do not simplify the graphs")
+    parser.add_argument("--form", choices=("raw", "optimized", "gpu"), help="instead of the simplified graph")
     parser.add_argument("--out", type=Path, default=HERE / "saved")
     options = parser.parse_args()
     options.out.mkdir(exist_ok=True)
-    form = f"dace{dace.__version__[0]}" + ("-raw" if options.raw else "")
+    form = f"dace{dace.__version__[0]}" + (f"-{options.form}" if options.form else "")
     for name, function, reference in programs():
         if options.names and name not in options.names:
             continue
         if options.results:
             write(options.out / f"{name}.json.gz", results(name, function, reference))
         try:
-            graph = dace.program(function).to_sdfg(simplify=not options.raw)
+            graph = graph_of(function, options.form)
         except Exception as error:  # Each version's frontend lacks something.
             print(f"{name}: DaCe {dace.__version__} cannot parse it: {type(error).__name__}: {error}"[:300], flush=True)
             continue
