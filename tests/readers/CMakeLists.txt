@@ -15,9 +15,8 @@ if(NOT SDFUSE_LINK_FUZZERS)
 endif()
 
 # Of the layers above graph/, only the readers and writers: the rest would take most of the build's time.
-file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/io/*.cpp ${PROJECT_SOURCE_DIR}/io/dace/*.cpp
-     ${PROJECT_SOURCE_DIR}/io/json/*.cpp ${PROJECT_SOURCE_DIR}/io/npy/*.cpp ${PROJECT_SOURCE_DIR}/io/text/*.cpp
-     ${PROJECT_SOURCE_DIR}/codegen/cuda/launch/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/io/*.cpp ${PROJECT_SOURCE_DIR}/codegen/cuda/launch/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/io/(viz|dace/export)/")
 add_library(sdfuse_readers STATIC ${sources})
 target_link_libraries(sdfuse_readers PUBLIC sdfuse_graph nlohmann_json::nlohmann_json ZLIB::ZLIB)
 target_compile_options(sdfuse_graph PUBLIC -fsanitize=fuzzer-no-link)
