@@ -104,7 +104,7 @@ def measure(cases: Cases, row: Row, rounds: int) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, prog="bench/run algorithms")
     parser.add_argument("--log2-size", type=int, default=25, choices=range(10, 31), metavar="N", help="default: 25")
     parser.add_argument("--rounds", type=int, default=21, choices=range(2, 1000), metavar="N", help="default: 21")
     options = parser.parse_args()

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Show how the time and memory of `sdfuse opt` grow with the graph, on generated programs of 100 to 10,000 maps.
 
 Each figure is the least of several runs of the whole process: its CPU time, and its peak resident memory. It needs
@@ -76,7 +75,7 @@ def measure(command: list[str | Path]) -> tuple[float, float]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, prog="bench/run scaling")
     parser.add_argument("shapes", nargs="*", metavar="SHAPE", default=list(SHAPES), help=", ".join(SHAPES))
     parser.add_argument("--sdfuse", type=Path, default=Path(__file__).resolve().parent.parent / "build/bin/sdfuse")
     parser.add_argument("--target", default="cpu")
