@@ -59,7 +59,7 @@ def measure(name: str, options: argparse.Namespace) -> report.Row:
     row = report.Row(name, case.group, limit.least_bytes(name, trial.values, trial.expected, case.bench))
 
     hints = [] if options.no_hints else [f"--size={symbol}={value}" for symbol, value in case.bench.items()]
-    calls = {"stream": limit.streaming_loop(graph.parent)}
+    calls = limit.streaming_loops(graph.parent)
     for mode in ["precise", *(mode for mode in ("exact", "fast") if mode in options.against)]:
         program = SdfuseProgram(options.sdfuse, graph, ["--fp", mode, *hints], graph.parent / mode)
         calls[mode] = trial.checked(program.bind(trial.values, case.bench), f"sdfuse --fp {mode}")
@@ -74,7 +74,8 @@ def measure(name: str, options: argparse.Namespace) -> report.Row:
             calls[peer] = call
 
     row.seconds = alternate(calls, trial.reset, options.rounds)
-    row.seconds["limit"] = [seconds * row.least_bytes / limit.STREAM_BYTES for seconds in row.seconds["stream"]]
+    share = row.least_bytes / limit.LOOP_BYTES["stream"]
+    row.seconds["limit"] = [seconds * share for seconds in row.seconds["stream"]]
     return row
 
 

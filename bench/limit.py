@@ -5,20 +5,33 @@ step, or after a reduction over all of it whose result the program needs first. 
 """
 
 import ctypes
+import functools
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from contestants import Call, Sizes, Values, aligned, run
 
 STREAM_LENGTH = 1 << 24
-STREAM_BYTES = 3 * 8 * STREAM_LENGTH
+LOOP_BYTES = {"stream": 24 * STREAM_LENGTH, "copy": 16 * STREAM_LENGTH, "scan": 16 * STREAM_LENGTH}
 
-# In place, so that it moves no bytes but those it counts: a store to a line that was not read would fetch that line.
+# `stream` sets the limit. It works in place, so that it moves no bytes but those it counts: `copy` also fetches each
+# line that it overwrites. That and `scan`, which only reads, show what other mixes of traffic can reach.
 STREAM_SOURCE = """
 void stream(double* restrict a, const double* restrict b, long length) {
 #pragma omp parallel for simd schedule(static)
   for (long i = 0; i < length; ++i) a[i] += 0.5 * b[i];
+}
+
+void copy(double* restrict a, const double* restrict b, long length) {
+#pragma omp parallel for simd schedule(static)
+  for (long i = 0; i < length; ++i) a[i] = 0.5 * b[i];
+}
+
+unsigned long scan(const unsigned long* a, const unsigned long* b, long length) {
+  unsigned long bits = 0;
+#pragma omp parallel for simd schedule(static) reduction(^ : bits)
+  for (long i = 0; i < length; ++i) bits ^= a[i] + b[i];
+  return bits;
 }
 """
 
@@ -56,11 +69,11 @@ def least_bytes(name: str, values: Values, expected: Values, sizes: Sizes) -> in
     return total * int(expected["sweeps"][0] if name == "until_converged" else sizes.get("T", 1))
 
 
-def streaming_loop(folder: Path) -> Call:
-    """A call that moves STREAM_BYTES."""
+def streaming_loops(folder: Path) -> dict[str, Call]:
+    """Calls that move LOOP_BYTES."""
     source, library = folder / "stream.c", folder / "stream.so"
     source.write_text(STREAM_SOURCE)
     run("gcc", "-O3", "-march=native", "-fopenmp", "-shared", "-fPIC", source, "-o", library)
-    stream = ctypes.CDLL(str(library)).stream
-    arrays: list[Any] = [aligned(np.ones(STREAM_LENGTH)) for _ in range(2)]
-    return lambda: stream(*(array.ctypes.data_as(ctypes.c_void_p) for array in arrays), ctypes.c_long(STREAM_LENGTH))
+    loops = ctypes.CDLL(str(library))
+    pointers = [aligned(np.ones(STREAM_LENGTH)).ctypes.data_as(ctypes.c_void_p) for _ in range(2)]
+    return {name: functools.partial(loops[name], *pointers, ctypes.c_long(STREAM_LENGTH)) for name in LOOP_BYTES}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from contestants import speedup
-from limit import STREAM_BYTES
+from limit import LOOP_BYTES
 
 PEERS = ("DaCe", "NumPy", "Numba", "JAX")
 MODES = ("exact", "fast")
@@ -74,8 +74,9 @@ class Table:
         for row in self.rows:
             if row.note:
                 print(f"† {row.name}: {row.note}, so this is DaCe's simplified graph")
-        stream = statistics.median(seconds for row in self.rows for seconds in row.seconds["stream"])
-        print(f"streaming loop: {STREAM_BYTES / stream / 1e9:.1f} GB/s")
+        for loop, count in LOOP_BYTES.items():
+            rates = [count / statistics.median(row.seconds[loop]) / 1e9 for row in self.rows]
+            print(f"{loop} loop: median {statistics.median(rates):.0f} GB/s, from {min(rates):.0f} to {max(rates):.0f}")
         for column in self.columns:
             if ratios := {row.name: row.ratio(column) for row in self.rows if column in row.seconds}:
                 describe(column, ratios)

@@ -34,6 +34,8 @@ struct Options {
   /// Conditions on the program's symbols, to add to its own assumptions.
   std::vector<Expr> assumptions;
   std::set<Rule> disabled;
+  /// The size of the CPU's last cache. Data beyond it is prefetched and streamed, and smaller blocks follow from it.
+  std::int64_t cache_bytes = 32 << 20;
   /// Threads per CUDA block along x, y and z, instead of the shape that occupancy suggests.
   std::optional<std::array<int, 3>> block_shape;
   /// Lets Program::foreign reach a compiler.

@@ -42,6 +42,17 @@ bool is_index_operation(Op op) {
   return op == Op::Neg || (op >= Op::Add && op <= Op::Mod) || op == Op::Min || op == Op::Max;
 }
 
+// `i64(x) // 7` on a 32-bit `x`, in the type of `x`: no vector unit divides 64 bits, and a GPU takes long to.
+Expr narrow_division(const Expr& expr) {
+  if ((!expr.is(Op::FloorDiv) && !expr.is(Op::Mod)) || expr.type() != Type::I64 || !expr.operand(0).is(Op::Cast))
+    return {};
+  const Expr& dividend = expr.operand(0).operand(0);
+  const std::int64_t divisor = expr.operand(1).as_int().value_or(0);
+  if (!is_integer(dividend.type()) || size_of(dividend.type()) > 4 || divisor <= 0 || !fits_int(divisor)) return {};
+  const Type type = dividend.type() == Type::U32 ? Type::U32 : Type::I32;
+  return Expr::make(expr.op(), {converted(type, dividend), Expr::integer(divisor, type)});
+}
+
 // Horner's form for dense arrays, which keeps the source's subscripts recognisable.
 Expr flat_offset(const Expr& load) {
   const Container& container = *load.container();
@@ -154,6 +165,7 @@ ExprPrinter::Text ExprPrinter::print(const Expr& expr, Context context) {
     default: break;
   }
   if (is_comparison(expr.op())) return print_comparison(expr);
+  if (const Expr narrow = narrow_division(expr)) return print_cast(Expr::cast(expr.type(), narrow));
   const bool hides_data = (expr.is(Op::FloorDiv) || expr.is(Op::Mod)) && expr.has_load();
   if (context == Context::Index &&
       (expr.type() != Type::I64 || !is_index_operation(expr.op()) || hides_data || has_large_constant(expr))) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "codegen/cpu/kernel_printer.h"
+#include "codegen/cpu/support.h"
 #include "codegen/entry.h"
 #include "graph/traverse.h"
 #include "passes/schedule/cpu/kernels.h"
@@ -16,13 +17,14 @@ namespace {
 /// Prints the entry's body: control flow, scalar statements, and calls of kernels and libraries.
 class HostPrinter : public StatementPrinter {
  public:
-  HostPrinter(const Program& program, Identifiers& names, ExprPrinter& exprs, Writer& out, CpuKernelPrinter& kernels)
-      : StatementPrinter(program.body, names, exprs, out), program_(program), kernels_(kernels) {}
+  HostPrinter(const Program& program, const Options& options, Identifiers& names, ExprPrinter& exprs, Writer& out,
+              CpuKernelPrinter& kernels)
+      : StatementPrinter(program.body, names, exprs, out), program_(program), options_(options), kernels_(kernels) {}
 
   void print_node(const Node& node) override {
     if (!is_kernel(node)) return StatementPrinter::print_node(node);
     if (is_parallel(node)) print_parallel_directive(node);
-    out().line(kernels_.print_function(node));
+    out().line(kernels_.print_function(node, plan_traffic(node, program_, options_)));
   }
 
   int library_calls() const { return library_calls_; }
@@ -69,55 +71,11 @@ class HostPrinter : public StatementPrinter {
   }
 
   const Program& program_;
+  const Options& options_;
   CpuKernelPrinter& kernels_;
   int library_calls_ = 0;
   bool asks_about_threads_ = false;
 };
-
-constexpr std::string_view kMatMul = R"(template <typename T>
-struct sdf_matrix {
-  T* data;
-  int64_t row_stride, column_stride;
-};
-
-// The leading dimension with which BLAS can take a row-major matrix, or 0.
-static inline int sdf_leading(int64_t rows, int64_t columns, int64_t row_stride, int64_t column_stride) {
-  const int64_t leading = rows == 1 ? columns : row_stride;
-  const bool fits = rows <= INT32_MAX && leading <= INT32_MAX;
-  return fits && leading >= columns && (columns == 1 || column_stride == 1) ? int(leading) : 0;
-}
-
-// c = a @ b, through BLAS wherever the strides allow.
-template <typename T, typename Gemm>
-static void sdf_matmul(Gemm gemm, int64_t m, int64_t n, int64_t k, sdf_matrix<const T> a, sdf_matrix<const T> b,
-                       sdf_matrix<T> c) {
-  if (m <= 0 || n <= 0) return;
-  const int ldc = sdf_leading(m, n, c.row_stride, c.column_stride);
-  if (ldc == 0 && sdf_leading(n, m, c.column_stride, c.row_stride) != 0) {
-    return sdf_matmul<T>(gemm, n, m, k, {b.data, b.column_stride, b.row_stride}, {a.data, a.column_stride, a.row_stride},
-                         {c.data, c.column_stride, c.row_stride});
-  }
-  const int a_plain = sdf_leading(m, k, a.row_stride, a.column_stride);
-  const int b_plain = sdf_leading(k, n, b.row_stride, b.column_stride);
-  const int lda = a_plain != 0 ? a_plain : sdf_leading(k, m, a.column_stride, a.row_stride);
-  const int ldb = b_plain != 0 ? b_plain : sdf_leading(n, k, b.column_stride, b.row_stride);
-  if (k > 0 && lda != 0 && ldb != 0 && ldc != 0) {
-    return gemm(CblasRowMajor, a_plain != 0 ? CblasNoTrans : CblasTrans, b_plain != 0 ? CblasNoTrans : CblasTrans,
-                int(m), int(n), int(k), T(1), a.data, lda, b.data, ldb, T(0), c.data, ldc);
-  }
-#pragma omp parallel for
-  for (int64_t i = 0; i < m; ++i) {
-    for (int64_t j = 0; j < n; ++j) {
-      T sum = 0;
-      for (int64_t p = 0; p < k; ++p) {
-        sum += a.data[i * a.row_stride + p * a.column_stride] * b.data[p * b.row_stride + j * b.column_stride];
-      }
-      c.data[i * c.row_stride + j * c.column_stride] = sum;
-    }
-  }
-}
-
-)";
 
 // glibc has had vector forms of these since 2.22, and of the other math functions since 2.35.
 bool has_early_vector_form(Op op) {
@@ -153,7 +111,7 @@ void print_compiler_settings(Writer& out) {
   out.comment("GCC would otherwise put back the branches that were taken out of vector loops,");
   out.comment("and turn short copies into calls of memcpy, whose speed depends on their addresses.");
   out.append(R"(#ifndef __clang__
-#pragma GCC optimize("no-thread-jumps", "no-tree-sink", "no-tree-loop-distribute-patterns")
+#pragma GCC optimize("no-thread-jumps", "no-tree-sink", "no-tree-pre", "no-tree-loop-distribute-patterns")
 #endif
 )");
   out.blank();
@@ -176,7 +134,7 @@ GeneratedCode generate_cpu(const Program& scheduled, const Options& options) {
   Writer kernels;
   Writer functions;
   CpuKernelPrinter kernel_printer(scheduled.body, names, exprs, kernels);
-  HostPrinter host(scheduled, names, exprs, functions, kernel_printer);
+  HostPrinter host(scheduled, options, names, exprs, functions, kernel_printer);
   entry.print_workspace_size(functions, exprs);
   entry.open_run(functions, exprs);
   host.print_body(scheduled.body);
@@ -200,8 +158,10 @@ GeneratedCode generate_cpu(const Program& scheduled, const Options& options) {
   source.append("#include <stddef.h>\n#include <stdint.h>\n\n");
   print_compiler_settings(source);
   declare_math(source, exprs.math_functions(), options.fp);
-  if (uses_blas) source.append(kMatMul);
+  if (uses_blas) source.append(kMatMulSupport);
   entry.print_prelude(source, exprs);
+  if (kernel_printer.prefetches()) source.append(kPrefetchSupport);
+  if (kernel_printer.streams()) source.append(kStreamSupport);
   source.append(kernels.text());
   source.blank();
   source.append(functions.text());

@@ -18,7 +18,8 @@ bool is_flag_in_array(const Expr& expr) {
 
 }  // namespace
 
-std::string CpuKernelPrinter::print_function(const Node& kernel) {
+std::string CpuKernelPrinter::print_function(const Node& kernel, KernelTraffic traffic) {
+  traffic_ = std::move(traffic);
   const Captures captures = captures_of(kernel);
   std::vector<std::string> parameters;
   std::vector<std::string> arguments;
@@ -36,6 +37,10 @@ std::string CpuKernelPrinter::print_function(const Node& kernel) {
     arguments.push_back(slot_name(slot));
     parameters.push_back("char* __restrict__ " + arguments.back());
   }
+  if (!traffic_.loops.empty()) {
+    arguments.push_back(exprs().value(traffic_.applies));
+    parameters.emplace_back("bool sdf_exceeds_cache");
+  }
 
   const std::string name = fmt::format("sdf_kernel{}", printed_.size() + 1);
   out().blank();
@@ -47,6 +52,8 @@ std::string CpuKernelPrinter::print_function(const Node& kernel) {
   });
   print_node(kernel);
   exprs().set_override({});
+  if (!streamed_targets_.empty()) out().line("if (sdf_exceeds_cache) sdf_fence();");
+  streamed_targets_.clear();
   out().close();
   printed_.push_back({name, &kernel, out().text().substr(start)});
   return fmt::format("{}({});", name, joined(arguments));
@@ -70,6 +77,9 @@ std::string CpuKernelPrinter::as_byte(const Expr& flag, bool is_written) {
 }
 
 void CpuKernelPrinter::print_tasklet(const Tasklet& tasklet) {
+  if (const auto streamed = streamed_targets_.find(&tasklet); streamed != streamed_targets_.end()) {
+    return out().line(fmt::format("{} = {};", streamed->second, exprs().value(tasklet.value)));
+  }
   if (!is_flag_in_array(tasklet.target)) return StatementPrinter::print_tasklet(tasklet);
   const Expr value = tasklet.resolve ? Expr::make(*tasklet.resolve, {tasklet.target, tasklet.value}) : tasklet.value;
   const std::string target = as_byte(tasklet.target, true);
@@ -79,11 +89,64 @@ void CpuKernelPrinter::print_tasklet(const Tasklet& tasklet) {
 void CpuKernelPrinter::print_loop(const Loop& loop) {
   if (loop.mapping.level == Mapping::Level::Grid) return print_grid(loop);
   if (is_prefix_sum(loop)) return print_prefix_sum(loop);
+  const auto traffic = traffic_.loops.find(&loop);
+  if (traffic != traffic_.loops.end() && traffic->second.part > 0) return print_in_parts(loop, traffic->second);
   const std::string header = loop_header(loop, evaluate_end(loop));
   if (loop.mapping.level == Mapping::Level::Block) out().directive("#pragma omp simd");
   out().open(header);
+  if (traffic != traffic_.loops.end()) print_prefetches(traffic->second.prefetches, loop.step);
   print_body(loop.body);
   out().close();
+}
+
+// Data that fits the caches takes the whole loop as one part, and is stored directly.
+void CpuKernelPrinter::print_in_parts(const Loop& loop, const LoopTraffic& traffic) {
+  const std::string end = evaluate_end(loop);
+  const std::string index = names()[loop.index];
+  const std::string first = names().fresh(index + "_part");
+  const std::string stop = names().fresh(index + "_stop");
+  const ExprPrinter::Override plain = exprs().current_override();
+  exprs().set_override([&](const Expr& expr) {
+    return expr.is(Op::Variable) && expr.name() == loop.index ? std::optional(first) : plain(expr);
+  });
+
+  out().open(fmt::format("for (int64_t {0} = {1}, {2} = 0; {0} < {3}; {0} = {2})", first, exprs().index(loop.begin),
+                         stop, end));
+  const std::string to_line =
+      traffic.streamed.empty() ? "" : fmt::format(" - sdf_into_line({})", exprs().address(traffic.streamed[0]->target));
+  out().line(fmt::format("{} = sdf_exceeds_cache ? {}<int64_t>({} + {}{}, {}) : {};", stop,
+                         exprs().helpers().use(Helper::Min), first, traffic.part, to_line, end, end));
+  print_prefetches(traffic.prefetches, traffic.part);
+  std::vector<std::string> flushes;
+  for (const Tasklet* store : traffic.streamed) {
+    const std::string_view type = c_type(store->target.type());
+    const std::string buffer = names().fresh(names()[store->target.name()] + "_buffer");
+    const std::string part = names().fresh(names()[store->target.name()] + "_part");
+    const std::string address = exprs().address(store->target);
+    out().line(fmt::format("alignas({}) {} {}[{}];", kCacheLine, type, buffer, traffic.part));
+    out().line(fmt::format("{}* const {} = sdf_exceeds_cache ? {} : {};", type, part, buffer, address));
+    streamed_targets_[store] = fmt::format("{}[{} - {}]", part, index, first);
+    flushes.push_back(fmt::format("if (sdf_exceeds_cache) sdf_stream({}, {}, {} - {});", address, buffer, stop, first));
+    streams_ = true;
+  }
+  exprs().set_override(plain);
+
+  out().directive("#pragma omp simd");
+  out().open(fmt::format("for (int64_t {0} = {1}; {0} < {2}; ++{0})", index, first, stop));
+  print_body(loop.body);
+  out().close();
+  for (const std::string& flush : flushes) out().line(flush);
+  out().close();
+}
+
+void CpuKernelPrinter::print_prefetches(const std::vector<Prefetch>& prefetches, std::int64_t count) {
+  if (prefetches.empty()) return;
+  out().open("if (sdf_exceeds_cache)");
+  for (const auto& [array, offset] : prefetches) {
+    out().line(fmt::format("sdf_prefetch<{}>({}, {});", count, names()[array->name], exprs().index(offset)));
+  }
+  out().close();
+  prefetches_ = true;
 }
 
 void CpuKernelPrinter::print_prefix_sum(const Loop& loop) {

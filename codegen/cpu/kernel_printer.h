@@ -2,6 +2,7 @@
 
 #include "codegen/c/statements.h"
 #include "codegen/generate.h"
+#include "passes/schedule/cpu/traffic.h"
 
 namespace sdfuse::core {
 
@@ -11,8 +12,10 @@ class CpuKernelPrinter : public StatementPrinter {
   using StatementPrinter::StatementPrinter;
 
   /// Defines the function, and returns the call to it.
-  std::string print_function(const Node& kernel);
+  std::string print_function(const Node& kernel, KernelTraffic traffic);
   const std::vector<GeneratedKernel>& printed() const { return printed_; }
+  bool prefetches() const { return prefetches_; }
+  bool streams() const { return streams_; }
 
  private:
   void print_declaration(const Container& local) override;
@@ -22,10 +25,16 @@ class CpuKernelPrinter : public StatementPrinter {
   void print_pack(const Pack& pack) override;
   void print_prefix_sum(const Loop& loop);
   void print_grid(const Loop& outermost);
+  void print_in_parts(const Loop& loop, const LoopTraffic& traffic);
+  void print_prefetches(const std::vector<Prefetch>& prefetches, std::int64_t count);
   std::string as_byte(const Expr& flag, bool is_written);
 
   std::vector<GeneratedKernel> printed_;
+  KernelTraffic traffic_;
+  std::unordered_map<const Tasklet*, std::string> streamed_targets_;
   bool in_grid_ = false;
+  bool prefetches_ = false;
+  bool streams_ = false;
 };
 
 }  // namespace sdfuse::core

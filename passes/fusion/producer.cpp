@@ -156,6 +156,10 @@ std::optional<Reason> unfit_reader(const Node& node, const StorageEffects& use) 
   for (const Site& read : use.reads) {
     if (is_region(read.use) || read.node->as<While>() != nullptr || any_node(node, is_scheduled))
       return Reason::StillLive;
+    // The copies would stand inside the tree's maps, on which its target must not depend.
+    const auto* tasklet = read.node->as<Tasklet>();
+    if (tasklet != nullptr && tasklet->tree_depth > 0 && mentions(tasklet->target, read.memlet.name()))
+      return Reason::ReductionOrder;
     if (!std::ranges::all_of(read.memlet.operands(), is_bound_like)) return Reason::DataDependent;
   }
   return std::nullopt;

@@ -14,6 +14,7 @@ constexpr std::size_t kSampledStorages = 32;
 constexpr double kShortestChunk = 16;
 // About one for each multiprocessor of a large GPU.
 constexpr double kFewestBlocks = 128;
+constexpr double kLongWalkBytes = 16384;
 
 const Touch& any_touch(const Touches& touches) {
   return touches.writes.empty() ? touches.reads.front() : touches.writes.front();
@@ -114,6 +115,7 @@ class Scale {
     }
     for_each_common(pairing, [&](const Touches& host, const Touches& guest) {
       const bool is_transient = !any_touch(host).site->memlet.container()->is_argument();
+      shares_a_transient_ = shares_a_transient_ || is_transient;
       shared_bytes_ += std::min(host.footprint, guest.footprint) * (is_transient ? 2 : 1) * pairing.place.width;
       return true;
     });
@@ -128,7 +130,7 @@ class Scale {
     if (!is_worth_guards() || takes_a_tile_apart()) return Refusal{.reason = Reason::Unprofitable};
     double gain = shared_bytes_ + (pairing_.place.maps == 0 ? costs_.machine().launch_bytes : 1);
     if (!is_ordered && !is_free && pairing_.place.maps == 0) {
-      if (inverts_for_little(host_, guest_) || inverts_for_little(guest_, host_))
+      if (inverts_for_little(host_, guest_) || inverts_for_little(guest_, host_) || mixes_rows_and_columns())
         return Refusal{.reason = Reason::Unprofitable};
       gain -= added_partial_bytes();
       for (const Side* side : {&host_, &guest_}) gain -= side->is_inverted() ? side->reread_bytes(costs_) : 0;
@@ -210,8 +212,18 @@ class Scale {
   // Turning a large nest inside out just to take in a small one, such as its initial values, needs ample width.
   bool inverts_for_little(const Side& side, const Side& other) const {
     if (!side.is_inverted() || is_light(side) || other.group.traffic() * 16 >= side.group.traffic()) return false;
+    // A CPU would then walk it in narrow strips, instead of row by row.
+    const auto is_unit_stride = [&](std::size_t axis) { return side.is_unit_stride(axis); };
+    if (!is_kernel() && std::ranges::any_of(side.kept, is_unit_stride)) return true;
     const auto collides = [&](std::size_t axis) { return side.partial_bytes(axis, costs_) > 0; };
     return width_ < 32 * costs_.machine().parallel_width || std::ranges::all_of(side.kept, collides);
+  }
+
+  // One walks long rows and the other long columns. On a CPU each needs lanes of its own shape.
+  bool mixes_rows_and_columns() const {
+    const auto walks_far = [&](const Side& side) { return side.group.traffic() >= kLongWalkBytes * width_; };
+    return !is_kernel() && matches_.size() == 1 && !guest_.kept.empty() && walks_far(host_) && walks_far(guest_) &&
+           host_.is_unit_stride(host_.kept[0]) != guest_.is_unit_stride(guest_.kept[0]) && !shares_a_transient_;
   }
 
   double added_partial_bytes() const {
@@ -238,6 +250,7 @@ class Scale {
   Side guest_;
   double width_ = 1;
   double shared_bytes_ = 0;
+  bool shares_a_transient_ = false;
 };
 
 }  // namespace

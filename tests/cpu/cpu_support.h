@@ -6,6 +6,7 @@
 #include "graph/traverse.h"
 #include "passes/schedule/schedule.h"
 #include "runtime/executable.h"
+#include "runtime/loaded_entry.h"
 #include "tests/support/support.h"
 
 namespace sdfuse::core {
@@ -27,6 +28,14 @@ inline Arguments compiled_run(const Program& program, const Arguments& inputs, c
   Arguments arguments = inputs.clone();
   make_executable(scheduled(program, options), options, Backend::Cpu)->run(arguments);
   return arguments;
+}
+
+inline void run_entry(const LoadedEntry& entry, const Program& program, Arguments& arguments) {
+  Array workspace(Type::U8, {static_cast<std::int64_t>(entry.workspace_size(arguments.sizes))});
+  std::vector<void*> pointers;
+  pointers.reserve(program.arguments.size());
+  for (const ContainerPtr& argument : program.arguments) pointers.push_back(arguments.arrays.at(argument->name).data());
+  ASSERT_EQ(entry.run(pointers, arguments.sizes, workspace.data()), 0);
 }
 
 inline CompileJob library_job(const GeneratedCode& code, const std::vector<std::string>& more_flags = {}) {

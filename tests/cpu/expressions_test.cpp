@@ -47,6 +47,11 @@ std::vector<Expr> all_operations(const Expr& a, const Expr& b) {
     const bool may_be_out_of_range = is_float(a.type()) && is_integer(type);
     if (!may_be_out_of_range && type != a.type()) exprs.push_back(Expr::cast(type, a));
   }
+  // A division of a widened value is narrowed again.
+  for (const std::int64_t divisor : {std::int64_t{7}, std::int64_t{-7}, std::int64_t{300}, std::int64_t{3} << 31}) {
+    if (!is_integer(a.type()) || a.type() == Type::I64) break;
+    for (const Op op : {Op::FloorDiv, Op::Mod}) add(op, {Expr::cast(Type::I64, a), Expr::integer(divisor)});
+  }
   // Results used again, where C would have promoted them.
   for (const Op inner : {Op::Add, Op::Neg, Op::BitNot, Op::BitXor, Op::Not}) {
     const auto part = if_well_typed(inner, info(inner).arity == 1 ? std::vector{a} : std::vector{a, b});

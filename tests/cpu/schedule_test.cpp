@@ -67,11 +67,7 @@ TEST_P(Schedule, CompilesWithoutWarningsAndComputesTheSame) {
   const LoadedEntry entry(after, Device::Cpu, library_job(generate(after, options), {"-Wall", "-Wextra", "-Werror"}));
   const Arguments inputs = random_inputs(before, {{"M", 301}, {"N", 530}});
   Arguments actual = inputs.clone();
-  Array workspace(Type::U8, {static_cast<std::int64_t>(entry.workspace_size(inputs.sizes))});
-  std::vector<void*> pointers;
-  pointers.reserve(before.arguments.size());
-  for (const ContainerPtr& argument : before.arguments) pointers.push_back(actual.arrays.at(argument->name).data());
-  ASSERT_EQ(entry.run(pointers, inputs.sizes, workspace.data()), 0);
+  run_entry(entry, before, actual);
   EXPECT_EQ(first_difference(before, interpreted(before, inputs), actual, kRoundingTolerance), std::nullopt);
 }
 
@@ -120,6 +116,12 @@ INSTANTIATE_TEST_SUITE_P(
         Shape{"RowsInOrder", "map i in 0:M { for j in 0:N { z[i] = z[i] * 0.5 + a[i, j] } }"},
         Shape{"ColumnsThatBreak", R"(map j in 0:N { tmp t: f64; t = 0.0
           for k in 0:M { if a[k, j] > 0.9 { break }; t = t + a[k, j] }; for k in 0:M { c[k, j] = t } })"},
+        Shape{"BreaksInNestedArms", R"(map j in 0:N { tmp t: f64; tmp last: i64; t = 0.0; last = -1
+          if x[j] > -0.5 { for k in 0:M {
+            if a[k, j] > 0.5 { t = t + 1.0; if b[k, j] > 0.5 { break }; c[k, j] = t } else if k == 9 { last = -2; break }
+            last = k
+          } }
+          for k in 0:M { c[k, j] = c[k, j] + f64(last) } })"},
         Shape{"UniformCodeThatNoLaneReaches",
               "map j in 0:N { if x[j] > 5.0 { for k in 0:i64(counts[99]) { y[j] = 0.0 } }; for k in 0:M { c[k, j] = "
               "1.0 } }"},
@@ -156,6 +158,22 @@ TEST(CpuSchedule, LanesSinkBelowOrderedLoops) {
       nest("map j in 0:N { tmp t: f64; t = 0.0; for k in 0:M { t = t + a[k, j]; c[k, j] = t } }"), for_large_sizes());
   ASSERT_EQ(find_transient(after, "t")->rank(), 1);
   EXPECT_THAT(to_text(after.body), testing::ContainsRegex("for k in 0:M .\n *map j in [^\n]* block"));
+}
+
+TEST(CpuSchedule, LanesThatBreakAreMaskedOff) {
+  EXPECT_THAT(text_of("map j in 0:N { for k in 0:M { if a[k, j] > 0.9 { break }; y[j] = y[j] + a[k, j] } }"),
+              testing::AllOf(HasSubstr("running"), testing::ContainsRegex("block.x. .[^}]*a.k, j.")));
+}
+
+TEST(CpuSchedule, LevelsAwayFromBothEndsHaveNoGuards) {
+  EXPECT_THAT(text_of("map j in 0:N { for k in 0:M { if k > 0 { y[j] = y[j] + a[k - 1, j] }; c[k, j] = y[j] } }"),
+              testing::ContainsRegex("if k > 0 .\n *map j[^\n]*\n *y.j. = [^\n]*\n *c.k, j. ="));
+}
+
+TEST(CpuSchedule, RowsThatUpdateOneRowShareAPassOverIt) {
+  const std::string_view transposed = "map i in 0:M, j in 0:N { y[j] += a[i, j] * w[i] }";
+  EXPECT_THAT(text_of(transposed), HasSubstr("a[i + 3, j]"));
+  EXPECT_THAT(text_of(transposed, for_large_sizes(FpMode::Exact)), Not(HasSubstr("i + 3")));
 }
 
 TEST(CpuSchedule, AScalarStatementGetsALoopOfItsOwn) {

@@ -47,6 +47,8 @@ void choose_options(Dice& dice, Trial& trial) {
     options.defines[symbol] = Value::integer(value);
     for (Sizes& sizes : trial.sizes) sizes[symbol] = value;
   }
+  // So that the schedules for large data run on small.
+  if (dice.chance(0.5)) options.cache_bytes = 0;
 }
 
 Value random_value(Random& random, Type type, bool whole_numbers) {
@@ -94,6 +96,7 @@ std::string to_string(const Trial& trial) {
   for (const Rule rule : options.disabled) text += fmt::format(" --disable {}", name_of(rule));
   for (const auto& [name, value] : options.defines) text += fmt::format(" -D {}={}", name, value.as_int());
   for (const auto& [name, value] : options.hints) text += fmt::format(" --size {}={}", name, value);
+  if (options.cache_bytes == 0) text += "\n# scheduled for a CPU without a cache";
   for (const Sizes& sizes : trial.sizes) {
     text += "\n# run at";
     for (const auto& [name, value] : sizes) text += fmt::format(" {}={}", name, value);

@@ -230,6 +230,19 @@ TEST(Refusals, NameTheirReason) {
   }
 }
 
+TEST(Refusals, KeepTheSubscriptOfATreeOutOfItsMaps) {
+  const Program before = program_of(R"(tmp t: i64[N]; map i in 0:N { t[i] = i64(a[i] > 0.0) }
+    map k in 0:M { b[t[1]] += r[k] })");
+  EXPECT_FALSE(applies(optimized(before, {.fp = FpMode::Exact}), Rule::Recompute));
+}
+
+TEST(Profit, ACpuKeepsLongRowsApartFromLongColumns) {
+  const Program before = program_of(R"(assume M <= N
+    for i in 0:M { for j in 0:M { r[i] = r[i] + m[i, j] } }; for j in 0:M { for i in 0:M { b[j] = b[j] + m[i, j] } })");
+  EXPECT_FALSE(applies(optimized(before, {.hints = {{"M", 9000}, {"N", 9000}}}), Rule::FuseDomain));
+  EXPECT_TRUE(applies(optimized(before, {.hints = {{"M", 90}, {"N", 90}}}), Rule::FuseDomain));
+}
+
 TEST(Refusals, NameTheSwitchThatKeepsAScalarShared) {
   const Program before = parse(R"(symbol N; in mode: i32; in a: f64[N]; out b: f64[N]; tmp s: f64; s = 0.0
     for i in 0:N { if mode == 1 { s = a[i] } else if mode == 2 { s = -a[i] }; b[i] = s })");

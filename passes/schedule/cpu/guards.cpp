@@ -17,7 +17,9 @@ Expr integer(std::int64_t value) { return Expr::integer(value); }
 /// The iterations in which all tests that it has decided have the outcome that it gave them.
 class Interior {
  public:
-  Interior(const Loop& loop, const Place& place) : loop_(loop), place_(place), begin_(loop.begin), end_(loop.end) {}
+  enum class Tests : std::uint8_t { All, OuterOnly };
+  Interior(const Loop& loop, const Place& place, Tests tests = Tests::All)
+      : loop_(loop), place_(place), tests_(tests), begin_(loop.begin), end_(loop.end) {}
 
   /// The body for the interior, which shrinks as needed.
   Body simplified(const Body& body) {
@@ -44,9 +46,10 @@ class Interior {
  private:
   // Tests of outer indices go first: they may settle a condition without shrinking the range.
   Expr simplified(const Expr& expr) {
-    const Expr outer = transform(expr, [&](const Expr& part) {
+    Expr outer = transform(expr, [&](const Expr& part) {
       return is_index_test(part) && !mentions(part, loop_.index) ? decide_outer(part) : part;
     });
+    if (tests_ == Tests::OuterOnly) return outer;
     return transform(outer, [&](const Expr& part) {
       if (!mentions(part, loop_.index) || part.has_load()) return part;
       if (is_index_test(part)) return decide_inner(part);
@@ -114,12 +117,30 @@ class Interior {
 
   const Loop& loop_;
   const Place& place_;
+  Tests tests_;
   Expr condition_ = Expr::boolean(true);
   Expr begin_;
   Expr end_;
 };
 
 }  // namespace
+
+Body with_steady_states(const Body& body, const Loop& map, const Place& place, NameSupply& names) {
+  Body result = body;
+  for (NodePtr& node : result.nodes) {
+    const auto* loop = node->as<Loop>();
+    node = map_bodies(node, [&, outer = node](const Body& inner) {
+      const Place inside = place.inside(*outer, inner);
+      if (loop == nullptr || has_loop(inner)) return with_steady_states(inner, map, inside, names);
+      if (code_size(inner) > kLargestSplitBody) return inner;
+      Interior interior(map, inside, Interior::Tests::OuterOnly);
+      const Body steady = with_fresh_names(interior.simplified(inner), names);
+      if (interior.condition().is_true()) return inner;
+      return body_of({make_node(outer->origin, Branch{interior.condition(), steady, inner})});
+    });
+  }
+  return result;
+}
 
 std::optional<Body> split_guards(const NodePtr& map, const Place& place, NameSupply& names,
                                  const MapScheduler& schedule) {

@@ -11,6 +11,7 @@ namespace sdfuse::core {
 namespace {
 
 constexpr std::int64_t kLeastParallelWork = 100'000;  // Some microseconds of vector code.
+constexpr std::int64_t kMostNeglected = 16;  // Times the coefficient of a term that grows faster.
 constexpr std::int64_t kUnknownTrips = 16;
 constexpr std::int64_t kUnknownOuterTrips = 1 << 20;
 
@@ -38,7 +39,7 @@ bool is_over_chunks(const Loop& map) {
 
 class WorkEstimate {
  public:
-  explicit WorkEstimate(const Node& root) : root_(root) {
+  WorkEstimate(const Node& root, const NodePrice& price) : root_(root), price_(price) {
     for_each_node(root, [&](const Node& node) {
       for_each_expr(node, [&](const Expr& expr, Use use) {
         if (writes(use)) written_.insert(expr.name());
@@ -52,8 +53,8 @@ class WorkEstimate {
   Expr of(const Node& node) {
     const auto* loop = node.as<Loop>();
     Expr trips = loop != nullptr ? enter(*loop, &node == &root_)
-                                       : Expr::integer(node.as<While>() != nullptr ? kUnknownTrips : 1);
-    Expr work = Expr::integer(cpu::own_cost(node));
+                                 : Expr::integer(node.as<While>() != nullptr ? kUnknownTrips : 1);
+    Expr work = Expr::integer(price_(node));
     for (const Body* body : bodies_of(node)) {
       for (const NodePtr& child : body->nodes) work = work + of(*child);
     }
@@ -77,6 +78,7 @@ class WorkEstimate {
   }
 
   const Node& root_;
+  const NodePrice& price_;
   std::set<std::string> written_;
   Substitution middles_;
 };
@@ -88,9 +90,7 @@ bool is_parallel(const Node& node) { return is_grid(node.as<Loop>()) || node.as<
 bool is_kernel(const Node& node) {
   if (is_parallel(node)) return true;
   if (node.as<Loop>() == nullptr && node.as<While>() == nullptr) return false;
-  return !any_node(node, [](const Node& part) {
-    return is_parallel(part) || part.as<MatMul>() != nullptr || part.as<Call>() != nullptr;
-  });
+  return !any_node(node, [](const Node& part) { return is_parallel(part) || cpu::is_library_call(part); });
 }
 
 std::vector<const Loop*> grid_of(const Loop& outermost) {
@@ -137,13 +137,41 @@ bool is_prefix_sum(const Loop& loop) {
          !mentions(loop.begin, sum.name);
 }
 
-Expr work_of(const Node& node) { return WorkEstimate(node).of(node); }
+Expr total_of(const Node& node, const NodePrice& price) { return WorkEstimate(node, price).of(node); }
+
+Expr work_of(const Node& node) { return total_of(node, cpu::own_cost); }
+
+Expr leading_terms(const Expr& estimate) {
+  const LinearForm all = LinearForm::of(estimate);
+  const auto is_outgrown = [&](const std::vector<Expr>& factors, std::int64_t coefficient) {
+    return std::ranges::any_of(all.terms, [&](const LinearForm::Term& other) {
+      const std::vector<Expr> more = flatten(Op::Mul, other.atom);
+      return more.size() > factors.size() && std::abs(coefficient) / kMostNeglected <= other.coefficient &&
+             other.coefficient > 0 &&
+             std::ranges::all_of(factors, [&](const Expr& factor) { return std::ranges::count(more, factor) > 0; });
+    });
+  };
+  LinearForm leading{.constant = is_outgrown({}, all.constant) ? 0 : all.constant};
+  for (const LinearForm::Term& term : all.terms) {
+    if (!is_outgrown(flatten(Op::Mul, term.atom), term.coefficient)) leading.terms.push_back(term);
+  }
+  return leading.to_expr();
+}
+
+Expr array_bytes(const Effects& effects) {
+  Expr bytes = Expr::integer(0);
+  for (const StorageEffects& storage : effects.storages()) {
+    const Container& container = *storage.container;
+    if (!container.is_scalar()) bytes = bytes + element_count(container) * size_of(container.type);
+  }
+  return leading_terms(bytes);
+}
 
 Expr is_worth_threads(const Node& node) {
   if (const auto* loop = node.as<Loop>(); loop != nullptr && is_over_chunks(*loop)) {
     return greater(loop->end, Expr::integer(1));
   }
-  return at_least(work_of(node), Expr::integer(kLeastParallelWork));
+  return at_least(leading_terms(work_of(node)), Expr::integer(kLeastParallelWork));
 }
 
 }  // namespace sdfuse::core

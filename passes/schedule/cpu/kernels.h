@@ -1,8 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
-#include "graph/node.h"
+#include "analysis/effects.h"
 
 // How to read a program that is scheduled for the CPU.
 namespace sdfuse::core {
@@ -21,8 +22,15 @@ bool has_uneven_work(const Loop& outermost);
 /// its statements or its iterations. Vector lanes can then take it as a scan.
 bool is_prefix_sum(const Loop& loop);
 
-/// A rough count of the node's operations, in terms of the variables around it.
+using NodePrice = std::function<std::int64_t(const Node&)>;
+/// A rough sum of the price over all executions of the nodes in a subtree, in terms of the variables around it.
+Expr total_of(const Node& node, const NodePrice& price);
+/// That of its operations.
 Expr work_of(const Node& node);
+/// An estimate without the terms that hardly count at large sizes: `M * N` for `(M - 2) * (N - 2)`.
+Expr leading_terms(const Expr& estimate);
+/// About the size of all arrays that are touched.
+Expr array_bytes(const Effects& effects);
 /// The condition under which the node has enough work to pay for waking threads.
 Expr is_worth_threads(const Node& node);
 

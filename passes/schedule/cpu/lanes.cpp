@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "passes/schedule/cpu/band.h"
 #include "passes/schedule/cpu/loops.h"
 #include "passes/schedule/cpu/predicate.h"
 #include "passes/schedule/cpu/uniformity.h"
@@ -36,7 +35,8 @@ class Vote {
   void count(const Body& body, const Place& place, double repeats) {
     for (const NodePtr& node : body.nodes) {
       const auto* loop = node->as<Loop>();
-      const bool is_lockstep = !is_loop(*node) || uniformity_.has_uniform_control(*node);
+      const bool is_lockstep =
+          !is_loop(*node) || uniformity_.has_uniform_control(*node) || uniformity_.differs_by_exits(*node);
       if (loop != nullptr && is_lockstep && loop->is_map() && !mentions_lanes(*node)) continue;  // Either way suits it.
       if (!is_lockstep || (loop != nullptr && is_better_vector_loop(node, place))) {
         // A loop that neither way vectorizes has no say, unless it is all there is.
@@ -78,7 +78,7 @@ bool needs_scalar_code(const Node& node, const Uniformity& uniformity, FpMode mo
   const auto varies = [&](const Expr& expr) { return !uniformity.is_uniform(expr); };
   const auto* tasklet = node.as<Tasklet>();
   const bool scatters = tasklet != nullptr && std::ranges::any_of(tasklet->target.operands(), [&](const Expr& e) {
-                          return e.has_load() && varies(e);
+                          return any_part(e, [&](const Expr& part) { return part.is(Op::Load) && varies(part); });
                         });
   return scatters || has_scalar_operation(node, mode, varies);
 }
@@ -130,6 +130,7 @@ class Sinker {
     Uniform,   ///< A statement that runs once for all lanes.
     Lockstep,  ///< Control flow that stays outside the loops over lanes.
     Masked,    ///< A branch on which lanes differ, with too much inside for one loop.
+    Exiting,   ///< A loop that lanes leave at different times.
   };
   struct Piece {
     Kind kind;
@@ -150,6 +151,7 @@ class Sinker {
       return resists_vectors(node) ? Kind::Scalar : Kind::Vector;
     }
     const bool is_uniform = uniformity_.has_uniform_control(node);
+    if (uniformity_.differs_by_exits(node)) return Kind::Exiting;
     if (node.as<Branch>() == nullptr) return is_uniform ? Kind::Lockstep : Kind::Scalar;
     const bool is_plain = !any_node(node, [&](const Node& part) {
       const bool is_statement = part.as<Tasklet>() != nullptr || part.as<Branch>() != nullptr;
@@ -205,13 +207,45 @@ class Sinker {
     pieces.insert(pieces.end(), arms.begin(), arms.end());
   }
 
+  // A lane that leaves the loop is masked off, and the last one ends it.
+  Body until_all_exit(const Node& node, const Expr& active, Body& declarations) {
+    const Expr mask =
+        Expr::load(declarations.locals.emplace_back(make_transient(context_.names.fresh("running"), mask_type_)));
+    crossing_.emplace(mask.name(), nullptr);
+    uniformity_.add_varying(mask.name());
+    Loop loop = *node.as<Loop>();
+    loop.body = if_any(mask, sink(with_exits_masked(loop.body, mask), converted(Type::Bool, mask)),
+                       body_of({make_node(node.origin, Break{})}));
+    const Body start = body_of({assignment(node.origin, mask, converted(mask_type_, active))});
+    return body_of({over_lanes(start, Mapping::Level::Block), make_node(node.origin, std::move(loop))});
+  }
+
+  static Body with_exits_masked(const Body& body, const Expr& mask) {
+    Body result{.locals = body.locals};
+    for (auto node = body.nodes.begin(); node != body.nodes.end(); ++node) {
+      const Origin& origin = (*node)->origin;
+      if (!breaks_out(**node)) {
+        result.nodes.push_back(*node);
+        continue;
+      }
+      result.nodes.push_back((*node)->as<Break>() != nullptr
+                                 ? assignment(origin, mask, Expr::integer(0, mask.type()))
+                                 : map_bodies(*node, [&](const Body& arm) { return with_exits_masked(arm, mask); }));
+      const Body rest = with_exits_masked(body_of({node + 1, body.nodes.end()}), mask);
+      append(result, guarded(origin, converted(Type::Bool, mask), rest));
+      break;
+    }
+    return result;
+  }
+
   // Saves work, and keeps uniform code from running where no lane would have reached it.
-  Body if_any(const Expr& mask, Body body) {
+  Body if_any(const Expr& mask, Body body, Body otherwise = {}) {
     const Expr any = Expr::load(make_transient(context_.names.fresh("any_lane"), mask_type_));
     Body result{{any.container()},
                 {assignment(origin_, any, Expr::integer(0, mask_type_)),
                  over_lanes(body_of({update(origin_, any, Op::BitOr, mask)}), Mapping::Level::None)}};
-    append(result, guarded(origin_, converted(Type::Bool, any), std::move(body)));
+    result.nodes.push_back(
+        make_node(origin_, Branch{converted(Type::Bool, any), std::move(body), std::move(otherwise)}));
     return result;
   }
 
@@ -231,6 +265,8 @@ class Sinker {
         pieces.push_back({kind, body_of({map_bodies(node, [&](const Body& inner) { return sink(inner, active); })})});
       } else if (kind == Kind::Masked) {
         add_masked(pieces, *node, active, result);
+      } else if (kind == Kind::Exiting) {
+        pieces.push_back({kind, until_all_exit(*node, active, result)});
       } else {
         add_to_run(pieces, kind, node);
       }
@@ -329,7 +365,10 @@ std::int64_t private_bytes(const Body& body, const Place& place) {
 
 }  // namespace
 
-std::int64_t lane_count(const NodePtr& map, const Place& place, FpMode mode) {
+std::int64_t lane_count(const Band& band, const Place& outside, FpMode mode) {
+  const std::size_t last = band.loops.size() - 1;
+  const NodePtr map = band.nest(last);
+  const Place place = band.inside(outside, last);
   const Loop& loop = *map->as<Loop>();
   bool has_array = false;
   for_each_local(loop.body, [&](const ContainerPtr& local) { has_array = has_array || !local->is_scalar(); });
@@ -345,9 +384,11 @@ std::int64_t lane_count(const NodePtr& map, const Place& place, FpMode mode) {
   if (scatter_of(loop, loop.body, place) > static_cast<double>(accesses)) return kStridedLanes;
   const std::int64_t fitting = kCacheBytes / std::max<std::int64_t>(private_bytes(loop.body, place), 1);
   const std::int64_t most = std::clamp(fitting, kLeastLanes, kMostLanes);
-  // Equal strips, in a number that several threads can share evenly.
+  // Equal strips. Unless other loops keep the threads busy, they must be able to share these evenly.
   const std::int64_t trips = place.trips(loop);
-  const std::int64_t strips = ((trips + most - 1) / most + 7) / 8 * 8;
+  const std::int64_t multiple =
+      outside.shared != nullptr || (last > 0 && outside.trips(band.loops[0]) >= kLeastLanes) ? 1 : 8;
+  const std::int64_t strips = ((trips + most - 1) / most + multiple - 1) / multiple * multiple;
   const std::int64_t width = ((trips + strips - 1) / strips + kStridedLanes - 1) / kStridedLanes * kStridedLanes;
   return std::max(width, kLeastLanes);
 }

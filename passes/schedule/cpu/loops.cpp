@@ -85,6 +85,8 @@ std::optional<std::int64_t> constant_extent(const Loop& loop) {
 
 bool is_loop(const Node& node) { return node.as<Loop>() != nullptr || node.as<While>() != nullptr; }
 
+bool is_library_call(const Node& node) { return node.as<MatMul>() != nullptr || node.as<Call>() != nullptr; }
+
 bool has_loop(const Body& body) {
   return std::ranges::any_of(body.nodes, [](const NodePtr& node) { return any_node(*node, is_loop); });
 }

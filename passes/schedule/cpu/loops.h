@@ -37,6 +37,7 @@ Strips in_strips(const Loop& loop, std::int64_t length, NameSupply& names);
 std::optional<std::int64_t> constant_extent(const Loop& loop);
 
 bool is_loop(const Node& node);  ///< A while too.
+bool is_library_call(const Node& node);
 bool has_loop(const Body& body);
 bool has_update(const Node& node);
 

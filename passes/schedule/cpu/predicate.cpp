@@ -176,6 +176,34 @@ class Predicator {
   std::unordered_map<std::string, Expr> declared_under_;
 };
 
+bool surely_writes(const Body& body, const Expr& element) {
+  return std::ranges::any_of(body.nodes, [&](const NodePtr& node) {
+    const auto* branch = node->as<Branch>();
+    if (branch == nullptr) return node->as<Tasklet>()->target == element;
+    return surely_writes(branch->then, element) && surely_writes(branch->otherwise, element);
+  });
+}
+
+// An element that every path overwrites gets one store at the end, instead of several under masks.
+NodePtr with_merged_stores(const NodePtr& map, NameSupply& names) {
+  Loop loop = *map->as<Loop>();
+  const Effects effects(map);
+  for (const StorageEffects& storage : effects.storages()) {
+    if (storage.writes.size() < 2 || storage.is_read()) continue;
+    const Expr& element = storage.writes.front().memlet;
+    const auto is_steady = [&](const Expr& subscript) { return !effects.changes(subscript); };
+    if (!std::ranges::all_of(storage.writes, [&](const Site& site) { return site.memlet == element; }) ||
+        !std::ranges::all_of(element.operands(), is_steady) || !surely_writes(loop.body, element)) {
+      continue;
+    }
+    const Expr value = Expr::load(make_transient(names.fresh(element.name()), element.type()));
+    loop.body = rewrite_memlets(loop.body, [&](const Expr& memlet) { return memlet == element ? value : memlet; });
+    loop.body.locals.push_back(value.container());
+    loop.body.nodes.push_back(assignment(storage.writes.back().node->origin, element, value));
+  }
+  return make_node(map->origin, std::move(loop));
+}
+
 bool is_conditional(const Node& node) {
   bool found = node.as<Branch>() != nullptr;
   for_each_expr(node, [&](const Expr& expr, Use) {
@@ -210,7 +238,8 @@ Body predicated(const NodePtr& map, const Place& place, Context& context) {
     return !is_statement || has_scalar_operation(node, context.options.fp, varies);
   };
   if (!holds(is_conditional) || holds(stays_scalar)) return body_of({map});
-  return Predicator(map, place, context).run();
+  const NodePtr merged = with_merged_stores(map, context.names);
+  return Predicator(merged, place, context).run();
 }
 
 }  // namespace sdfuse::core::cpu

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
+#include <span>
 
 #include "passes/schedule/cpu/band.h"
 #include "passes/schedule/cpu/chunks.h"
@@ -13,6 +15,7 @@
 #include "passes/schedule/cpu/normalize.h"
 #include "passes/schedule/cpu/spaces.h"
 #include "passes/schedule/cpu/trees.h"
+#include "passes/schedule/cpu/wave.h"
 #include "passes/schedule/cpu/worker.h"
 
 namespace sdfuse::core::cpu {
@@ -28,7 +31,20 @@ bool holds(const Body& body, const std::function<bool(const Node&)>& test) {
   return std::ranges::any_of(body.nodes, [&](const NodePtr& node) { return any_node(*node, test); });
 }
 
-bool is_library_call(const Node& node) { return node.as<MatMul>() != nullptr || node.as<Call>() != nullptr; }
+/// For each transient of a body, how many of the body's nodes use it. A member of a pack counts as a node.
+std::map<std::string, int> count_users(const Body& body) {
+  std::map<std::string, int> users;
+  for (const ContainerPtr& local : body.locals) users[local->name] = 0;
+  for (const NodePtr& node : body.nodes) {
+    for (const NodePtr& user : node->as<Pack>() != nullptr ? node->as<Pack>()->members.nodes : std::vector{node}) {
+      const Effects effects(user);
+      for (const StorageEffects& storage : effects.storages()) {
+        if (const auto found = users.find(storage.storage); found != users.end()) ++found->second;
+      }
+    }
+  }
+  return users;
+}
 
 /// Schedules the code outside kernels, and chooses each kernel's grid.
 class HostScheduler {
@@ -37,11 +53,40 @@ class HostScheduler {
 
   Body schedule(const Body& body, const Place& place) {
     Body result{.locals = body.locals};
-    for (const NodePtr& node : body.nodes) append(result, schedule(node, place));
+    std::map<std::string, int> users;
+    for (std::span rest(body.nodes); !rest.empty();) {
+      const auto plan = context_.is_tuning() ? plan_wave(rest, place, context_) : std::nullopt;
+      if (plan) {
+        if (users.empty()) users = count_users(body);
+        append(result, schedule_wave(*plan, rest.first(plan->length), users, place));
+      } else {
+        append(result, schedule(rest.front(), place));
+      }
+      rest = rest.subspan(plan ? plan->length : 1);
+    }
     return result;
   }
 
  private:
+  Body schedule_wave(const WavePlan& plan, std::span<const NodePtr> nodes, const std::map<std::string, int>& users,
+                     const Place& place) {
+    const auto wave = make_wave(plan, users, place, context_);
+    Body apart;
+    for (const NodePtr& node : wave ? std::span(plan.apart) : nodes) append(apart, schedule(node, place));
+    if (!wave) return apart;
+
+    Place after = place;
+    after.typical.insert(wave->typical.begin(), wave->typical.end());
+    Body together;
+    for (const NodePtr& map : {wave->chunks, wave->seams}) {
+      if (map) append(together, as_written(map, after));
+    }
+    Body result = wave->prologue;
+    result.nodes.push_back(make_node(nodes.front()->origin, Branch{wave->pays, together, apart}));
+    for (const NodePtr& node : plan.deferred) append(result, schedule(node, place));
+    return result;
+  }
+
   Body schedule(const NodePtr& node, const Place& place) {
     if (const auto* pack = node->as<Pack>()) return schedule_pack(*pack, node->origin, place);
     const auto* loop = node->as<Loop>();
@@ -99,8 +144,7 @@ class HostScheduler {
     order_by_stride(band, place);
     const bool is_tiled = tile_transposed(band, place, context_.names);
     const std::size_t last = band.loops.size() - 1;
-    const std::int64_t lanes =
-        is_tiled ? 0 : lane_count(band.nest(last), band.inside(place, last), context_.options.fp);
+    const std::int64_t lanes = is_tiled ? 0 : lane_count(band, place, context_.options.fp);
 
     // Chunks of the outermost loop keep the best order, if their partial results are cheap.
     const ChunkPlan outermost = plan_chunks(band, 0, place);

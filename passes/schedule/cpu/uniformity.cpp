@@ -1,5 +1,7 @@
 #include "passes/schedule/cpu/uniformity.h"
 
+#include "passes/schedule/cpu/loops.h"
+
 namespace sdfuse::core::cpu {
 
 Uniformity::Uniformity(const NodePtr& map) : index_(map->as<Loop>()->index), effects_(map) {
@@ -14,7 +16,8 @@ Uniformity::Uniformity(const NodePtr& map) : index_(map->as<Loop>()->index), eff
 bool Uniformity::is_uniform(const Expr& expr) const {
   return !any_part(expr, [&](const Expr& part) {
     if (part.is(Op::Variable)) return part.name() == index_;
-    return part.is(Op::Load) && !is_uniform_local(part.name()) && effects_.changes(*part.container());
+    if (!part.is(Op::Load)) return false;
+    return locals_.contains(part.name()) ? varying_.contains(part.name()) : effects_.changes(*part.container());
   });
 }
 
@@ -23,6 +26,17 @@ bool Uniformity::has_uniform_control(const Node& node) const {
   // Lanes would leave a while, or a loop with a break, at different times.
   const auto* loop = node.as<Loop>();
   return loop != nullptr && is_uniform(loop->begin) && is_uniform(loop->end) && !breaks_out(loop->body);
+}
+
+bool Uniformity::differs_by_exits(const Node& node) const {
+  const auto* loop = node.as<Loop>();
+  return loop != nullptr && is_uniform(loop->begin) && is_uniform(loop->end) && breaks_out(loop->body) &&
+         !has_loop(loop->body);
+}
+
+void Uniformity::add_varying(const std::string& name) {
+  locals_.insert(name);
+  varying_.insert(name);
 }
 
 void Uniformity::propagate(const Body& body, bool diverged) {

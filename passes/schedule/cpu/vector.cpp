@@ -13,7 +13,6 @@ namespace {
 constexpr std::int64_t kVectorBytes = 64;
 constexpr std::int64_t kVectorsInFlight = 4;  // Enough to hide the latency of an addition.
 constexpr std::int64_t kLeastRounds = 4;      // Fewer do not pay for folding the accumulators.
-constexpr std::int64_t kLargestSplitBody = 1500;
 
 Expr integer(std::int64_t value) { return Expr::integer(value); }
 

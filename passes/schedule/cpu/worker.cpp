@@ -1,6 +1,8 @@
 #include "passes/schedule/cpu/worker.h"
 
 #include "passes/schedule/cpu/band.h"
+#include "passes/schedule/cpu/guards.h"
+#include "passes/schedule/cpu/jam.h"
 #include "passes/schedule/cpu/lanes.h"
 #include "passes/schedule/cpu/loops.h"
 #include "passes/schedule/cpu/vector.h"
@@ -16,7 +18,8 @@ Body finish_lanes(const Body& body, const Place& place, Context& context) {
 }
 
 Body in_lanes(const NodePtr& map, std::int64_t width, const Place& place, Context& context) {
-  const Loop loop = with_unit_step(*map->as<Loop>());
+  Loop loop = with_unit_step(*map->as<Loop>());
+  loop.body = with_steady_states(loop.body, loop, place.inside(*map, map->as<Loop>()->body), context.names);
   const std::int64_t most = width == kStridedLanes ? width : kMostLanes;
   if (const auto extent = constant_extent(loop); extent && *extent <= most) {
     return finish_lanes(sunk(make_node(map->origin, loop), std::max<std::int64_t>(*extent, 1), context), place,
@@ -27,14 +30,12 @@ Body in_lanes(const NodePtr& map, std::int64_t width, const Place& place, Contex
   return finish_lanes(body_of({make_node(map->origin, strips.outer)}), place, context);
 }
 
-Body schedule_band(const NodePtr& map, const Place& place, Context& context) {
-  Band band = Band::of(map);
-  order_by_stride(band, place);
+Body schedule_ordered_band(Band band, const Place& place, Context& context) {
   const bool is_tiled = tile_transposed(band, place, context.names);
   const std::size_t last = band.loops.size() - 1;
   const Place at = band.inside(place, last);
   const NodePtr innermost = band.nest(last);
-  if (const std::int64_t width = is_tiled ? 0 : lane_count(innermost, at, context.options.fp); width > 0) {
+  if (const std::int64_t width = is_tiled ? 0 : lane_count(band, place, context.options.fp); width > 0) {
     band.body = in_lanes(innermost, width, at, context);
     band.loops.pop_back();
   } else if (!has_loop(band.body)) {
@@ -44,6 +45,16 @@ Body schedule_band(const NodePtr& map, const Place& place, Context& context) {
     band.body = schedule_worker(band.body, band.inside(place, last + 1), context);
   }
   return band.loops.empty() ? band.body : body_of({band.nest()});
+}
+
+Body schedule_band(const NodePtr& map, const Place& place, Context& context) {
+  Band band = Band::of(map);
+  order_by_stride(band, place);
+  const auto parts = jammed(band, place, context);
+  if (!parts || lane_count(band, place, context.options.fp) > 0) return schedule_ordered_band(band, place, context);
+  Body result = schedule_ordered_band(parts->first, place, context);
+  append(result, schedule_ordered_band(parts->second, place, context));
+  return result;
 }
 
 }  // namespace

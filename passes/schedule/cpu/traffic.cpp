@@ -1,0 +1,274 @@
+#include "passes/schedule/cpu/traffic.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+
+#include "graph/linear.h"
+#include "passes/schedule/cpu/context.h"
+#include "passes/schedule/cpu/kernels.h"
+#include "passes/schedule/cpu/loops.h"
+
+namespace sdfuse::core::cpu {
+namespace {
+
+// Many requests at once would fill the core's miss buffers, and stall the arithmetic that is to hide them.
+constexpr std::int64_t kPartBytes = 256;
+constexpr std::int64_t kStreamedPartBytes = 512;
+constexpr std::int64_t kLookAheadBytes = 2048;
+constexpr std::int64_t kLongestRowBytes = 128 << 10;
+constexpr std::int64_t kShortestRowBytes = 256;
+constexpr std::int64_t kShortestStreamBytes = 512;
+constexpr std::int64_t kFarthestRow = 8;
+constexpr std::int64_t kLineElements = 16;
+constexpr std::int64_t kSmallArraysInCache = 64;
+constexpr std::size_t kMostPrefetches = 48;
+
+Expr integer(std::int64_t value) { return Expr::integer(value); }
+
+bool is_vector_loop(const Node& node) {
+  const auto* loop = node.as<Loop>();
+  return loop != nullptr && loop->mapping.level == Mapping::Level::Block && loop->step == 1;
+}
+
+Expr offset_of(const Expr& memlet) {
+  const std::vector<Expr> strides = strides_of(*memlet.container());
+  Expr offset = integer(0);
+  for (std::size_t d = 0; d < strides.size(); ++d) offset = offset + memlet.operand(d) * strides[d];
+  return offset;
+}
+
+bool has_unit_stride(const Expr& offset, const std::string& index) {
+  const auto line = slope_in(offset, index);
+  return line && line->slope.as_int() == 1;
+}
+
+/// A vector loop, or a loop in rounds of one.
+struct Sweep {
+  const Node* node = nullptr;
+  const Loop* lanes = nullptr;  ///< The vector loop itself.
+  std::int64_t trips = 0;       ///< Of all rounds.
+  double work = 0;
+
+  const Loop& loop() const { return *node->as<Loop>(); }
+  bool is_in_rounds() const { return lanes != &loop(); }
+
+  static std::optional<Sweep> of(const Node& node, const Place& place) {
+    const auto* loop = node.as<Loop>();
+    if (loop == nullptr) return std::nullopt;
+    if (is_vector_loop(node)) return Sweep{&node, loop, place.trips(*loop), place.work(node)};
+    if (loop->is_map() || loop->body.nodes.empty() || !is_vector_loop(*loop->body.nodes.back())) return std::nullopt;
+    const Loop& lanes = *loop->body.nodes.back()->as<Loop>();
+    if (loop->step == 1 || lanes.begin.as_int() != 0 || lanes.end.as_int() != loop->step) return std::nullopt;
+    return Sweep{&node, &lanes, place.trips(*loop) * loop->step, place.work(node)};
+  }
+};
+
+/// The elements that a sweep touches through one memlet.
+struct Row {
+  const Sweep* sweep = nullptr;
+  ContainerPtr array;
+  Expr offset;  ///< In terms of the sweep's own index.
+};
+
+class Planner {
+ public:
+  Planner(const Node& kernel, const Options& options)
+      : options_(options), effects_(make_node(kernel.origin, kernel.kind)) {}
+
+  void visit(const Node& node, const Place& place) {
+    std::vector<Sweep> sweeps;
+    visit(node, place, sweeps);
+  }
+
+  KernelTraffic finish(const Node& kernel) && {
+    // A kernel may touch a small slice of a large array, or a small array many times.
+    const Expr touched = total_of(kernel, [&](const Node& node) {
+      const auto found = bytes_per_iteration_.find(&node);
+      return found == bytes_per_iteration_.end() ? 0 : found->second;
+    });
+    const Expr cache = integer(options_.cache_bytes);
+    plan_.applies = both(greater(array_bytes(effects_), cache), greater(leading_terms(touched), cache));
+    if (evaluate(plan_.applies, options_.hints) == 0) plan_.loops.clear();
+    return std::move(plan_);
+  }
+
+ private:
+  // Adds to `sweeps` those that usually run, with no other loop around them.
+  void visit(const Node& node, const Place& place, std::vector<Sweep>& sweeps) {
+    if (const auto sweep = Sweep::of(node, place)) {
+      if (!sweep->is_in_rounds()) stream_stores(*sweep);
+      return sweeps.push_back(*sweep);
+    }
+    const auto* branch = node.as<Branch>();
+    const auto outcome = branch != nullptr ? place.likely(branch->condition) : std::nullopt;
+    std::vector<Sweep> own;
+    for (const Body* body : bodies_of(node)) {
+      if (outcome && (*outcome != 0) != (body == &branch->then)) continue;
+      const Place inside = place.inside(node, *body);
+      for (const NodePtr& child : body->nodes) visit(*child, inside, is_loop(node) ? own : sweeps);
+      if (!own.empty() && node.as<Loop>() != nullptr) prefetch_next_iteration(node, own, inside);
+    }
+  }
+
+  void stream_stores(const Sweep& sweep) {
+    const Body& body = sweep.loop().body;
+    const Effects in_loop(body);
+    for (const NodePtr& node : body.nodes) {
+      const auto* store = node->as<Tasklet>();
+      if (store == nullptr) continue;
+      const Container& array = *store->target.container();
+      const StorageEffects* in_kernel = effects_.find(array);
+      const int size = size_of(array.type);
+      const bool only_written = in_kernel != nullptr && !in_kernel->is_read() && !array.may_alias;
+      if (!only_written || in_loop.find(array)->writes.size() > 1 || size < size_of(Type::F32)) continue;
+      const Expr offset = offset_of(store->target);
+      if (!has_unit_stride(offset, sweep.loop().index) || !is_known_beforehand(offset, in_loop)) continue;
+      if (sweep.trips * size < kShortestStreamBytes) continue;
+      LoopTraffic& traffic = plan_.loops[&sweep.loop()];
+      traffic.streamed.push_back(store);
+      traffic.part = std::max(traffic.part, kStreamedPartBytes / size);
+      note_bytes(sweep);
+    }
+  }
+
+  static bool is_known_beforehand(const Expr& offset, const Effects& effects) {
+    return !any_part(offset, [&](const Expr& part) {
+      return part.is(Op::Load) && (!part.container()->is_scalar() || effects.changes(part));
+    });
+  }
+
+  // The distinct rows of large arrays, other than those that bypass the caches.
+  std::vector<Row> rows_of(const Sweep& sweep, const Place& place) const {
+    std::vector<Row> rows;
+    for_each_node(sweep.lanes->body, [&](const Node& node) {
+      for_each_memlet(node, [&](const Expr& memlet, Use use) {
+        const Container& array = *memlet.container();
+        if (effects_.find(array) == nullptr || (writes(use) && is_streamed(sweep, node))) return;
+        const std::int64_t bytes = place.likely(element_count(array)).value_or(0) * size_of(array.type);
+        if (bytes <= options_.cache_bytes / kSmallArraysInCache || !mentions(memlet, sweep.lanes->index)) return;
+        Row row{&sweep, memlet.container(), offset_of(memlet)};
+        if (sweep.is_in_rounds()) row.offset = substitute(row.offset, {{sweep.lanes->index, integer(0)}});
+        if (std::ranges::none_of(rows, [&](const Row& other) { return is_near(row, other); })) rows.push_back(row);
+      });
+    });
+    return rows;
+  }
+
+  bool is_streamed(const Sweep& sweep, const Node& node) const {
+    const auto found = plan_.loops.find(&sweep.loop());
+    return found != plan_.loops.end() && std::ranges::count(found->second.streamed, node.as<Tasklet>()) > 0;
+  }
+
+  static bool is_near(const Row& a, const Row& b) {
+    return a.array->name == b.array->name &&
+           std::abs(constant_difference(a.offset, b.offset).value_or(kLineElements)) < kLineElements;
+  }
+
+  void note_bytes(const Sweep& sweep) {
+    std::map<std::string, int> arrays;
+    for_each_node(sweep.lanes->body, [&](const Node& node) {
+      for_each_memlet(node, [&](const Expr& memlet, Use) {
+        const bool is_shared = !memlet.operands().empty() && effects_.find(*memlet.container()) != nullptr;
+        if (is_shared) arrays[memlet.name()] = size_of(memlet.type());
+      });
+    });
+    std::int64_t bytes = 0;
+    for (const auto& [name, size] : arrays) bytes += size;
+    bytes_per_iteration_[sweep.lanes->body.nodes.front().get()] = bytes;
+  }
+
+  // The hardware follows a row once it has missed a few lines of it, and only while they are being read. So the
+  // longest sweep of an iteration asks for the rows of a later one.
+  void prefetch_next_iteration(const Node& parent, const std::vector<Sweep>& sweeps, const Place& place) {
+    const Loop& outer = *parent.as<Loop>();
+    const Sweep& carrier = *std::ranges::max_element(sweeps, {}, &Sweep::work);
+    const Expr position = Expr::variable(carrier.loop().index);
+    const Effects in_parent(outer.body);
+
+    std::vector<Row> rows;
+    std::size_t alike = 0;
+    for (const Sweep& sweep : sweeps) {
+      if (sweep.trips * 2 < carrier.trips || sweep.trips > carrier.trips * 2) continue;
+      ++alike;
+      for (Row row : rows_of(sweep, place)) {
+        const Expr shift = sweep.loop().begin - carrier.loop().begin;
+        const bool is_close = std::abs(place.likely(shift).value_or(kLineElements)) < kLineElements;
+        row.offset = substitute(row.offset, {{sweep.loop().index, is_close ? position : position + shift}});
+        const bool is_new = std::ranges::none_of(rows, [&](const Row& other) { return is_near(row, other); });
+        if (is_new && is_known_beforehand(row.offset, in_parent)) rows.push_back(std::move(row));
+      }
+    }
+
+    std::vector<Prefetch> prefetches;
+    int widest = 1;
+    for (const Row& row : rows) {
+      const Expr ahead = has_unit_stride(row.offset, position.name())
+                             ? later_row(row, rows, outer, carrier, alike > 1, place)
+                             : next_strip(row, outer, carrier, place);
+      if (!ahead || prefetches.size() == kMostPrefetches) continue;
+      prefetches.push_back({row.array, ahead});
+      widest = std::max(widest, size_of(row.array->type));
+    }
+    if (prefetches.empty()) return;
+    LoopTraffic& traffic = plan_.loops[&carrier.loop()];
+    traffic.prefetches = std::move(prefetches);
+    traffic.part = carrier.is_in_rounds()
+                       ? 0
+                       : std::min(kPartBytes / widest, constant_extent(carrier.loop()).value_or(kPartBytes));
+    for (const Sweep& sweep : sweeps) note_bytes(sweep);
+  }
+
+  /// For a contiguous row: the same position in the row of a later iteration, unless this one touches that too.
+  Expr later_row(const Row& row, const std::vector<Row>& rows, const Loop& outer, const Sweep& carrier,
+                        bool has_pauses, const Place& place) const {
+    const auto after = [&](std::int64_t iterations) {
+      const Substitution later{{outer.index, Expr::variable(outer.index) + iterations * outer.step}};
+      return substitute(row.offset, later) + (substitute(carrier.loop().begin, later) - carrier.loop().begin);
+    };
+    const std::int64_t size = size_of(row.array->type);
+    const std::int64_t bytes = carrier.trips * size;
+    const std::int64_t jump = place.likely(after(1) - row.offset).value_or(0);
+    const auto is_next = [&](const Row& other) { return is_near({row.sweep, row.array, after(1)}, other); };
+    if (jump == 0 || bytes < kShortestRowBytes || std::ranges::any_of(rows, is_next)) return {};
+    const bool continues = jump > 0 && jump <= carrier.trips + kLineElements;
+    if (bytes > kLongestRowBytes || (continues && !has_pauses)) {
+      // Stores that bypass the caches hold up the hardware's own requests.
+      return plan_.loops.contains(&carrier.loop()) ? row.offset + kLookAheadBytes / size : Expr();
+    }
+    return after(std::clamp(kLookAheadBytes / bytes, std::int64_t{1}, kFarthestRow));
+  }
+
+  /// For lanes that each walk a short row, with the rows back to back: an equal share of the next strip's rows.
+  static Expr next_strip(const Row& row, const Loop& outer, const Sweep& carrier, const Place& place) {
+    const auto lanes = constant_extent(carrier.loop());
+    const auto across = slope_in(row.offset, carrier.loop().index);
+    if (!lanes || *lanes > kLineElements || !across || std::abs(outer.step) != 1) return {};
+    const std::int64_t length = place.likely(across->slope).value_or(0);
+    const bool is_dense = length >= place.trips(outer) && length <= place.trips(outer) + kLineElements;
+    if (!has_unit_stride(row.offset, outer.index) || !is_dense) return {};
+    if (*lanes * length * size_of(row.array->type) > kLongestRowBytes) return {};
+    const Expr lowest = outer.step > 0 ? outer.begin : outer.end + 1;
+    const Expr start = substitute(row.offset, {{outer.index, lowest}}) + across->slope * *lanes;
+    return start + (Expr::variable(outer.index) - outer.begin) * (outer.step * *lanes);
+  }
+
+  const Options& options_;
+  Effects effects_;
+  KernelTraffic plan_;
+  std::unordered_map<const Node*, std::int64_t> bytes_per_iteration_;  ///< By a sweep's first statement.
+};
+
+}  // namespace
+}  // namespace sdfuse::core::cpu
+
+namespace sdfuse::core {
+
+KernelTraffic plan_traffic(const Node& kernel, const Program& program, const Options& options) {
+  if (!options.optimize || options.disabled.contains(Rule::Schedule)) return {};
+  cpu::Planner planner(kernel, options);
+  planner.visit(kernel, cpu::Place::outermost(program, options));
+  return std::move(planner).finish(kernel);
+}
+
+}  // namespace sdfuse::core

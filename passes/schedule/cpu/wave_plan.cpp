@@ -1,0 +1,182 @@
+#include <algorithm>
+#include <bit>
+
+#include "analysis/dependence.h"
+#include "passes/schedule/cpu/band.h"
+#include "passes/schedule/cpu/guards.h"
+#include "passes/schedule/cpu/loops.h"
+#include "passes/schedule/cpu/updates.h"
+#include "passes/schedule/cpu/wave.h"
+
+namespace sdfuse::core::cpu {
+namespace {
+
+constexpr std::size_t kMostStages = 8;
+constexpr std::size_t kMostDeferred = 8;
+constexpr std::size_t kMostSitePairs = 512;
+constexpr std::int64_t kLongestReach = 8;  // In blocks.
+constexpr std::int64_t kFarthestRows = 1 << 20;
+constexpr double kCacheBytesPerBlockElement = 65536;
+
+/// The node with its loop of the longest jumps outermost, if it is a map that can run row by row.
+NodePtr as_rows(const NodePtr& node, const Place& place, Context& context) {
+  const auto* loop = node->as<Loop>();
+  if (loop == nullptr || !loop->is_map() || any_node(*node, is_library_call)) return nullptr;
+  Band band = Band::of(node);
+  order_by_stride(band, place);
+  band.make_unit_step(0);
+  if (!is_fixed_input(band.loops[0].begin) || !is_fixed_input(band.loops[0].end)) return nullptr;
+
+  // Nothing could prove that chunks own the elements of an array that they update.
+  const NodePtr map = band.nest();
+  for (const StorageEffects& storage : context.analyses.effects(map).storages()) {
+    const bool is_updated = std::ranges::count(storage.writes, Use::Update, &Site::use) > 0;
+    if (is_updated && !storage.container->is_scalar()) return nullptr;
+  }
+  return find_reductions(map, place, context) ? map : nullptr;
+}
+
+// Short rows go in blocks, which are long enough for a vector loop.
+std::int64_t block_height(const NodePtr& map, const Place& place, const Options& options) {
+  double row_elements = 1;
+  const Loop& rows = *map->as<Loop>();
+  if (has_loop(rows.body)) {
+    const Place inside = place.inside(*map, rows.body);
+    for_each_node(rows.body, [&](const Node& node) {
+      if (const auto* loop = node.as<Loop>()) row_elements *= static_cast<double>(inside.trips(*loop));
+    });
+  }
+  const double wanted = static_cast<double>(options.cache_bytes) / kCacheBytesPerBlockElement;
+  return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::max(1.0, wanted / row_elements))));
+}
+
+class Planner {
+ public:
+  Planner(const Place& place, Context& context) : place_(place), context_(context) {}
+
+  std::optional<WavePlan> plan(std::span<const NodePtr> nodes) && {
+    std::size_t deferred = 0;
+    for (std::size_t position = 0; position < nodes.size() && plan_.deferred.size() <= kMostDeferred; ++position) {
+      if (add_stages(nodes[position]) || add_interior(nodes[position])) {
+        plan_.length = position + 1;
+        deferred = plan_.deferred.size();
+      } else if (position > 0 && !breaks_out(*nodes[position]) && !any_node(*nodes[position], is_library_call)) {
+        plan_.deferred.push_back(nodes[position]);
+      } else {
+        break;
+      }
+    }
+    plan_.deferred.resize(deferred);
+    return plan_.stages.size() > 1 ? std::optional(std::move(plan_)) : std::nullopt;
+  }
+
+ private:
+  const Effects& effects(const NodePtr& node) const { return context_.analyses.effects(node); }
+
+  // Of a pack, all members or none. A wave starts with one map, since each later one must depend on an earlier.
+  bool add_stages(const NodePtr& node) {
+    const auto* pack = node->as<Pack>();
+    const std::size_t before = plan_.stages.size();
+    const bool has_joined = std::ranges::all_of(pack != nullptr ? pack->members.nodes : std::vector{node},
+                                                [&](const NodePtr& member) { return add_stage(member); });
+    has_joined ? plan_.apart.push_back(node) : plan_.stages.resize(before);
+    return has_joined;
+  }
+
+  // On a periodic domain only the first and last rows reach far. They can wait.
+  bool add_interior(const NodePtr& node) {
+    const NodePtr map = plan_.stages.empty() ? nullptr : as_rows(node, place_, context_);
+    if (!map || !can_overtake_deferred(map)) return false;
+    const auto as_it_is = [](const NodePtr& piece, const Place&) { return body_of({piece}); };
+    const auto pieces = split_guards(map, place_, context_.names, as_it_is);
+    if (!pieces || pieces->nodes.size() != 2 || !add_stages(pieces->nodes[0])) return false;
+    plan_.deferred.push_back(pieces->nodes[1]);
+    plan_.ends.push_back(pieces->nodes[1]);
+    return true;
+  }
+
+  bool add_stage(const NodePtr& node) {
+    if (plan_.stages.size() == kMostStages) return false;
+    Stage stage{as_rows(node, place_, context_)};
+    if (!stage.map || !can_overtake_deferred(stage.map)) return false;
+    if (plan_.stages.empty()) {
+      plan_.height = block_height(stage.map, place_, context_.options);
+    } else if (!place_behind_the_others(stage)) {
+      return false;
+    }
+    plan_.stages.push_back(std::move(stage));
+    return true;
+  }
+
+  bool can_overtake_deferred(const NodePtr& map) const {
+    return std::ranges::none_of(plan_.deferred, [&](const NodePtr& earlier) {
+      return std::ranges::any_of(effects(map).storages(), [&](const StorageEffects& storage) {
+        const StorageEffects* other = effects(earlier).find(storage.storage);
+        return other != nullptr && !(other->writes.empty() && storage.writes.empty());
+      });
+    });
+  }
+
+  /// How far the later map's index is ahead of the earlier one's, wherever one depends on the other.
+  struct Distances {
+    Range all = Range::none();
+    std::optional<std::int64_t> through_transient;
+  };
+
+  Distances distances(const NodePtr& earlier, const NodePtr& later) const {
+    // Any array may be written by a stage between the two.
+    const Setting setting{context_.analyses.solver(), place_.facts, &Container::may_change};
+    const Expr from = Expr::variable(earlier->as<Loop>()->index);
+    const Expr to = Expr::variable(later->as<Loop>()->index);
+    Distances result;
+    for (const StorageEffects& storage : effects(later).storages()) {
+      const StorageEffects* other = effects(earlier).find(storage.storage);
+      if (other == nullptr || (other->writes.empty() && storage.writes.empty())) continue;
+      const std::vector<const Site*> firsts = other->sites();
+      const std::vector<const Site*> seconds = storage.sites();
+      if (storage.container->is_scalar() || firsts.size() * seconds.size() > kMostSitePairs) return {Range{}};
+      for (const Site* first : firsts) {
+        for (const Site* second : seconds) {
+          if (!writes(first->use) && !writes(second->use)) continue;
+          const auto uniform = uniform_distance(setting, *first, from, *second, to);
+          const Range range = uniform ? Range::exactly(*uniform) : Overlap(setting, *first, *second).range(to - from);
+          result.all = result.all.hull(range);
+          if (!result.all.empty && !(result.all.low && result.all.high)) return result;
+          if (!storage.container->is_argument() && range.single()) result.through_transient = range.single();
+        }
+      }
+    }
+    return result;
+  }
+
+  bool place_behind_the_others(Stage& stage) const {
+    const auto blocks = [&](std::int64_t rows) {
+      return (std::max<std::int64_t>(rows, 0) - 1 + plan_.height) / plan_.height;
+    };
+    std::optional<std::int64_t> offset;
+    for (const Stage& earlier : plan_.stages) {
+      const auto [range, through_transient] = distances(earlier.map, stage.map);
+      if (range.empty) continue;
+      if (!range.low || !range.high || std::max(-*range.low, *range.high) > kFarthestRows) return false;
+      // A transient can be folded if its writer and its reader agree on the rows of a block.
+      if (!offset) offset = earlier.offset - through_transient.value_or((*range.low + *range.high) / 2);
+      const std::int64_t shift = *offset - earlier.offset;
+      stage.inset = std::max(stage.inset, earlier.inset + blocks(*range.high + shift));
+      stage.lag = std::max(stage.lag, earlier.lag + blocks(-(*range.low + shift)));
+    }
+    stage.offset = offset.value_or(0);
+    return offset && std::max(stage.inset, stage.lag) <= kLongestReach;
+  }
+
+  const Place& place_;
+  Context& context_;
+  WavePlan plan_;
+};
+
+}  // namespace
+
+std::optional<WavePlan> plan_wave(std::span<const NodePtr> nodes, const Place& place, Context& context) {
+  return nodes.size() > 1 ? Planner(place, context).plan(nodes) : std::nullopt;
+}
+
+}  // namespace sdfuse::core::cpu
