@@ -1,6 +1,5 @@
 #include "analysis/dependence.h"
 #include "graph/names.h"
-#include "runtime/loaded_entry.h"
 #include "tests/cpu/cpu_support.h"
 
 namespace sdfuse::core {

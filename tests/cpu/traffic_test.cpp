@@ -1,4 +1,3 @@
-#include "runtime/loaded_entry.h"
 #include "tests/cpu/cpu_support.h"
 
 namespace sdfuse::core {

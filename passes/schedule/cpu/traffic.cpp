@@ -16,7 +16,7 @@ namespace {
 constexpr std::int64_t kPartBytes = 256;
 constexpr std::int64_t kStreamedPartBytes = 512;
 constexpr std::int64_t kLookAheadBytes = 2048;
-constexpr std::int64_t kLongestRowBytes = 128 << 10;
+constexpr std::int64_t kMostBytesAhead = 256 << 10;
 constexpr std::int64_t kShortestRowBytes = 256;
 constexpr std::int64_t kShortestStreamBytes = 512;
 constexpr std::int64_t kFarthestRow = 8;
@@ -232,9 +232,10 @@ class Planner {
     const auto is_next = [&](const Row& other) { return is_near({row.sweep, row.array, after(1)}, other); };
     if (jump == 0 || bytes < kShortestRowBytes || std::ranges::any_of(rows, is_next)) return {};
     const bool continues = jump > 0 && jump <= carrier.trips + kLineElements;
-    if (bytes > kLongestRowBytes || (continues && !has_pauses)) {
-      // Stores that bypass the caches hold up the hardware's own requests.
-      return plan_.loops.contains(&carrier.loop()) ? row.offset + kLookAheadBytes / size : Expr();
+    if (bytes * std::ssize(rows) > kMostBytesAhead || (continues && !has_pauses)) {
+      // The hardware follows one long row by itself, unless stores that bypass the caches hold up its requests.
+      const bool needs_help = plan_.loops.contains(&carrier.loop()) || !continues;
+      return needs_help ? row.offset + kLookAheadBytes / size : Expr();
     }
     return after(std::clamp(kLookAheadBytes / bytes, std::int64_t{1}, kFarthestRow));
   }
@@ -247,7 +248,7 @@ class Planner {
     const std::int64_t length = place.likely(across->slope).value_or(0);
     const bool is_dense = length >= place.trips(outer) && length <= place.trips(outer) + kLineElements;
     if (!has_unit_stride(row.offset, outer.index) || !is_dense) return {};
-    if (*lanes * length * size_of(row.array->type) > kLongestRowBytes) return {};
+    if (*lanes * length * size_of(row.array->type) > kMostBytesAhead) return {};
     const Expr lowest = outer.step > 0 ? outer.begin : outer.end + 1;
     const Expr start = substitute(row.offset, {{outer.index, lowest}}) + across->slope * *lanes;
     return start + (Expr::variable(outer.index) - outer.begin) * (outer.step * *lanes);
