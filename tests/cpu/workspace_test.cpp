@@ -11,7 +11,8 @@ Program with_temporaries(std::string_view body) {
 }
 
 // At N = 32, one f64[N] is exactly one aligned slot.
-std::int64_t slots_used(const Program& before, const Options& options = {}) {
+std::int64_t slots_used(const Program& before, Options options = {}) {
+  options.hints = {{"N", 32}};
   const Program after = scheduled(before, options);
   EXPECT_THAT(after, ComputesSameAs(before, {{"N", 32}}));
   return evaluate(workspace_bytes(after), {{"N", 32}}).value_or(-1) / kSlotAlignment;

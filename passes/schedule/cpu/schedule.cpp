@@ -51,6 +51,12 @@ class HostScheduler {
  public:
   explicit HostScheduler(Context& context) : context_(context) {}
 
+  Body schedule_all(const Body& body, const Place& place) {
+    const Body result = schedule(body, place);
+    return replace_containers(result, resized_);
+  }
+
+ private:
   Body schedule(const Body& body, const Place& place) {
     Body result{.locals = body.locals};
     std::map<std::string, int> users;
@@ -67,13 +73,16 @@ class HostScheduler {
     return result;
   }
 
- private:
   Body schedule_wave(const WavePlan& plan, std::span<const NodePtr> nodes, const std::map<std::string, int>& users,
                      const Place& place) {
     const auto wave = make_wave(plan, users, place, context_);
     Body apart;
     for (const NodePtr& node : wave ? std::span(plan.apart) : nodes) append(apart, schedule(node, place));
     if (!wave) return apart;
+
+    Remark& remark = context_.remarks.emplace_back(Remark{Rule::Schedule});
+    remark.message = fmt::format("on large data, {} maps run as one wave", plan.stages.size());
+    for (const Stage& stage : plan.stages) remark.nodes.push_back(stage.map->origin);
 
     Place after = place;
     after.typical.insert(wave->typical.begin(), wave->typical.end());
@@ -83,7 +92,8 @@ class HostScheduler {
     }
     Body result = wave->prologue;
     result.nodes.push_back(make_node(nodes.front()->origin, Branch{wave->pays, together, apart}));
-    for (const NodePtr& node : plan.deferred) append(result, schedule(node, place));
+    for (const NodePtr& node : wave->deferred) append(result, schedule(node, after));
+    resized_.insert(wave->resized.begin(), wave->resized.end());
     return result;
   }
 
@@ -251,6 +261,7 @@ class HostScheduler {
   }
 
   Context& context_;
+  std::map<std::string, ContainerPtr> resized_;
 };
 
 }  // namespace
@@ -262,7 +273,7 @@ Optimized schedule_cpu(const Program& program, const Options& options) {
   Program result = with_unique_names(program);
   cpu::Context context{result, options, Analyses(result), NameSupply(result), {}};
   const Body plain = cpu::lower_trees(cpu::normalized(without_spaces(result.body), context.names), context);
-  result.body = cpu::HostScheduler(context).schedule(plain, cpu::Place::outermost(result, options));
+  result.body = cpu::HostScheduler(context).schedule_all(plain, cpu::Place::outermost(result, options));
   result = with_plain_names(result);
   result.body = assign_spaces(result.body);
   return {std::move(result), std::move(context.remarks)};

@@ -27,7 +27,11 @@ struct WavePlan {
   std::size_t length = 0;         ///< The nodes of the sequence that it replaces.
   std::vector<NodePtr> apart;     ///< The stages as nodes that run one after the other.
   std::vector<NodePtr> deferred;  ///< What is no stage. It may follow the wave.
-  std::vector<NodePtr> ends;      ///< Those of the deferred that are the rows at which a stage's subscripts wrap around.
+  std::vector<NodePtr> ends;  ///< Those of the deferred that are the rows at which a stage's subscripts wrap around.
+
+  Expr first_row() const;
+  Expr blocks() const;
+  std::int64_t shortest_chunk() const;  ///< In blocks.
 };
 
 /// The longest wave that starts with the first of `nodes`, if it has several stages.
@@ -38,7 +42,9 @@ struct Wave {
   Expr pays;  ///< Unless it holds after the prologue, the stages must run as they were.
   NodePtr chunks;
   NodePtr seams;  ///< Null if the stages need nothing from other rows.
-  Sizes typical;  ///< Likely values of the new scalars.
+  std::vector<NodePtr> deferred;
+  std::map<std::string, ContainerPtr> resized;  ///< The transients that are rings if the wave pays.
+  Sizes typical;                                ///< Likely values of the new scalars.
 };
 
 /// Nothing if the hints say that the sizes are too small. `users` counts the nodes that use each transient of the

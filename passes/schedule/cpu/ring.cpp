@@ -1,0 +1,109 @@
+#include "passes/schedule/cpu/ring.h"
+
+#include <algorithm>
+
+#include "analysis/instance.h"
+#include "graph/linear.h"
+
+namespace sdfuse::core::cpu {
+namespace {
+
+constexpr std::int64_t kMostBlocksAtEnds = 4;
+
+Expr integer(std::int64_t value) { return Expr::integer(value); }
+
+/// The first subscript of an access, less its row.
+std::optional<std::int64_t> row_distance(const Expr& memlet, const Stage& stage) {
+  return constant_difference(memlet.operand(0), Expr::variable(stage.loop().index) + stage.offset);
+}
+
+/// `a % b` without the remainder, if the facts say how often it wraps.
+Expr unwrapped(const Expr& expr, const Facts& facts, Solver& solver) {
+  if (!expr.is(Op::Mod) || expr.has_load()) return expr;
+  const Expr& a = expr.operand(0);
+  const Expr& b = expr.operand(1);
+  for (const Expr& rest : {a, a - b, a + b}) {
+    if (solver.proves(facts, both(at_least(rest, integer(0)), less(rest, b)))) return rest;
+  }
+  return expr;
+}
+
+}  // namespace
+
+std::optional<Ring> Ring::of(const ContainerPtr& container, const WavePlan& plan, const Place& place,
+                             Analyses& analyses) {
+  if (container->is_scalar() || !container->strides.empty()) return std::nullopt;
+  Ring ring(plan);
+  std::optional<std::int64_t> first_use;  // In steps after the front has reached a block. The last is `before_`.
+  for (const Stage& stage : plan.stages) {
+    const StorageEffects* storage = analyses.effects(stage.map).find(*container);
+    if (storage == nullptr) continue;
+    for (const Site* site : storage->sites()) {
+      const auto distance = row_distance(site->memlet, stage);
+      if (!distance) return std::nullopt;
+      if (!first_use) ring.origin_ = *distance;
+      const std::int64_t ahead = *distance - ring.origin_;
+      if (ahead != 0 && plan.height > 1) return std::nullopt;
+      ring.after_ = std::max(ring.after_, stage.inset + ahead);
+      ring.before_ = std::max(ring.before_, stage.lag - ahead);
+      first_use = std::min(first_use.value_or(stage.lag), stage.lag - ahead);
+    }
+  }
+  ring.turns_ = ring.before_ - first_use.value_or(0) + 1;
+  const bool fits = ring.keep_ends(*container, place, analyses) && ring.before_ + ring.after_ <= plan.shortest_chunk();
+  return fits ? std::optional(ring) : std::nullopt;
+}
+
+// The ends run after the wave, so they may touch only what is kept at its first and last seam.
+bool Ring::keep_ends(const Container& container, const Place& place, Analyses& analyses) {
+  Solver& solver = analyses.solver();
+  std::int64_t kept = 0;
+  for (const NodePtr& end : plan_->ends) {
+    const StorageEffects* storage = analyses.effects(end).find(container);
+    if (storage == nullptr) continue;
+    for (const Site* site : storage->sites()) {
+      const Instance instance = instance_of(*site, &Container::may_change);
+      if (!instance.subscripts[0]) return false;
+      Facts facts = place.facts;
+      facts.insert(facts.end(), instance.facts.begin(), instance.facts.end());
+      facts.push_back(at_least(plan_->blocks(), integer(plan_->shortest_chunk())));  // Else the wave does not run.
+      const Expr subscript =
+          transform(instance.subscripts[0], [&](const Expr& part) { return unwrapped(part, facts, solver); });
+      const Expr block = floor_div(row_of(subscript), plan_->height);
+      const auto is_near = [&](const Expr& seam) {
+        return both(at_least(block, seam - kept), less(block, seam + kept));
+      };
+      while (!solver.proves(facts, either(is_near(integer(0)), is_near(plan_->blocks())))) {
+        if (++kept > kMostBlocksAtEnds) return false;
+      }
+    }
+  }
+  before_ = std::max(before_, kept);
+  after_ = std::max(after_, kept);
+  return true;
+}
+
+std::int64_t Ring::blocks_ahead(const Expr& memlet, const Stage& stage) const {
+  return row_distance(memlet, stage).value_or(origin_) - origin_;
+}
+
+Expr Ring::shift_at_seam(const Expr& seam, const Expr& middle) const { return seam * period() + before_ - middle; }
+
+Expr Ring::shift_in_chunk(const Expr& block, const Expr& chunk, const Expr& begin, const Expr& end) const {
+  const Expr passed = maximum(block - begin - after_, integer(0));
+  return select(less(block, end - before_), shift_at_seam(chunk, begin) - floor_div(passed, turns_) * turns_,
+                shift_at_seam(chunk + 1, end));
+}
+
+Expr Ring::shift_at_ends(const Expr& memlet, const Expr& chunks) const {
+  return select(less(row_of(memlet.operand(0)), integer(after_ * plan_->height)), shift_at_seam(integer(0), integer(0)),
+                shift_at_seam(chunks, plan_->blocks()));
+}
+
+Expr Ring::moved(const Expr& memlet, const Expr& shift) const {
+  return row_of(memlet.operand(0)) + shift * plan_->height;
+}
+
+Expr Ring::rows(const Expr& chunks) const { return (chunks + 1) * (period() * plan_->height); }
+
+}  // namespace sdfuse::core::cpu
