@@ -75,6 +75,7 @@ def main() -> int:
     parser.add_argument("--sdfuse", type=absolute, default=SDFUSE, help="the program to test")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
+    dace.Config.set("progress", value=False)
     sys.setrecursionlimit(100_000)
     WORK.mkdir(parents=True, exist_ok=True)
     os.chdir(WORK)  # DaCe leaves files wherever it fails.
