@@ -50,7 +50,7 @@ class StateConverter {
     const DataNode& node = state_.nodes[id];
     switch (node.kind) {
       case Kind::Access:
-        if (frame_.graph().control_words.contains(node.text) && is_view(id))
+        if (frame_.graph().control_words.contains(node.text) && is_view(id) && std::ranges::count(scopes_.top, id) > 0)
           frame_.remember_view(node.text, window_of(id));
         return convert_copies_into(node, body);
       case Kind::MapExit: return convert_copies_into(node, body);

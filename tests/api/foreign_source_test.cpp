@@ -54,6 +54,23 @@ TEST(ForeignSource, RunsWithTheOption) {
   }
 }
 
+TEST(ForeignSource, OwnsItsFunctions) {
+  const Options options{.target = Target::Interpreter, .allow_foreign_source = true};
+  Arguments arguments;
+  arguments.set_function("amplify", [](const std::vector<ArrayView>&) {});
+  EXPECT_THAT([&] { Executable(Program::load(kText), options).run(arguments); },
+              fails_with("defines 'amplify' itself"));
+  EXPECT_THAT(
+      [&] { const Executable built(Program::parse("program p; foreign f { `` }; call f(1); call f(1.0)"), options); },
+      fails_with("'f' is called with other types"));
+}
+
+TEST(Conversion, KeepsIndicesThatSiblingsShare) {
+  const Program program =
+      Program::parse("program p; out a: f64[3]; for i in 0:3 { a[i] = 1.0 }; for i in 0:3 { a[i] = 2.0 }");
+  EXPECT_EQ(optimize(program, {.optimize = false}).to_json(), program.to_json());
+}
+
 TEST(ForeignSource, IsValidated) {
   EXPECT_THAT([] { Program::parse("program p; foreign `a b` { `` }"); }, fails_with("must be a C identifier"));
   EXPECT_THAT([] { Program::parse("program p; foreign f {}"); }, fails_with("names functions but has no text"));

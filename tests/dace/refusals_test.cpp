@@ -71,6 +71,10 @@ TEST(DaceRefusals, TaskletCode) {
 TEST(DaceRefusals, Memlets) {
   const auto writing = [](const std::string& memlet) { return compute("y = 1", {}, {{"y", memlet}}); };
   expect_refused_block(writing("a[0..N - 1..4..2]"), "a tile size other than in the last range of a copy");
+  expect_refused_block(copy_state("a[0..4..4..0]", "b", ""), "a tile size is not positive");
+  expect_refused(sdfg({array("p", "N; N", strides("2; 2**N")), array("m", "N; N")},
+                      {copy_state("p[0..N - 1; 0..N - 1]", "m", "")}),
+                 "powers in its strides");
   expect_refused_block(writing("a[0..N - 1..0]"), "the step 0");
   expect_refused_block(writing("a[sqrt(N)]"), "'sqrt(N)' is not an integer");
   expect_refused_block(writing("a[0; 0]"), "a memlet has 2 dimensions but its data has 1");
@@ -130,6 +134,12 @@ TEST(DaceRefusals, LibraryNodeForms) {
   refuses("TensorTranspose", R"("axes": [0], "beta": 1)", matrix, "b[0]", "a TensorTranspose with beta");
   refuses("TensorDot", R"("left_axes": [1], "right_axes": [0])", {{"_left_tensor", "a[0]"}, {"_right_tensor", "a[0]"}},
           "b[0]", "there is no axis 1");
+  const Table tensors = {{"_left_tensor", "a[0..N - 1]"}, {"_right_tensor", "a[0..N - 1]"}};
+  refuses("TensorDot", R"("left_axes": [0])", tensors, "b[0]", "differ in their number of summed axes");
+  refuses("TensorDot", R"("permutation": [0, 0])", tensors, "b[0]", "does not name each axis once");
+  expect_refused(
+      sdfg({data("Array", "k", "int32", "1")}, {library_call("Inv", "", {{"_ain", "k[0]"}}, {{"_aout", "k[0]"}})}),
+      "linear algebra on integers");
   State both;
   both.wire(both.library("MatMul", R"("beta": 1)"), vectors, {{"_c", "b[0]"}}, wcr("lambda x, y: x + y"));
   expect_refused_block(both.json(), "both beta and conflict resolution");
@@ -194,6 +204,13 @@ TEST(DaceRefusals, PastTheLimits) {
   expect_refused(sdfg({array("z", repeated("2; ", 64) + "2")}, {}), "more than 64 dimensions");
   expect_refused(sdfg({array("z", "4000000000; 4000000000")}, {}), "an array's size overflows");
   expect_refused_block(mapped("i", "0..9..-9223372036854775808", "y = 1", {}, {{"y", "a[i]"}}), "step overflows");
+  State crowded;
+  const int source = crowded.access("a");
+  const int reader = crowded.tasklet("pass");
+  const int writer = crowded.tasklet("y = 1");
+  const int target = crowded.access("a");
+  for (int i = 0; i < 1500; ++i) crowded.edge(source, "", reader, "x", "a[0]").edge(writer, "y", target, "", "a[0]");
+  expect_refused_block(crowded.json(), "a state with this many versions of its arrays");
   // Each level doubles the size of the expression for N.
   std::string graph = sdfg({array("a", "1")}, {compute("y = N", {}, {{"y", "a[0]"}})});
   for (int level = 0; level < 40; ++level) {

@@ -77,6 +77,14 @@ TEST(DaceStructures, Refusals) {
                     {}, more));
     };
   };
+  EXPECT_THAT(importing({copy_state("q[0..1]", "q", joined({other_subset("2..3"), wcr("lambda a, b: a")}))}),
+              FailsWith("a copy of records that resolves conflicts"));
+  EXPECT_THAT(importing({copy_state("q[0..4..4..2]", "q", other_subset("0..3"))}),
+              FailsWith("a tiled copy of records"));
+  State zeroing;
+  zeroing.edge(zeroing.tasklet("y = 1"), "y", zeroing.access("t", R"("setzero": true)"), "", "t.rain[0]");
+  EXPECT_THAT([&] { imported(sdfg({structure("Structure", "t", kModel, kTransient)}, {zeroing.json()})); },
+              FailsWith("setzero on a structure"));
   EXPECT_THAT(importing({when("model.hail > 0", {})}), FailsWith("there is no member 'hail'"));
   EXPECT_THAT(importing({when("model.mesh.unused > 0", {})}),
               FailsWith("data of the kind Stream (the member 'unused')"));
