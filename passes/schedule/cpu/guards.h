@@ -16,7 +16,7 @@ constexpr std::int64_t kLargestSplitBody = 1500;
 std::optional<Body> split_guards(const NodePtr& map, const Place& place, NameSupply& names,
                                  const MapScheduler& schedule);
 
-/// Gives each innermost ordered loop in a map a second body, for the iterations in which each test on indices other
+/// Gives each innermost loop in a map a second body, for the iterations in which each test on indices other
 /// than the map's has its usual outcome. There the tests are gone, and cut no vector loop in two.
 Body with_steady_states(const Body& body, const Loop& map, const Place& place, NameSupply& names);
 

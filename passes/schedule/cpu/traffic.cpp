@@ -206,7 +206,7 @@ class Planner {
       const Expr ahead = has_unit_stride(row.offset, position.name())
                              ? later_row(row, rows, outer, carrier, alike > 1, place)
                              : next_strip(row, outer, carrier, place);
-      if (!ahead || prefetches.size() == kMostPrefetches) continue;
+      if (!ahead || !is_known_beforehand(ahead, in_parent) || prefetches.size() == kMostPrefetches) continue;
       prefetches.push_back({row.array, ahead});
       widest = std::max(widest, size_of(row.array->type));
     }
