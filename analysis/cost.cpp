@@ -44,21 +44,20 @@ double private_traffic(const Body& body, const CostModel& costs) {
   return bytes;
 }
 
+// An ordered loop moves its data again in each iteration, unless one iteration's stays in cache.
 double body_traffic(const Body& body, const CostModel& costs) {
-  const auto is_launch = [](const Node& node) {
-    const auto* loop = node.as<Loop>();
-    return (loop != nullptr && loop->is_map()) || node.as<MatMul>() != nullptr;
-  };
   double bytes = 0;
   for (const NodePtr& node : body.nodes) {
-    if (is_launch(*node) || !any_node(*node, is_launch)) {
-      bytes += costs.traffic(Effects(node)) + private_traffic({.nodes = {node}}, costs);
+    const auto* loop = node->as<Loop>();
+    const auto once = [&] { return costs.traffic(Effects(node)) + private_traffic({.nodes = {node}}, costs); };
+    if (bodies_of(*node).empty() || (loop != nullptr && loop->is_map())) {
+      bytes += once();
       continue;
     }
-    const auto* loop = node->as<Loop>();
     double costliest_arm = 0;
     for (const Body* inner : bodies_of(*node)) costliest_arm = std::max(costliest_arm, body_traffic(*inner, costs));
-    bytes += (loop != nullptr ? costs.iterations(*loop) : 1) * costliest_arm;
+    const bool stays_in_cache = costliest_arm <= costs.machine().cache_bytes;
+    bytes += loop == nullptr ? costliest_arm : stays_in_cache ? once() : costs.iterations(*loop) * costliest_arm;
   }
   return bytes;
 }

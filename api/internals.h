@@ -65,7 +65,8 @@ auto at_boundary(const std::string& file, const Work& work) {
     return work();
   } catch (const core::Error& error) {
     const std::string message = error.what();
-    throw Error(message.find(file) == std::string::npos ? file + ": " + message : message);
+    const bool names_it = message.starts_with(file + ":") || message.find("'" + file + "'") != std::string::npos;
+    throw Error(names_it ? message : file + ": " + message);
   }
 }
 

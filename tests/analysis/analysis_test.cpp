@@ -101,5 +101,13 @@ TEST(CostModel, CountsEachElementOncePerLoop) {
   EXPECT_EQ(traffic_bytes(stencil.program, CostModel(machine_of(Device::Cpu), {{"N", 102}})), 8 * (2 * 100 + 2 * 102));
 }
 
+TEST(Cost, AnOrderedLoopRepeatsWhatDoesNotStayInCache) {
+  for (const std::string inner : {"for", "map"}) {
+    const Program steps = parse("symbol N; inout b: f64[N]; for t in 0:10 { " + inner + " i in 0:N { b[i] = 1.0 } }");
+    EXPECT_EQ(traffic_bytes(steps, CostModel(machine_of(Device::Cpu), {{"N", 100}})), 8 * 100) << inner;
+    EXPECT_EQ(traffic_bytes(steps, CostModel(machine_of(Device::Cpu), {{"N", 1'000'000}})), 10 * 8e6) << inner;
+  }
+}
+
 }  // namespace
 }  // namespace sdfuse::core

@@ -51,22 +51,28 @@ TEST_P(Traffic, IsPlannedWhereItHelpsAndChangesNoBit) {
 INSTANTIATE_TEST_SUITE_P(
     Cases, Traffic,
     testing::Values(
-        TrafficCase{"OutputsOfTwoAlignments",
-                    "map i in 0:M, j in 1:N { c[i, j] = a[i, j - 1]; g[i, j + 1] = f[i, j]; flags[i, j] = f[i, j] > 0.0 }",
-                    true, true},
+        TrafficCase{
+            "OutputsOfTwoAlignments",
+            "map i in 0:M, j in 1:N { c[i, j] = a[i, j - 1]; g[i, j + 1] = f[i, j]; flags[i, j] = f[i, j] > 0.0 }",
+            true, true},
         TrafficCase{"StoreInBothArms",
-                    "map i in 0:M, j in 0:N { if a[i, j] > 0.0 { c[i, j] = 1.0 } else { c[i, j] = a[i, j] } }", true, true},
+                    "map i in 0:M, j in 0:N { if a[i, j] > 0.0 { c[i, j] = 1.0 } else { c[i, j] = a[i, j] } }", true,
+                    true},
         TrafficCase{"StoreInOneArm", "map i in 0:M, j in 0:N { if a[i, j] > 0.0 { c[i, j] = 1.0 } }"},
         TrafficCase{"InPlace", "map i in 0:M, j in 0:N { c[i, j] = c[i, j] + a[i, j] }"},
         TrafficCase{"Mirrored", "map i in 0:M, j in 0:N { c[i, N - 1 - j] = a[i, j] }"},
         TrafficCase{"Columns", R"(map j in 0:N { tmp t: f64; t = 0.0
-          for k in 0:M { t = t + a[k, j]; c[k, j] = t }; for k in M-1:-1:-1 { d[k, j] = d[k, j] + t } })", true, true},
+          for k in 0:M { t = t + a[k, j]; c[k, j] = t }; for k in M-1:-1:-1 { d[k, j] = d[k, j] + t } })",
+                    true, true},
         TrafficCase{"ShortRowsInOrder",
                     "map j in 0:N { tmp t: f64; t = 0.0; for k in M-1:-1:-1 { t = t + rows[j, k]; sums[j, k] = t } }",
                     false, true},
-        TrafficCase{"SeveralPassesOverARow", R"(map i in 0:M { tmp t: f64; t = 0.0
+        TrafficCase{"SeveralPassesOverARow",
+                    R"(map i in 0:M { tmp t: f64; t = 0.0
           map j in 0:N { t fmax= a[i, j] }; map j in 0:N { c[i, j] = c[i, j] - t } })",
-                    false, true, {{"M", 40'000}, {"N", 1000}}}),
+                    false,
+                    true,
+                    {{"M", 40'000}, {"N", 1000}}}),
     [](const auto& traffic) { return traffic.param.name; });
 
 TEST(TrafficPlan, NeedsLargeDataAndTuning) {

@@ -63,7 +63,8 @@ Body interleaved(const std::vector<Body>& copies) {
 std::optional<std::pair<Band, Band>> jammed(const Band& band, const Place& place, Context& context) {
   if (context.options.fp == FpMode::Exact || code_size(band.body) > kLargestBody) return std::nullopt;
   // Jamming a loop further out would multiply the rows that the loops inside it keep in the first cache.
-  for (std::size_t position = std::max<std::size_t>(band.loops.size(), 2) - 2; position < band.loops.size(); ++position) {
+  for (std::size_t position = std::max<std::size_t>(band.loops.size(), 2) - 2; position < band.loops.size();
+       ++position) {
     const Loop& loop = band.loops[position];
     if (loop.step != 1 || place.trips(loop) < kLeastTrips || !can_interleave(band.body, loop.index) ||
         !updates_one_row(band.nest(position), loop.index)) {

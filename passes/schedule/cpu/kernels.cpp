@@ -11,7 +11,7 @@ namespace sdfuse::core {
 namespace {
 
 constexpr std::int64_t kLeastParallelWork = 100'000;  // Some microseconds of vector code.
-constexpr std::int64_t kMostNeglected = 16;  // Times the coefficient of a term that grows faster.
+constexpr std::int64_t kMostNeglected = 16;           // Times the coefficient of a term that grows faster.
 constexpr std::int64_t kUnknownTrips = 16;
 constexpr std::int64_t kUnknownOuterTrips = 1 << 20;
 

@@ -220,8 +220,8 @@ class Planner {
   }
 
   /// For a contiguous row: the same position in the row of a later iteration, unless this one touches that too.
-  Expr later_row(const Row& row, const std::vector<Row>& rows, const Loop& outer, const Sweep& carrier,
-                        bool has_pauses, const Place& place) const {
+  Expr later_row(const Row& row, const std::vector<Row>& rows, const Loop& outer, const Sweep& carrier, bool has_pauses,
+                 const Place& place) const {
     const auto after = [&](std::int64_t iterations) {
       const Substitution later{{outer.index, Expr::variable(outer.index) + iterations * outer.step}};
       return substitute(row.offset, later) + (substitute(carrier.loop().begin, later) - carrier.loop().begin);

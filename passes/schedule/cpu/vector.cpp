@@ -11,9 +11,9 @@ namespace sdfuse::core::cpu {
 namespace {
 
 constexpr std::int64_t kVectorBytes = 64;
-constexpr std::int64_t kVectorsInFlight = 4;  // Enough to hide the latency of an addition.
+constexpr std::int64_t kVectorsInFlight = 4;   // Enough to hide the latency of an addition.
 constexpr std::int64_t kMostAccumulators = 8;  // More would spill.
-constexpr std::int64_t kLeastRounds = 4;      // Fewer do not pay for folding the accumulators.
+constexpr std::int64_t kLeastRounds = 4;       // Fewer do not pay for folding the accumulators.
 
 Expr integer(std::int64_t value) { return Expr::integer(value); }
 
@@ -32,7 +32,8 @@ std::int64_t accumulator_count(const Loop& loop, const std::vector<Reduction>& r
   const std::int64_t rounds = place.trips(loop) / per_vector;
   if (rounds < kLeastRounds) return 0;
   std::int64_t vectors = kVectorsInFlight;
-  while (vectors > 1 && (rounds < kLeastRounds * vectors || vectors * std::ssize(reductions) > kMostAccumulators)) vectors /= 2;
+  while (vectors > 1 && (rounds < kLeastRounds * vectors || vectors * std::ssize(reductions) > kMostAccumulators))
+    vectors /= 2;
   return per_vector * vectors;
 }
 
