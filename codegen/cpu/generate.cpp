@@ -27,7 +27,6 @@ class HostPrinter : public StatementPrinter {
     out().line(kernels_.print_function(node, plan_traffic(node, program_, options_)));
   }
 
-  int library_calls() const { return library_calls_; }
   bool asks_about_threads() const { return asks_about_threads_; }
 
  private:
@@ -62,18 +61,11 @@ class HostPrinter : public StatementPrinter {
                                              matrix(product.b),
                                              matrix(product.c)};
     out().line(fmt::format("sdf_matmul<{}>({});", c_type(type), joined(arguments)));
-    ++library_calls_;
-  }
-
-  void print_call(const Call& call) override {
-    StatementPrinter::print_call(call);
-    ++library_calls_;
   }
 
   const Program& program_;
   const Options& options_;
   CpuKernelPrinter& kernels_;
-  int library_calls_ = 0;
   bool asks_about_threads_ = false;
 };
 
@@ -146,7 +138,7 @@ GeneratedCode generate_cpu(const Program& scheduled, const Options& options) {
                      .header = entry.header(),
                      .flags = compiler_flags(options.fp),
                      .libraries = {"-lm"},
-                     .kernels = static_cast<int>(kernel_printer.printed().size()) + host.library_calls(),
+                     .kernels = launch_sites(scheduled.body),
                      .functions = kernel_printer.printed()};
   const bool uses_blas = has_matmul(scheduled);
   if (uses_blas) code.libraries.emplace_back("-lblas");

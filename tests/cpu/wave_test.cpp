@@ -108,6 +108,14 @@ TEST(Wave, ARingTakesLittleWorkspace) {
   EXPECT_EQ(evaluate(bytes, {{"M", 40}, {"N", 40}}), 40 * 40 * 8);
 }
 
+TEST(Wave, CountsAsItsTwoPassesAndCanBeVetoed) {
+  const Program program = grid(kSmooth + kCopyBack);
+  EXPECT_EQ(generate(scheduled(program), {}).kernels, 2);
+  const Optimized vetoed = schedule(program, {.veto = [](const Remark&) { return std::optional<std::string>("no"); }});
+  EXPECT_THAT(to_text(vetoed.program.body), Not(HasSubstr("front")));
+  EXPECT_THAT(to_string(vetoed.remarks.at(0)), HasSubstr("no; otherwise: on large data, 2 maps run as one wave"));
+}
+
 TEST(Wave, IsLeftOutForSizesThatFitTheCache) {
   const Program program = grid(kSmooth + kCopyBack);
   EXPECT_THAT(to_text(scheduled(program, {.hints = {{"M", 300}, {"N", 300}}}).body), Not(HasSubstr("front")));

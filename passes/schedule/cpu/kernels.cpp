@@ -93,6 +93,27 @@ bool is_kernel(const Node& node) {
   return !any_node(node, [](const Node& part) { return is_parallel(part) || cpu::is_library_call(part); });
 }
 
+int launch_sites(const Body& body) {
+  int sites = 0;
+  for (const NodePtr& node : body.nodes) {
+    if (is_kernel(*node) || cpu::is_library_call(*node)) {
+      ++sites;
+      continue;
+    }
+    const std::vector<const Body*> bodies = bodies_of(*node);
+    const bool are_versions = bodies.size() == 2 && std::ranges::all_of(bodies, [&](const Body* version) {
+                                return std::ranges::any_of(version->nodes, [&](const NodePtr& part) {
+                                  return part->origin.id == node->origin.id;
+                                });
+                              });
+    int inside = 0;
+    for (const Body* inner : bodies)
+      inside = are_versions ? std::max(inside, launch_sites(*inner)) : inside + launch_sites(*inner);
+    sites += inside;
+  }
+  return sites;
+}
+
 std::vector<const Loop*> grid_of(const Loop& outermost) {
   std::vector<const Loop*> grid{&outermost};
   while (grid.back()->body.nodes.size() == 1 && is_grid(grid.back()->body.nodes.front()->as<Loop>())) {

@@ -13,6 +13,9 @@ bool is_parallel(const Node& node);
 /// A parallel node, or a loop that holds neither one of those nor a library call.
 bool is_kernel(const Node& node);
 
+/// The kernels and library calls. Where the schedule has made two versions for different sizes, the larger counts.
+int launch_sites(const Body& body);
+
 /// The directly nested grid maps that start here. Threads share their iterations as one range.
 std::vector<const Loop*> grid_of(const Loop& outermost);
 /// Whether the trip count of an inner loop differs between the grid's iterations.

@@ -7,6 +7,7 @@
 #include <map>
 #include <span>
 
+#include "passes/context.h"
 #include "passes/schedule/cpu/band.h"
 #include "passes/schedule/cpu/chunks.h"
 #include "passes/schedule/cpu/kernels.h"
@@ -73,16 +74,21 @@ class HostScheduler {
     return result;
   }
 
+  bool approve(const WavePlan& plan) {
+    Remark proposal{Rule::Schedule, fmt::format("on large data, {} maps run as one wave", plan.stages.size())};
+    for (const Stage& stage : plan.stages) proposal.nodes.push_back(stage.map->origin);
+    const std::optional<Remark> refusal = veto_of(context_.options, proposal);
+    context_.remarks.push_back(refusal.value_or(proposal));
+    return !refusal;
+  }
+
   Body schedule_wave(const WavePlan& plan, std::span<const NodePtr> nodes, const std::map<std::string, int>& users,
                      const Place& place) {
     const auto wave = make_wave(plan, users, place, context_);
+    const bool goes_ahead = wave && approve(plan);
     Body apart;
-    for (const NodePtr& node : wave ? std::span(plan.apart) : nodes) append(apart, schedule(node, place));
-    if (!wave) return apart;
-
-    Remark& remark = context_.remarks.emplace_back(Remark{Rule::Schedule});
-    remark.message = fmt::format("on large data, {} maps run as one wave", plan.stages.size());
-    for (const Stage& stage : plan.stages) remark.nodes.push_back(stage.map->origin);
+    for (const NodePtr& node : goes_ahead ? std::span(plan.apart) : nodes) append(apart, schedule(node, place));
+    if (!goes_ahead) return apart;
 
     Place after = place;
     after.typical.insert(wave->typical.begin(), wave->typical.end());
