@@ -73,7 +73,7 @@ sdfuse_status giving(Result** result, const Make& make) noexcept {
       *result = strdup(make().c_str());
       if (*result == nullptr) throw std::bad_alloc();
     } else {
-      *result = new Result{make()};
+      *result = new Result{make()};  // NOLINT(bugprone-unhandled-exception-at-new): `guarded` catches it.
     }
   });
 }

@@ -75,8 +75,8 @@ void* workspace_for(const PreparedCall& call, Given& given) {
   if (memory.size() < call.workspace_bytes) {
     throw core::Error(fmt::format("the workspace has {} bytes, but needs {}", memory.size(), call.workspace_bytes));
   }
-  for (std::size_t i = 0; i < call.arrays.size(); ++i) {
-    const std::span<const std::byte> array = call.arrays[i]->bytes();
+  for (const auto& argument : call.arrays) {
+    const std::span<const std::byte> array = argument->bytes();
     if (!array.empty() && std::less{}(array.data(), memory.data() + memory.size()) &&
         std::less<const std::byte*>{}(memory.data(), array.data() + array.size())) {
       throw core::Error("the workspace overlaps an argument");
