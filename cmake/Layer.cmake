@@ -7,4 +7,12 @@ function(sdfuse_layer name)
   endif()
   add_library(sdfuse_${name} STATIC ${sources})
   target_link_libraries(sdfuse_${name} PUBLIC sdfuse_flags ${layer_PUBLIC} PRIVATE ${layer_PRIVATE})
+
+  # Under CMAKE_UNITY_BUILD each folder is one unit, so names that are private to a file must differ within a folder.
+  set_target_properties(sdfuse_${name} PROPERTIES UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS sources)
+    get_filename_component(folder ${name}/${source} DIRECTORY)
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
 endfunction()

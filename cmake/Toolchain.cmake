@@ -32,6 +32,9 @@ target_compile_options(sdfuse_flags INTERFACE -ffp-contract=off -Wall -Wextra -W
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 reports these inside std::string and std::optional on valid code.
   target_compile_options(sdfuse_flags INTERFACE -Wno-restrict -Wno-maybe-uninitialized)
+  if(CMAKE_UNITY_BUILD) # GCC takes the included sources for headers.
+    target_compile_options(sdfuse_flags INTERFACE -Wno-subobject-linkage)
+  endif()
 else()
   # Clang reports a deprecation inside libstdc++ 12's std::stable_sort.
   target_compile_options(sdfuse_flags INTERFACE -Wno-deprecated-declarations)

@@ -14,7 +14,7 @@ namespace sdfuse::core {
 namespace {
 
 // Names have at most 63 characters and lines 132. This leaves room for suffixes.
-constexpr std::size_t kLongestName = 44;
+constexpr std::size_t kLongestFortranName = 44;
 constexpr std::size_t kLongestLine = 120;
 
 /// Fortran does not tell cases apart, and its C kinds share the scope of the arguments.
@@ -22,7 +22,7 @@ class FortranNames {
  public:
   std::string fresh(const std::string& identifier) {
     const bool may_be_kind = lowered(identifier).starts_with("c_");
-    const std::string stem = ((may_be_kind ? "v" : "") + sanitized(identifier)).substr(0, kLongestName);
+    const std::string stem = ((may_be_kind ? "v" : "") + sanitized(identifier)).substr(0, kLongestFortranName);
     std::string name = stem;
     for (int number = 2; !taken_.insert(lowered(name)).second; ++number) name = fmt::format("{}_{}", stem, number);
     return name;
@@ -87,7 +87,7 @@ std::string function(const std::string& name, const std::string& c_name, const s
 std::string fortran_interface(const Program& scheduled, Device device) {
   const Identifiers identifiers(scheduled);
   const std::string entry = Entry(scheduled, identifiers, device).name();
-  const std::string stem = entry.substr(0, kLongestName);
+  const std::string stem = entry.substr(0, kLongestFortranName);
   FortranNames names;
   for (const char* suffix : {"_interface", "_workspace_size", "_run"}) names.reserve(stem + suffix);
   std::vector<Dummy> handles = {by_value("type(c_ptr)", names.fresh("workspace"))};

@@ -20,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t kChunkBytes = std::size_t{1} << 16;
+constexpr std::size_t kReadBytes = std::size_t{1} << 16;
 constexpr std::size_t kBytesBetweenInterrupts = std::size_t{1} << 24;
 
 /// Owns a file descriptor, and turns the failure of a call on it into an Error.
@@ -99,7 +99,7 @@ std::string read_file(const fs::path& path, std::size_t limit) {
     if (std::cmp_greater(facts.st_size, limit)) refuse_size(name, limit);
     bytes.reserve(static_cast<std::size_t>(facts.st_size));
   }
-  std::array<char, kChunkBytes> chunk{};
+  std::array<char, kReadBytes> chunk{};
   while (const std::size_t count = file.read(chunk)) {
     if (count > limit - bytes.size()) refuse_size(name, limit);
     bytes.append(chunk.data(), count);

@@ -9,7 +9,6 @@ namespace sdfuse::core::arrays {
 namespace {
 
 Expr like(const Expr& x, double value) { return Expr::real(value, x.type()); }
-Expr word(std::int64_t value) { return Expr::integer(value, Type::U32); }
 Expr of(Op op, const Expr& x) { return fold(op, {x}); }
 Expr quotient(const Expr& a, const Expr& b) { return fold(Op::Div, {a, b}); }
 

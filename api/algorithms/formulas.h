@@ -15,6 +15,8 @@ struct Point {
   std::vector<Expr> scalars;
 };
 
+inline Expr word(std::int64_t value) { return Expr::integer(value, Type::U32); }
+
 /// For a function of Family::Map.
 Expr element_of(Function function, const Point& point);
 

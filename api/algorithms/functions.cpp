@@ -14,7 +14,7 @@ using core::arrays::Function;
 
 constexpr std::int64_t kLargestWord = std::numeric_limits<std::uint32_t>::max();
 
-Value word(std::int64_t value) { return Value::integer(value, core::Type::U32); }
+Value word_value(std::int64_t value) { return Value::integer(value, core::Type::U32); }
 
 /// A call whose arrays all have one type and one length.
 Call alike(Function function, std::initializer_list<Call::Parameter> parameters) {
@@ -71,7 +71,7 @@ void fill(const Array& out, double value) {
   if (out.type() != Type::U32) return float_map(Function::Fill, {{"out", out}}, {value});
   Call call(Function::Fill, {{"out", out}});
   if (value != std::trunc(value) || value < 0 || value > kLargestWord) call.fail(fmt::format("{} is no u32", value));
-  call.add_scalar(word(static_cast<std::int64_t>(value)));
+  call.add_scalar(word_value(static_cast<std::int64_t>(value)));
   std::move(call).submit();
 }
 
@@ -82,14 +82,14 @@ void sequence(const Array& out, double start, double step) {
 void fill_uniform(const Array& out, std::uint32_t key) {
   Call call(Function::FillUniform, {{"out", out}});
   call.require_float(0);
-  call.add_scalar(word(key));
+  call.add_scalar(word_value(key));
   std::move(call).submit();
 }
 
 void fill_words(const Array& out, std::uint32_t key) {
   Call call(Function::FillWords, {{"out", out}});
   call.require_words(0);
-  call.add_scalar(word(key));
+  call.add_scalar(word_value(key));
   std::move(call).submit();
 }
 

@@ -23,8 +23,6 @@ constexpr std::int64_t kTypicalAxis = 256;
 constexpr std::int64_t kTypicalResults = kTypicalLength / kTypicalAxis;
 constexpr std::int64_t kTypicalOuter = 4;  // Too few for the threads, so that they share `inner` too.
 
-Expr integer(std::int64_t value) { return Expr::integer(value); }
-
 Expr row_major_position(const Exprs& shape, const Exprs& indices) {
   Expr position = indices[0];
   for (std::size_t d = 1; d < shape.size(); ++d) position = position * shape[d] + indices[d];
@@ -58,7 +56,7 @@ class Lowering {
   int length_of(int operand) const { return structure_.operands[operand].length; }
 
   Expr symbol(const std::string& name, std::int64_t least, std::int64_t typical) {
-    if (hints_.emplace(name, typical).second) builder_.assume(at_least(builder_.symbol(name), integer(least)));
+    if (hints_.emplace(name, typical).second) builder_.assume(at_least(builder_.symbol(name), Expr::integer(least)));
     return Expr::variable(name);
   }
 
@@ -83,7 +81,7 @@ class Lowering {
       const std::vector<int>& operands = step.operands;
       switch (family_of(step.function)) {
         case Family::Map: break;
-        case Family::Whole: ask(operands[0], {integer(1)}); break;
+        case Family::Whole: ask(operands[0], {Expr::integer(1)}); break;
         case Family::Axis: {
           const Folding folding = folding_of(step);
           ask(operands[0], folding.out);
@@ -94,7 +92,7 @@ class Lowering {
         case Family::Scan: flat.insert(length_of(operands[0])); break;
         case Family::Compact:
           flat.insert({length_of(operands[0]), length_of(operands[1])});
-          ask(operands[3], {integer(1)});
+          ask(operands[3], {Expr::integer(1)});
           break;
         case Family::Histogram:
           ask(operands[0], {symbol(length_symbol(length_of(operands[0])), 1, kTypicalBins)});
@@ -153,25 +151,27 @@ class Lowering {
     ScanWriter scans(builder_, names_, device_);
     switch (family_of(step.function)) {
       case Family::Map: return write_map(step.function, arrays, scalars);
-      case Family::Whole: return write_whole(step.function, Expr::load(arrays[0], {integer(0)}), arrays[1]);
+      case Family::Whole: return write_whole(step.function, Expr::load(arrays[0], {Expr::integer(0)}), arrays[1]);
       case Family::Axis: return write_axis(step.function, folding_of(step), arrays[0], arrays[1]);
       case Family::Scan: return scans.scan(arrays[0], arrays[1], step.function == Function::InclusiveScan);
-      case Family::Compact: return scans.compact(arrays[0], arrays[1], arrays[2], Expr::load(arrays[3], {integer(0)}));
+      case Family::Compact:
+        return scans.compact(arrays[0], arrays[1], arrays[2], Expr::load(arrays[3], {Expr::integer(0)}));
       case Family::Histogram: return write_histogram(arrays[0], arrays[1], scalars);
     }
   }
 
   void for_each_point(const Exprs& shape, const std::function<void(const Exprs&)>& body, Exprs indices = {}) {
     if (indices.size() == shape.size()) return body(indices);
-    builder_.map(names_.fresh("i"), integer(0), shape[indices.size()], [&](const Expr& index) {
+    builder_.map(names_.fresh("i"), Expr::integer(0), shape[indices.size()], [&](const Expr& index) {
       indices.push_back(index);
       for_each_point(shape, body, indices);
     });
   }
 
   void clear(const ContainerPtr& array) {
-    for_each_point(array->shape,
-                   [&](const Exprs& i) { builder_.assign(Expr::load(array, i), converted(array->type, integer(0))); });
+    for_each_point(array->shape, [&](const Exprs& i) {
+      builder_.assign(Expr::load(array, i), converted(array->type, Expr::integer(0)));
+    });
   }
 
   void write_map(Function function, const std::vector<ContainerPtr>& arrays, const Exprs& scalars) {
@@ -232,7 +232,7 @@ class Lowering {
 
   Expr ascending_fold(Op op, double start, const Row& row) {
     Expr folded = local("folded", Expr::real(start, row.type));
-    builder_.loop(names_.fresh("k"), integer(0), row.length,
+    builder_.loop(names_.fresh("k"), Expr::integer(0), row.length,
                   [&](const Expr& k) { builder_.assign(folded, fold(op, {folded, row.at(k)})); });
     return folded;
   }
@@ -241,8 +241,8 @@ class Lowering {
   Expr place_of_extreme(Op beats, const Row& row) {
     const Expr best = local("best", Expr::real(0, row.type));
     Expr place = local("place", Expr::real(0, row.type));
-    builder_.loop(names_.fresh("k"), integer(0), row.length, [&](const Expr& k) {
-      const Expr wins = local("wins", either(fold(beats, {row.at(k), best}), equal(k, integer(0))));
+    builder_.loop(names_.fresh("k"), Expr::integer(0), row.length, [&](const Expr& k) {
+      const Expr wins = local("wins", either(fold(beats, {row.at(k), best}), equal(k, Expr::integer(0))));
       builder_.assign(place, select(wins, converted(row.type, k), place));
       builder_.assign(best, select(wins, row.at(k), best));
     });

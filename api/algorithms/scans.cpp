@@ -1,5 +1,6 @@
 #include "api/algorithms/scans.h"
 
+#include "api/algorithms/formulas.h"
 #include "graph/algebra.h"
 
 namespace sdfuse::core::arrays {
@@ -11,8 +12,6 @@ constexpr std::int64_t kTermsPerThread = 15;  // Odd, so that the threads of a w
 constexpr std::int64_t kThreadsPerGroup = 16;
 constexpr std::int64_t kGroups = kThreads / kThreadsPerGroup;
 
-Expr integer(std::int64_t value) { return Expr::integer(value); }
-Expr word(std::int64_t value) { return Expr::integer(value, Type::U32); }
 Expr at(const ContainerPtr& array, const Expr& index) { return Expr::load(array, {index}); }
 
 }  // namespace
@@ -40,9 +39,9 @@ void ScanWriter::compact(const ContainerPtr& out, const ContainerPtr& x, const C
   const Term is_kept = [&](const Expr& i) { return converted(Type::U32, is_set(i)); };
   const Expr& room = out->shape[0];
   const ContainerPtr offsets = chunk_offsets(x->shape[0], is_kept, count);
-  builder_.map(names_.fresh("i"), integer(0), room, [&](const Expr& i) {
+  builder_.map(names_.fresh("i"), Expr::integer(0), room, [&](const Expr& i) {
     builder_.branch(at_least(i, converted(Type::I64, count)),
-                    [&] { builder_.assign(at(out, i), converted(out->type, integer(0))); });
+                    [&] { builder_.assign(at(out, i), converted(out->type, Expr::integer(0))); });
   });
   for_each_chunk(x->shape[0], [&](const Chunk& chunk) {
     if (device_ == Device::Cpu) return compact_through_buffer(chunk, at(offsets, chunk.number), is_kept, out, x);
@@ -56,14 +55,14 @@ void ScanWriter::compact(const ContainerPtr& out, const ContainerPtr& x, const C
 // Every element is stored, and only a kept one moves the end on: a branch on the flags could not be predicted.
 void ScanWriter::compact_through_buffer(const Chunk& chunk, const Expr& offset, const Term& is_kept,
                                         const ContainerPtr& out, const ContainerPtr& x) {
-  const ContainerPtr kept = builder_.transient(names_.fresh("kept"), x->type, {integer(kCpuChunk)});
-  const Expr end = local("kept_end", integer(0));
+  const ContainerPtr kept = builder_.transient(names_.fresh("kept"), x->type, {Expr::integer(kCpuChunk)});
+  const Expr end = local("kept_end", Expr::integer(0));
   builder_.loop(names_.fresh("i"), chunk.begin, chunk.end, [&](const Expr& i) {
     builder_.assign(at(kept, end), at(x, i));
     builder_.assign(end, end + converted(Type::I64, is_kept(i)));
   });
   const Expr first = local("first", converted(Type::I64, offset));
-  builder_.map(names_.fresh("j"), integer(0), minimum(end, out->shape[0] - first),
+  builder_.map(names_.fresh("j"), Expr::integer(0), minimum(end, out->shape[0] - first),
                [&](const Expr& j) { builder_.assign(at(out, first + j), at(kept, j)); });
 }
 
@@ -80,19 +79,19 @@ ContainerPtr ScanWriter::chunk_offsets(const Expr& length, const Term& term, con
   // One worker suffices: there are thousands of times fewer totals than terms.
   const auto scan_totals = [&](const Expr& /*worker*/) {
     const Expr running = local("running", word(0));
-    builder_.loop(names_.fresh("round"), integer(0), ceil_div(chunks, chunk_length()), [&](const Expr& round) {
+    builder_.loop(names_.fresh("round"), Expr::integer(0), ceil_div(chunks, chunk_length()), [&](const Expr& round) {
       sweep(
           chunk_at(round, chunks), running, [&](const Expr& i) { return at(offsets, i); },
           [&](const Expr& i, const Expr& before) { builder_.assign(at(offsets, i), before); });
     });
     if (sum) builder_.assign(sum, running);
   };
-  map(Mapping::Level::Grid, "worker", integer(0), integer(1), scan_totals);
+  map(Mapping::Level::Grid, "worker", Expr::integer(0), Expr::integer(1), scan_totals);
   return offsets;
 }
 
 void ScanWriter::for_each_chunk(const Expr& length, const std::function<void(const Chunk&)>& body) {
-  map(Mapping::Level::Grid, "chunk", integer(0), ceil_div(length, chunk_length()),
+  map(Mapping::Level::Grid, "chunk", Expr::integer(0), ceil_div(length, chunk_length()),
       [&](const Expr& number) { body(chunk_at(number, length)); });
 }
 
@@ -121,23 +120,23 @@ void ScanWriter::sweep_in_order(const Chunk& chunk, const Expr& running, const T
 // Neighbouring threads load and store neighbouring elements. In between, the chunk is scanned in shared memory: by
 // threads, then by groups of threads, then as a whole.
 void ScanWriter::sweep_by_block(const Chunk& chunk, const Expr& running, const Term& term, const Consumer& consume) {
-  const ContainerPtr tile = builder_.transient(names_.fresh("tile"), Type::U32, {integer(chunk_length())});
-  map(Mapping::Level::Block, "j", integer(0), integer(chunk_length()), [&](const Expr& j) {
+  const ContainerPtr tile = builder_.transient(names_.fresh("tile"), Type::U32, {Expr::integer(chunk_length())});
+  map(Mapping::Level::Block, "j", Expr::integer(0), Expr::integer(chunk_length()), [&](const Expr& j) {
     builder_.assign(at(tile, j), select(less(chunk.begin + j, chunk.end), term(chunk.begin + j), word(0)));
   });
   const ContainerPtr threads = scan_runs(tile, kThreads, kTermsPerThread);
   const ContainerPtr groups = scan_runs(threads, kGroups, kThreadsPerGroup);
   const ContainerPtr whole = scan_runs(groups, 1, kGroups);
-  map(Mapping::Level::Block, "j", integer(0), chunk.end - chunk.begin, [&](const Expr& j) {
+  map(Mapping::Level::Block, "j", Expr::integer(0), chunk.end - chunk.begin, [&](const Expr& j) {
     consume(chunk.begin + j, running + at(groups, floor_div(j, kTermsPerThread * kThreadsPerGroup)) +
                                  at(threads, floor_div(j, kTermsPerThread)) + at(tile, j));
   });
-  builder_.assign(running, running + at(whole, integer(0)));
+  builder_.assign(running, running + at(whole, Expr::integer(0)));
 }
 
 ContainerPtr ScanWriter::scan_runs(const ContainerPtr& values, std::int64_t runs, std::int64_t length) {
-  ContainerPtr totals = builder_.transient(names_.fresh("run_totals"), Type::U32, {integer(runs)});
-  map(Mapping::Level::Block, "run", integer(0), integer(runs), [&](const Expr& run) {
+  ContainerPtr totals = builder_.transient(names_.fresh("run_totals"), Type::U32, {Expr::integer(runs)});
+  map(Mapping::Level::Block, "run", Expr::integer(0), Expr::integer(runs), [&](const Expr& run) {
     const Expr total = local("total", word(0));
     sweep_in_order(
         {run, run * length, run * length + length}, total, [&](const Expr& i) { return at(values, i); },

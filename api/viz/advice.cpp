@@ -7,7 +7,7 @@
 namespace sdfuse {
 namespace {
 
-Advice advice_on(core::Reason reason) {
+Advice usual_advice(core::Reason reason) {
   using enum core::Reason;
   switch (reason) {
     case Dependence:
@@ -55,7 +55,7 @@ Advice advice_on(std::string_view reason, const std::string& remedy) {
   while (known != core::Reason::Unknown && name_of(known) != reason) {
     known = static_cast<core::Reason>(static_cast<int>(known) + 1);
   }
-  Advice advice = advice_on(known);
+  Advice advice = usual_advice(known);
   if (!remedy.empty()) advice.remedy = remedy;
   return advice;
 }

@@ -15,7 +15,7 @@ namespace sdfuse::core::dace {
 namespace {
 
 // Repeated multiplication loses about a unit in the last place per doubling of the exponent.
-constexpr double kLargestUnrolledPower = 16;
+constexpr double kLargestComplexPower = 16;
 
 /// A function of x = a + bi and y = c + di, in the text form.
 struct Formula {
@@ -102,7 +102,7 @@ std::optional<int> small_whole_value(const Operand& number) {
     return folded.is(Op::Constant) ? folded.value().as_real() : std::nan("");
   };
   const double value = value_of(number.expr);
-  const bool is_whole = std::abs(value) <= kLargestUnrolledPower && value == std::trunc(value);
+  const bool is_whole = std::abs(value) <= kLargestComplexPower && value == std::trunc(value);
   return is_whole && value_of(imaginary_of(number).expr) == 0 ? std::optional(static_cast<int>(value)) : std::nullopt;
 }
 

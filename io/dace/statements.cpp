@@ -9,10 +9,7 @@
 namespace sdfuse::core::dace {
 namespace {
 
-using Kind = Statement::Kind;
 using Statements = std::vector<Statement>;
-
-constexpr auto kNowhere = std::string_view::npos;
 
 struct Line {
   std::size_t indent = 0;
@@ -51,10 +48,11 @@ std::string first_word(std::string_view text) { return {text.begin(), std::range
 /// The position of the `=` that assigns, or npos.
 std::size_t assignment_sign(std::string_view text) {
   const auto sign = find_outside_brackets(text, '=');
-  if (sign == kNowhere || sign == 0 || text.substr(sign).starts_with("==")) return kNowhere;
+  if (sign == std::string_view::npos || sign == 0 || text.substr(sign).starts_with("==")) return std::string_view::npos;
   const std::string_view before = text.substr(0, sign);
   const bool shifts = before.ends_with("<<") || before.ends_with(">>");
-  return shifts || std::string_view("<>!").find(before.back()) == kNowhere ? sign : kNowhere;
+  return shifts || std::string_view("<>!").find(before.back()) == std::string_view::npos ? sign
+                                                                                         : std::string_view::npos;
 }
 
 bool is_target(const std::string& text) {
@@ -94,7 +92,7 @@ class StatementParser {
   Statements suite(int depth, std::string& head) {
     const Line& line = lines_[next_++];
     const auto colon = find_outside_brackets(line.text, ':');
-    if (colon == kNowhere) refuse_statement(line.text);
+    if (colon == std::string_view::npos) refuse_statement(line.text);
     head = trimmed(line.text.substr(0, colon).substr(first_word(line.text).size()));
     if (colon + 1 < line.text.size()) {
       Statements statements;
@@ -109,16 +107,18 @@ class StatementParser {
     if (depth > kMaxNesting) refuse("nesting deeper than " + std::to_string(kMaxNesting) + " levels");
     const Line& line = lines_[next_];
     const std::string keyword = first_word(line.text);
-    Statement statement{.kind = keyword == "for" ? Kind::For : keyword == "while" ? Kind::While : Kind::If};
+    Statement statement{.kind = keyword == "for"     ? Statement::Kind::For
+                                : keyword == "while" ? Statement::Kind::While
+                                                     : Statement::Kind::If};
     statement.body = suite(depth, statement.value);
-    if (statement.kind == Kind::For) {
+    if (statement.kind == Statement::Kind::For) {
       statement.target = first_word(statement.value);
       const std::string rest = trimmed(statement.value.substr(statement.target.size()));
       if (statement.target.empty() || first_word(rest) != "in") refuse_statement(line.text);
       statement.value = rest.substr(2);
-    } else if (statement.kind == Kind::If && next_is(line.indent, "elif")) {
+    } else if (statement.kind == Statement::Kind::If && next_is(line.indent, "elif")) {
       statement.otherwise.push_back(compound(depth + 1));
-    } else if (statement.kind == Kind::If && next_is(line.indent, "else")) {
+    } else if (statement.kind == Statement::Kind::If && next_is(line.indent, "else")) {
       std::string nothing;
       statement.otherwise = suite(depth, nothing);
     }
@@ -126,7 +126,7 @@ class StatementParser {
   }
 
   void add_line(std::string_view text, Statements& statements) {
-    for (std::size_t end = 0; end != kNowhere; text.remove_prefix(end + 1)) {
+    for (std::size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
       end = text.find(';');
       add_simple(trimmed(text.substr(0, end)), statements);
     }
@@ -135,18 +135,18 @@ class StatementParser {
   void add_simple(const std::string& text, Statements& statements) {
     if (text.empty() || text == "pass") return;
     if (text == "break" || text == "continue") {
-      return statements.push_back({.kind = text == "break" ? Kind::Break : Kind::Continue});
+      return statements.push_back({.kind = text == "break" ? Statement::Kind::Break : Statement::Kind::Continue});
     }
     const auto sign = assignment_sign(text);
     const std::string left = trimmed(text.substr(0, sign));
-    const std::string value = sign == kNowhere ? "" : trimmed(text.substr(sign + 1));
+    const std::string value = sign == std::string_view::npos ? "" : trimmed(text.substr(sign + 1));
     const std::string name = first_word(left);
     if (const std::string rest = trimmed(left.substr(name.size()));
         !name.empty() && rest.size() > 1 && rest[0] == ':') {
       return statements.push_back({.target = name, .value = value, .annotation = trimmed(rest.substr(1))});
     }
     const std::string target = left.substr(0, left.find_last_not_of(" +-*/%&|^<>") + 1);
-    if (sign == kNowhere) {
+    if (sign == std::string_view::npos) {
       if (!add_procedure(text, "", statements)) refuse_statement(text);
     } else if (target != left) {
       if (!is_target(target)) refuse_statement(text);

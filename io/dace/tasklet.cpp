@@ -13,8 +13,6 @@
 namespace sdfuse::core::dace {
 namespace {
 
-using Kind = Statement::Kind;
-
 bool is_single(const Port& port) { return port.section.axes().empty() && port.section.window.storage; }
 
 /// As C promotes, so that sums of small integers do not wrap early.
@@ -57,7 +55,7 @@ class TaskletConverter {
 
   void convert(const std::vector<Statement>& statements) {
     const bool is_one_assignment =
-        statements.size() == 1 && statements[0].kind == Kind::Assignment && ports_.outputs.size() == 1;
+        statements.size() == 1 && statements[0].kind == Statement::Kind::Assignment && ports_.outputs.size() == 1;
     for (const Port& input : ports_.inputs) {
       if (!is_one_assignment && is_single(input) && (is_overwritten(input) || assigns(statements, input.connector))) {
         context_.store(location_, local_for(input), value_at(input.section.at({})), "", body_);
@@ -124,19 +122,19 @@ class TaskletConverter {
 
   void add(const Statement& statement, Flow& flow) {
     switch (statement.kind) {
-      case Kind::Assignment: return add_assignment(statement, flow);
-      case Kind::If: {
+      case Statement::Kind::Assignment: return add_assignment(statement, flow);
+      case Statement::Kind::If: {
         Step branch = Step::branch(condition(statement), {});
         branch.body = block(statement.body);
         branch.otherwise = block(statement.otherwise);
         return flow.push_back(std::move(branch));
       }
-      case Kind::While: return add_loop(condition(statement), statement.body, nullptr, flow);
-      case Kind::For: return add_counted_loop(statement, flow);
-      case Kind::Break:
-      case Kind::Continue:
+      case Statement::Kind::While: return add_loop(condition(statement), statement.body, nullptr, flow);
+      case Statement::Kind::For: return add_counted_loop(statement, flow);
+      case Statement::Kind::Break:
+      case Statement::Kind::Continue:
         if (loop_.exit == 0) throw Error("a break or continue is outside all loops");
-        return flow.push_back(Step::jump(statement.kind == Kind::Break ? loop_.exit : loop_.next));
+        return flow.push_back(Step::jump(statement.kind == Statement::Kind::Break ? loop_.exit : loop_.next));
     }
   }
 

@@ -170,7 +170,7 @@ class Builder {
 
 }  // namespace
 
-std::string_view name_of(Shape shape) {
+std::string_view shape_name(Shape shape) {
   constexpr auto kNames =
       std::to_array<std::string_view>({"argument", "transient", "scalar", "carried", "mixed", "tasklet", "library",
                                        "control", "map", "loop", "branch", "arm", "pack", "group"});

@@ -33,7 +33,7 @@ enum class Shape : std::uint8_t {
   Group,  ///< A stretch of a long sequence.
 };
 /// The class that styles it.
-std::string_view name_of(Shape shape);
+std::string_view shape_name(Shape shape);
 constexpr bool is_access(Shape shape) { return shape <= Shape::Mixed; }
 
 struct Box {

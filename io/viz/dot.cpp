@@ -53,7 +53,7 @@ Look look_of(Shape shape) {
 std::string attributes_of(const Box& box) {
   const Look look = look_of(box.shape);
   const std::string_view line = box.kernels.empty() ? look.line : "#6d3fc0";
-  return fmt::format(R"(color="{}", fillcolor="{}", class="{}", penwidth={})", line, look.fill, name_of(box.shape),
+  return fmt::format(R"(color="{}", fillcolor="{}", class="{}", penwidth={})", line, look.fill, shape_name(box.shape),
                      box.kernels.empty() ? look.pen : 3);
 }
 

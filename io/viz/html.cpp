@@ -30,7 +30,7 @@ Json without_empty(Json object) {
 Json json_of(const Rect& rect) { return {rect.x, rect.y, rect.width, rect.height}; }
 
 Json json_of(const Box& box, const Rect& rect) {
-  return without_empty({{"shape", name_of(box.shape)},
+  return without_empty({{"shape", shape_name(box.shape)},
                         {"rect", json_of(rect)},
                         {"label", box.label},
                         {"caption", box.caption},
@@ -81,7 +81,7 @@ Json json_of(const Pane& pane, const Graphviz& graphviz) {
 
 Json json_of(const Note& note) {
   const Remark& remark = note.remark;
-  Json json = {{"rule", core::name_of(remark.rule)},
+  Json json = {{"rule", name_of(remark.rule)},
                {"message", printable(remark.message)},
                {"bytes", remark.bytes > 0 ? bytes_text(remark.bytes) : ""},
                {"origins", Json::array()}};
@@ -91,7 +91,7 @@ Json json_of(const Note& note) {
   for (const auto& [text, origin] : remark.refusal->accesses) {
     accesses.push_back({{"text", printable(text)}, {"origin", origin.id}});
   }
-  json["refusal"] = {{"reason", core::name_of(remark.refusal->reason)},
+  json["refusal"] = {{"reason", name_of(remark.refusal->reason)},
                      {"why", printable(note.why)},
                      {"accesses", std::move(accesses)},
                      {"witness", printable(remark.refusal->witness)},

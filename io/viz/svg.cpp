@@ -73,7 +73,7 @@ std::string edge_element(const Edge& edge, const Route& route) {
 std::string box_element(const Box& box, const Rect& rect, const std::string& inside) {
   const int centre = rect.width / 2;
   std::string text =
-      fmt::format(R"svg(<g class="box {}{}" transform="translate({} {})"><title>{}</title>)svg", name_of(box.shape),
+      fmt::format(R"svg(<g class="box {}{}" transform="translate({} {})"><title>{}</title>)svg", shape_name(box.shape),
                   box.kernels.empty() ? "" : " kernel", rect.x, rect.y, xml_escaped(box.text));
   text += fmt::format(R"(<path class="outline" d="{}"/>)", outline(box.shape, rect.width, rect.height));
   text += text_lines(box.label, "label", centre, kBoxPadding);

@@ -13,8 +13,6 @@
 namespace sdfuse::core {
 namespace {
 
-constexpr std::int64_t kDeepestCarry = 8;
-
 /// The accesses of a loop to one column of an array.
 struct Column {
   std::vector<const Site*> sites;

@@ -15,7 +15,6 @@
 namespace sdfuse::core {
 namespace {
 
-constexpr std::int64_t kDeepestCarry = 8;
 constexpr std::int64_t kDeepestRing = 256;
 
 bool is_shrinkable(const Container& array) { return !array.is_scalar() && array.space == Space::Unassigned; }

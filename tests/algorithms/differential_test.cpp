@@ -105,18 +105,18 @@ Numbers numbers_of(const Array& array) {
   return array.type() == Type::F32 ? widened(array.to_vector<float>()) : array.to_vector<double>();
 }
 
-using Arrays = std::vector<Array>;
+using Operands = std::vector<Array>;
 
 struct Case {
   std::string name;
   Type out_type;
   std::int64_t out_length;
   std::vector<Input> inputs;
-  std::function<std::optional<Scalar>(const Array& out, const Arrays& in)> call;
+  std::function<std::optional<Scalar>(const Array& out, const Operands& in)> call;
 };
 
-auto without_result(const std::function<void(const Array&, const Arrays&)>& call) {
-  return [=](const Array& out, const Arrays& in) {
+auto without_result(const std::function<void(const Array&, const Operands&)>& call) {
+  return [=](const Array& out, const Operands& in) {
     call(out, in);
     return std::optional<Scalar>();
   };
@@ -205,11 +205,11 @@ struct Outcome {
 Outcome run(Context& context, const Trial& trial, Layout layout, const std::vector<Case>& cases) {
   const Inputs inputs(trial);
   std::map<Input, Array> latest;
-  std::vector<Arrays> operands;
-  Arrays outs;
+  std::vector<Operands> operands;
+  Operands outs;
   for (const Case& each : cases) {
     if (layout == Layout::Apart) latest.clear();
-    Arrays& own = operands.emplace_back();
+    Operands& own = operands.emplace_back();
     for (const Input input : each.inputs) {
       if (!latest.contains(input)) latest.emplace(input, inputs.copy_of(input, context));
       own.push_back(latest.at(input));

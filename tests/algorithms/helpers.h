@@ -8,6 +8,7 @@
 
 #include "runtime/cuda/toolkit.h"
 #include "sdfuse/algorithms.h"
+#include "tests/support/api_helpers.h"
 
 namespace sdfuse {
 
@@ -34,8 +35,6 @@ inline Context context_on(Target target) { return Context({.targets = {target}})
 inline Context reference_context() { return Context({.targets = {Target::Interpreter}, .optimize = false}); }
 
 /// For a lambda: it throws Error with `part` in the message.
-inline auto FailsWith(const std::string& part) { return testing::ThrowsMessage<Error>(testing::HasSubstr(part)); }
-
 /// For a suite that runs once on each target.
 class OnTarget : public testing::TestWithParam<Target> {
  protected:

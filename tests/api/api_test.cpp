@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sdfuse/sdfuse.h"
+#include "tests/support/api_helpers.h"
 
 namespace sdfuse {
 namespace {
@@ -11,15 +12,11 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-auto FailsWith(const std::string& part) { return testing::ThrowsMessage<Error>(HasSubstr(part)); }
-
 Program axpy() {
   return Program::parse(R"(program axpy; symbol N; in a: f64; in x: f64[N]; inout y: f64[N]; tmp t: f64[N]
                            map i in 0:N { t[i] = a * x[i] }; map i in 0:N { y[i] = y[i] + t[i] })",
                         "axpy.sfg");
 }
-
-ArrayView view_of(std::vector<double>& values) { return {values.data(), Type::F64, {std::ssize(values)}}; }
 
 class Call : public testing::Test {
  protected:

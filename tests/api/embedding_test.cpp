@@ -4,6 +4,7 @@
 
 #include "sdfuse/c_api.h"
 #include "sdfuse/sdfuse.h"
+#include "tests/support/api_helpers.h"
 
 namespace sdfuse {
 namespace {
@@ -12,10 +13,6 @@ using testing::ElementsAre;
 using testing::Field;
 using testing::HasSubstr;
 using testing::IsEmpty;
-
-auto FailsWith(const std::string& part) { return testing::ThrowsMessage<Error>(HasSubstr(part)); }
-
-ArrayView view_of(std::vector<double>& values) { return {values.data(), Type::F64, {std::ssize(values)}}; }
 
 constexpr const char* kReverse = R"(program reverse; symbol N; in gain: f64; inout a: f64[N]; tmp t: f64[N]
   map i in 0:N { t[i] = gain * a[i] }

@@ -4,8 +4,8 @@
 namespace sdfuse::core::sdfg_text {
 namespace {
 
-const Texts kArrays = {array("a", "M; N"), array("b", "M; N"), array("c", "M; M"),
-                       array("s", "N; N"), array("x", "N"),    array("y", "M")};
+const Texts kLibraryArrays = {array("a", "M; N"), array("b", "M; N"), array("c", "M; M"),
+                              array("s", "N; N"), array("x", "N"),    array("y", "M")};
 constexpr const char* kA = "a[0..M - 1; 0..N - 1]";
 constexpr const char* kB = "b[0..M - 1; 0..N - 1]";
 constexpr const char* kC = "c[0..M - 1; 0..M - 1]";
@@ -14,7 +14,7 @@ constexpr const char* kX = "x[0..N - 1]";
 constexpr const char* kY = "y[0..M - 1]";
 
 Program calling(const std::string& node, const std::string& more, const Table& inputs, const Table& outputs) {
-  return imported(sdfg(kArrays, {library_call(node, more, inputs, outputs)}));
+  return imported(sdfg(kLibraryArrays, {library_call(node, more, inputs, outputs)}));
 }
 
 void expect_computes(const Program& program, const std::string& body) {

@@ -7,8 +7,9 @@ namespace {
 
 using testing::ElementsAre;
 
-const Texts kArrays = {array("a", "N"), array("m", "2; N"), array("sum", "1"), data("Array", "z", "complex128", "1"),
-                       array("padded", "2; N", joined({kTransient, strides("N + 3; 1")}))};
+const Texts kOpaqueArrays = {array("a", "N"), array("m", "2; N"), array("sum", "1"),
+                             data("Array", "z", "complex128", "1"),
+                             array("padded", "2; N", joined({kTransient, strides("N + 3; 1")}))};
 
 int cpp(State& state, const std::string& text, const std::string& more = "") {
   return state.node("Tasklet", joined({R"("code": )" + code(text, "CPP"), more}));
@@ -28,7 +29,7 @@ TEST(DaceOpaque, CppTaskletsRunWithTheirSymbolsPointersAndSetupCode) {
   each.wire_in_map("i", "0..N - 1", cpp(each, "y = scale * max(x, 2) + i;"), {{"x", "a[i]"}}, {{"y", "sum[0]"}},
                    wcr("lambda p, q: p + q"));
   const Program program =
-      imported(sdfg(kArrays,
+      imported(sdfg(kOpaqueArrays,
                     {each.json(),
                      running("for (int j = 0; j < N; ++j) row[j] = column[N] * j;", {{"column", "m[0..1; 2]"}},
                              {{"row", "m[0; 0..N - 1]"}}),
@@ -55,12 +56,13 @@ TEST(DaceOpaque, CppTaskletsRunWithTheirSymbolsPointersAndSetupCode) {
 }
 
 TEST(DaceOpaque, GlobalCodeThatNothingUsesIsDropped) {
-  EXPECT_TRUE(imported(sdfg(kArrays, {kEmpty}, {}, frame_code("global_code", "#include <omp.h>"))).foreign.empty());
+  EXPECT_TRUE(
+      imported(sdfg(kOpaqueArrays, {kEmpty}, {}, frame_code("global_code", "#include <omp.h>"))).foreign.empty());
 }
 
 TEST(DaceOpaque, CppWhoseEffectsAreNotKnownIsRefused) {
   const auto importing = [](const std::string& block, const std::string& more = "") {
-    return [=] { imported(sdfg(kArrays, {block}, {}, more)); };
+    return [=] { imported(sdfg(kOpaqueArrays, {block}, {}, more)); };
   };
   EXPECT_THAT(importing(running("__state->count++;", {}, {})), FailsWith("node 0: C++ code that uses DaCe's __state"));
   EXPECT_THAT(importing(running("y[N + 3] = 1;", {}, {{"y", "padded[0..1; 0..N - 1]"}})),
@@ -80,7 +82,7 @@ TEST(DaceOpaque, CppWhoseEffectsAreNotKnownIsRefused) {
 
 TEST(DaceOpaque, AnUnknownLibraryNodeCallsTheHostWithDenseOperands) {
   const Program program =
-      imported(sdfg(kArrays, {library_call("mine.Total", "", {{"_in", "m[0..1; 1]"}}, {{"_out", "a[2]"}})}));
+      imported(sdfg(kOpaqueArrays, {library_call("mine.Total", "", {{"_in", "m[0..1; 1]"}}, {{"_out", "a[2]"}})}));
   EXPECT_TRUE(program.foreign.empty());
   Arguments inputs = random_inputs(program, {{"N", 3}});
   inputs.arrays["m"] = Array::of(Type::F64, {2, 3}, {1, 2, 3, 4, 5, 6});

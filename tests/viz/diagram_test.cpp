@@ -33,7 +33,7 @@ std::vector<std::string> edges_of(const Sheet& sheet) {
 std::vector<std::string> shapes_of(const Diagram& diagram) {
   std::vector<std::string> shapes;
   for (const Sheet& sheet : diagram) {
-    for (const Box& box : sheet.boxes) shapes.push_back(fmt::format("{} {}", name_of(box.shape), box.label[0]));
+    for (const Box& box : sheet.boxes) shapes.push_back(fmt::format("{} {}", shape_name(box.shape), box.label[0]));
   }
   return shapes;
 }

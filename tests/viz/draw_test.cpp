@@ -8,6 +8,7 @@
 #include "runtime/process.h"
 #include "sdfuse/viz.h"
 #include "tests/io/scratch.h"
+#include "tests/support/api_helpers.h"
 
 namespace sdfuse {
 namespace {
@@ -26,8 +27,6 @@ constexpr const char* kChain = R"(program chain; symbol N; in a: f64[N]; out b, 
   map i in 0:N { c[i] = 2.0 })";
 
 Program chain() { return Program::parse(kChain, "chain.sfg"); }
-
-auto FailsWith(const std::string& part) { return testing::ThrowsMessage<Error>(HasSubstr(part)); }
 
 /// Puts one folder in PATH for its lifetime.
 class OnlyInPath {

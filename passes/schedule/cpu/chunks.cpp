@@ -16,8 +16,6 @@ constexpr std::int64_t kChunkOverhead = 1024;  // In elements of partial results
 constexpr std::int64_t kWorkPerEarlyPair = 32;
 constexpr std::int64_t kWorkPerPair = 512;
 
-Expr integer(std::int64_t value) { return Expr::integer(value); }
-
 std::vector<Expr> free_extents(const Reduction& reduction) {
   std::vector<Expr> extents;
   for (std::size_t d = 0; d < reduction.fixed.size(); ++d) {
@@ -28,7 +26,7 @@ std::vector<Expr> free_extents(const Reduction& reduction) {
 
 // An even number, which two threads share evenly, or 1.
 Expr chunk_count(const Expr& work, const std::vector<Reduction>& reductions) {
-  Expr elements = integer(kChunkOverhead);
+  Expr elements = Expr::integer(kChunkOverhead);
   for (const Reduction& reduction : reductions) {
     if (!reduction.is_single_element()) elements = elements + element_count({.shape = free_extents(reduction)});
   }
@@ -36,13 +34,13 @@ Expr chunk_count(const Expr& work, const std::vector<Reduction>& reductions) {
     return elements.as_int() ? floor_div(work, *elements.as_int() * price)
                              : fold(Op::FloorDiv, {work, elements * price});
   };
-  const Expr count = maximum(pairs(kWorkPerPair), minimum(pairs(kWorkPerEarlyPair), integer(2))) * 2;
-  return maximum(minimum(count, integer(kMostChunks)), integer(1));
+  const Expr count = maximum(pairs(kWorkPerPair), minimum(pairs(kWorkPerEarlyPair), Expr::integer(2))) * 2;
+  return maximum(minimum(count, Expr::integer(kMostChunks)), Expr::integer(1));
 }
 
 Expr likely_work(const NodePtr& map, const Place& place) {
   constexpr double kMost = 1e18;
-  return integer(static_cast<std::int64_t>(std::min(place.work(*map), kMost)));
+  return Expr::integer(static_cast<std::int64_t>(std::min(place.work(*map), kMost)));
 }
 
 /// One reduction's array of partial results: a row per chunk.
@@ -75,7 +73,7 @@ class Partials {
   Body combine(const Expr& count) const {
     return for_each_element([&](const Expr& element) {
       const Expr chunk = Expr::variable(names_.fresh("chunk"));
-      return make_for(origin_, chunk.name(), integer(0), count,
+      return make_for(origin_, chunk.name(), Expr::integer(0), count,
                       body_of({assignment(origin_, element, fold(reduction_.op, {element, row(element, chunk)}))}));
     });
   }
@@ -97,7 +95,7 @@ class Partials {
     Body body = body_of({statement(Expr::load(reduction_.container, subscripts))});
     for (std::size_t d = subscripts.size(); d-- > 0;) {
       if (reduction_.fixed[d]) continue;
-      body = body_of({make_map(origin_, subscripts[d].name(), integer(0), reduction_.container->shape[d], body)});
+      body = body_of({make_map(origin_, subscripts[d].name(), Expr::integer(0), reduction_.container->shape[d], body)});
     }
     return body;
   }
@@ -115,7 +113,7 @@ Expr fixed_in_bounds(const Reduction& reduction, const Place& place, Solver& sol
   for (std::size_t d = 0; d < reduction.fixed.size(); ++d) {
     const Expr& subscript = reduction.fixed[d];
     if (!subscript) continue;
-    for (const Expr& claim : {at_least(subscript, integer(0)), less(subscript, reduction.container->shape[d])}) {
+    for (const Expr& claim : {at_least(subscript, Expr::integer(0)), less(subscript, reduction.container->shape[d])}) {
       if (subscript.has_load() || !solver.proves(place.facts, claim)) condition = both(condition, claim);
     }
   }
@@ -140,7 +138,7 @@ Chunked in_chunks(const NodePtr& map, const std::vector<Reduction>& reductions, 
                  .needs_several = !std::ranges::all_of(reductions, &Reduction::is_single_element)};
   result.prologue = {{result.count.container()}, {assignment(origin, result.count, minimum(wanted, most))}};
   // An even number of rows, which is 0 where there is only one chunk.
-  const Expr rows = result.needs_several ? floor_div(most, 2) * 2 : integer(kMostChunks);
+  const Expr rows = result.needs_several ? floor_div(most, 2) * 2 : Expr::integer(kMostChunks);
   const Expr chunk = Expr::variable(context.names.fresh("chunk"));
 
   std::vector<Partials> partials;
@@ -168,7 +166,7 @@ Chunked in_chunks(const NodePtr& map, const std::vector<Reduction>& reductions, 
                          [&](std::size_t n, const Expr& target) { return partials[n].in_place_of(target, chunk); });
   per_chunk.nodes.push_back(make_node(origin, std::move(loop)));
   for (const Partials& each : partials) append(per_chunk, each.finish(chunk));
-  result.chunks = make_map(origin, chunk.name(), integer(0), result.count, std::move(per_chunk));
+  result.chunks = make_map(origin, chunk.name(), Expr::integer(0), result.count, std::move(per_chunk));
   return result;
 }
 

@@ -12,8 +12,6 @@ namespace {
 // A test that changes its outcome further from both ends than this marks no boundary, and stays in the loop.
 constexpr std::int64_t kWidestBoundary = 16;
 
-Expr integer(std::int64_t value) { return Expr::integer(value); }
-
 /// The iterations in which all tests that it has decided have the outcome that it gave them.
 class Interior {
  public:
@@ -106,7 +104,7 @@ class Interior {
     // `(i + 1) % N` and `(i - 1 + N) % N`
     for (const Expr& rest : {a, a - b}) {
       Interior trial = *this;
-      if (trial.decide(at_least(rest, integer(0))).is_true() && trial.decide(less(rest, b)).is_true()) {
+      if (trial.decide(at_least(rest, Expr::integer(0))).is_true() && trial.decide(less(rest, b)).is_true()) {
         begin_ = trial.begin_;
         end_ = trial.end_;
         return rest;
@@ -170,12 +168,12 @@ std::optional<Body> split_guards(const NodePtr& map, const Place& place, NameSup
   } else {
     // One copy of the body serves both boundaries.
     const Expr side = Expr::variable(names.fresh("side"));
-    const Expr is_low = equal(side, integer(0));
+    const Expr is_low = equal(side, Expr::integer(0));
     const NodePtr rest =
         make_map(origin, loop.index, select(is_low, loop.begin, last), select(is_low, first, loop.end), loop.body);
     Place within = place;
     within.typical[side.name()] = 0;
-    result.nodes.push_back(make_for(origin, side.name(), integer(0), integer(2),
+    result.nodes.push_back(make_for(origin, side.name(), Expr::integer(0), Expr::integer(2),
                                     schedule(with_fresh_names(body_of({rest}), names).nodes[0], within)));
   }
   return result;

@@ -20,8 +20,6 @@ constexpr std::int64_t kCacheBytes = 512 << 10;
 constexpr std::int64_t kShortestVectorLoop = 8;
 constexpr std::int64_t kLeastWorkApart = 6;  // Operations that pay for passing values between two loops in memory.
 
-Expr integer(std::int64_t value) { return Expr::integer(value); }
-
 /// Decides between sinking a map and vectorizing its inner maps, by the work that either would vectorize.
 class Vote {
  public:
@@ -312,7 +310,7 @@ class Sinker {
       const auto found = crossing_.find(local->name);
       if (found == crossing_.end()) continue;
       std::vector<Expr> shape = local->shape;
-      shape.push_back(integer(width_));
+      shape.push_back(Expr::integer(width_));
       local = found->second = make_per_lane(local->name, local->type == Type::Bool ? mask_type_ : local->type, shape);
     }
     for (NodePtr& node : result.nodes) {

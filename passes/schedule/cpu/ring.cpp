@@ -10,8 +10,6 @@ namespace {
 
 constexpr std::int64_t kMostBlocksAtEnds = 4;
 
-Expr integer(std::int64_t value) { return Expr::integer(value); }
-
 /// The first subscript of an access, less its row.
 std::optional<std::int64_t> row_distance(const Expr& memlet, const Stage& stage) {
   return constant_difference(memlet.operand(0), Expr::variable(stage.loop().index) + stage.offset);
@@ -23,7 +21,7 @@ Expr unwrapped(const Expr& expr, const Facts& facts, Solver& solver) {
   const Expr& a = expr.operand(0);
   const Expr& b = expr.operand(1);
   for (const Expr& rest : {a, a - b, a + b}) {
-    if (solver.proves(facts, both(at_least(rest, integer(0)), less(rest, b)))) return rest;
+    if (solver.proves(facts, both(at_least(rest, Expr::integer(0)), less(rest, b)))) return rest;
   }
   return expr;
 }
@@ -66,14 +64,15 @@ bool Ring::keep_ends(const Container& container, const Place& place, Analyses& a
       if (!instance.subscripts[0]) return false;
       Facts facts = place.facts;
       facts.insert(facts.end(), instance.facts.begin(), instance.facts.end());
-      facts.push_back(at_least(plan_->blocks(), integer(plan_->shortest_chunk())));  // Else the wave does not run.
+      facts.push_back(
+          at_least(plan_->blocks(), Expr::integer(plan_->shortest_chunk())));  // Else the wave does not run.
       const Expr subscript =
           transform(instance.subscripts[0], [&](const Expr& part) { return unwrapped(part, facts, solver); });
       const Expr block = floor_div(row_of(subscript), plan_->height);
       const auto is_near = [&](const Expr& seam) {
         return both(at_least(block, seam - kept), less(block, seam + kept));
       };
-      while (!solver.proves(facts, either(is_near(integer(0)), is_near(plan_->blocks())))) {
+      while (!solver.proves(facts, either(is_near(Expr::integer(0)), is_near(plan_->blocks())))) {
         if (++kept > kMostBlocksAtEnds) return false;
       }
     }
@@ -90,14 +89,14 @@ std::int64_t Ring::blocks_ahead(const Expr& memlet, const Stage& stage) const {
 Expr Ring::shift_at_seam(const Expr& seam, const Expr& middle) const { return seam * period() + before_ - middle; }
 
 Expr Ring::shift_in_chunk(const Expr& block, const Expr& chunk, const Expr& begin, const Expr& end) const {
-  const Expr passed = maximum(block - begin - after_, integer(0));
+  const Expr passed = maximum(block - begin - after_, Expr::integer(0));
   return select(less(block, end - before_), shift_at_seam(chunk, begin) - floor_div(passed, turns_) * turns_,
                 shift_at_seam(chunk + 1, end));
 }
 
 Expr Ring::shift_at_ends(const Expr& memlet, const Expr& chunks) const {
-  return select(less(row_of(memlet.operand(0)), integer(after_ * plan_->height)), shift_at_seam(integer(0), integer(0)),
-                shift_at_seam(chunks, plan_->blocks()));
+  return select(less(row_of(memlet.operand(0)), Expr::integer(after_ * plan_->height)),
+                shift_at_seam(Expr::integer(0), Expr::integer(0)), shift_at_seam(chunks, plan_->blocks()));
 }
 
 Expr Ring::moved(const Expr& memlet, const Expr& shift) const {

@@ -24,8 +24,6 @@ constexpr std::int64_t kLineElements = 16;
 constexpr std::int64_t kSmallArraysInCache = 64;
 constexpr std::size_t kMostPrefetches = 48;
 
-Expr integer(std::int64_t value) { return Expr::integer(value); }
-
 bool is_vector_loop(const Node& node) {
   const auto* loop = node.as<Loop>();
   return loop != nullptr && loop->mapping.level == Mapping::Level::Block && loop->step == 1;
@@ -33,7 +31,7 @@ bool is_vector_loop(const Node& node) {
 
 Expr offset_of(const Expr& memlet) {
   const std::vector<Expr> strides = strides_of(*memlet.container());
-  Expr offset = integer(0);
+  Expr offset = Expr::integer(0);
   for (std::size_t d = 0; d < strides.size(); ++d) offset = offset + memlet.operand(d) * strides[d];
   return offset;
 }
@@ -71,9 +69,9 @@ struct Row {
   Expr offset;  ///< In terms of the sweep's own index.
 };
 
-class Planner {
+class TrafficPlanner {
  public:
-  Planner(const Node& kernel, const Options& options)
+  TrafficPlanner(const Node& kernel, const Options& options)
       : options_(options), effects_(make_node(kernel.origin, kernel.kind)) {}
 
   void visit(const Node& node, const Place& place) {
@@ -87,7 +85,7 @@ class Planner {
       const auto found = bytes_per_iteration_.find(&node);
       return found == bytes_per_iteration_.end() ? 0 : found->second;
     });
-    const Expr cache = integer(options_.cache_bytes);
+    const Expr cache = Expr::integer(options_.cache_bytes);
     plan_.applies = both(greater(array_bytes(effects_), cache), greater(leading_terms(touched), cache));
     if (evaluate(plan_.applies, options_.hints) == 0) plan_.loops.clear();
     return std::move(plan_);
@@ -148,7 +146,7 @@ class Planner {
         const std::int64_t bytes = place.likely(element_count(array)).value_or(0) * size_of(array.type);
         if (bytes <= options_.cache_bytes / kSmallArraysInCache || !mentions(memlet, sweep.lanes->index)) return;
         Row row{&sweep, memlet.container(), offset_of(memlet)};
-        if (sweep.is_in_rounds()) row.offset = substitute(row.offset, {{sweep.lanes->index, integer(0)}});
+        if (sweep.is_in_rounds()) row.offset = substitute(row.offset, {{sweep.lanes->index, Expr::integer(0)}});
         if (std::ranges::none_of(rows, [&](const Row& other) { return is_near(row, other); })) rows.push_back(row);
       });
     });
@@ -267,7 +265,7 @@ namespace sdfuse::core {
 
 KernelTraffic plan_traffic(const Node& kernel, const Program& program, const Options& options) {
   if (!options.optimize || options.disabled.contains(Rule::Schedule)) return {};
-  cpu::Planner planner(kernel, options);
+  cpu::TrafficPlanner planner(kernel, options);
   planner.visit(kernel, cpu::Place::outermost(program, options));
   return std::move(planner).finish(kernel);
 }

@@ -14,8 +14,6 @@ namespace {
 constexpr std::int64_t kRun = 256;
 constexpr std::int64_t kLevels = 9;  // Enough for 2^63 values and their result.
 
-Expr integer(std::int64_t value) { return Expr::integer(value); }
-
 /// A reduction, and the maps that it spans.
 struct Tree {
   const Node* node;
@@ -27,16 +25,16 @@ struct Tree {
   Expr identity() const { return Expr::constant(identity_of(op(), type())); }
 };
 
-Expr length_of(const Loop& loop) { return maximum(trip_count(loop), integer(0)); }
+Expr length_of(const Loop& loop) { return maximum(trip_count(loop), Expr::integer(0)); }
 
 Expr value_count(const Tree& tree) {
-  Expr count = integer(1);
+  Expr count = Expr::integer(1);
   for (const Loop* map : tree.maps) count = count * length_of(*map);
   return count;
 }
 
 Expr position_of(const Tree& tree) {
-  Expr position = integer(0);
+  Expr position = Expr::integer(0);
   for (const Loop* map : tree.maps) {
     const Expr distance = Expr::variable(map->index) - map->begin;
     position = position * trip_count(*map) + floor_div(map->step > 0 ? distance : -distance, std::abs(map->step));
@@ -69,7 +67,8 @@ class Folder {
   Folder(const Tree& tree, Expr count, NameSupply& names)
       : tree_(tree),
         count_(std::move(count)),
-        held_(make_transient(names.fresh("unfinished_runs"), tree.type(), {integer(kLevels), integer(kRun)})),
+        held_(
+            make_transient(names.fresh("unfinished_runs"), tree.type(), {Expr::integer(kLevels), Expr::integer(kRun)})),
         level_(make_transient(names.fresh("level"), Type::I64)) {}
 
   std::vector<ContainerPtr> locals() const { return {held_, level_}; }
@@ -82,24 +81,24 @@ class Folder {
     const auto row = [&](const Expr& column) { return Expr::load(held_, {level, column}); };
     const Expr lane = Expr::variable(names.fresh("lane"));
 
-    Body finish_run = body_of({make_map(origin, lane.name(), floor_mod(at, kRun) + 1, integer(kRun),
+    Body finish_run = body_of({make_map(origin, lane.name(), floor_mod(at, kRun) + 1, Expr::integer(kRun),
                                         body_of({assignment(origin, row(lane), tree_.identity())}))});
     append(finish_run, fold_by_halves(origin, row, kRun, tree_.op(), names));
     append(finish_run, {assignment(origin, at, floor_div(at, kRun)), assignment(origin, count, ceil_div(count, kRun)),
-                        assignment(origin, Expr::load(held_, {level + 1, floor_mod(at, kRun)}), row(integer(0))),
+                        assignment(origin, Expr::load(held_, {level + 1, floor_mod(at, kRun)}), row(Expr::integer(0))),
                         assignment(origin, level, level + 1)});
-    const Expr ends_run = either(equal(floor_mod(at, kRun), integer(kRun - 1)), equal(at, count - 1));
+    const Expr ends_run = either(equal(floor_mod(at, kRun), Expr::integer(kRun - 1)), equal(at, count - 1));
     return {{at.container(), count.container()},
-            {assignment(origin, at, position), assignment(origin, count, count_), assignment(origin, level, integer(0)),
-             assignment(origin, row(floor_mod(at, kRun)), value),
-             make_node(origin, While{both(greater(count, integer(1)), ends_run), std::move(finish_run)})}};
+            {assignment(origin, at, position), assignment(origin, count, count_),
+             assignment(origin, level, Expr::integer(0)), assignment(origin, row(floor_mod(at, kRun)), value),
+             make_node(origin, While{both(greater(count, Expr::integer(1)), ends_run), std::move(finish_run)})}};
   }
 
   /// Updates the target, after the last value.
   Body finish() const {
     const Origin& origin = tree_.node->origin;
-    const Expr result = Expr::load(held_, {Expr::load(level_), integer(0)});
-    return guarded(origin, greater(count_, integer(0)),
+    const Expr result = Expr::load(held_, {Expr::load(level_), Expr::integer(0)});
+    return guarded(origin, greater(count_, Expr::integer(0)),
                    body_of({update(origin, tree_.tasklet().target, tree_.op(), result)}));
   }
 
@@ -157,7 +156,7 @@ class TreeLowering {
     }
     const Expr width = trip_count(columns);
     const Expr row = Expr::variable(names_.fresh("row"));
-    NodePtr inner = make_map(origin, columns.index, columns.begin + maximum(integer(0), first - row * width),
+    NodePtr inner = make_map(origin, columns.index, columns.begin + maximum(Expr::integer(0), first - row * width),
                              columns.begin + minimum(width, last - row * width), columns.body);
     // Loops of one iteration bind the outer indices, which keeps their divisions out of the vector loop.
     Expr rest = row;
@@ -179,13 +178,13 @@ class TreeLowering {
     Body result;
     Body folds;
     for (const Tree& tree : trees) {
-      const ContainerPtr values = make_transient(names_.fresh("run_values"), tree.type(), {integer(kRun)});
+      const ContainerPtr values = make_transient(names_.fresh("run_values"), tree.type(), {Expr::integer(kRun)});
       const auto row = [&](const Expr& column) { return Expr::load(values, {column}); };
       *std::ranges::find(inner.nodes, tree.node, &NodePtr::get) =
           assignment(tree.node->origin, row(position_of(tree) - first), tree.tasklet().value);
       const Expr lane = Expr::variable(names_.fresh("lane"));
       result.locals.push_back(values);
-      result.nodes.push_back(make_map(origin, lane.name(), last - first, integer(kRun),
+      result.nodes.push_back(make_map(origin, lane.name(), last - first, Expr::integer(kRun),
                                       body_of({assignment(origin, row(lane), tree.identity())})));
       append(folds, fold_by_halves(origin, row, kRun, tree.op(), names_));
     }
@@ -205,21 +204,21 @@ class TreeLowering {
     for (std::size_t i = 0; i < trees.size(); ++i) {
       const Folder folder(trees[i], runs, names_);
       append(result, Body{folder.locals()});
-      const Expr value = Expr::load(run_values[i], {integer(0)});
+      const Expr value = Expr::load(run_values[i], {Expr::integer(0)});
       if (on_threads) {
         const ContainerPtr results = make_transient(names_.fresh("run_results"), trees[i].type(), {runs});
         const Expr next = Expr::variable(names_.fresh("run"));
         result.locals.push_back(results);
         per_run.nodes.push_back(assignment(origin, Expr::load(results, {run}), value));
-        after.nodes.push_back(
-            make_for(origin, next.name(), integer(0), runs, folder.take(Expr::load(results, {next}), next, names_)));
+        after.nodes.push_back(make_for(origin, next.name(), Expr::integer(0), runs,
+                                       folder.take(Expr::load(results, {next}), next, names_)));
       } else {
         append(per_run, folder.take(value, run, names_));
       }
       append(after, folder.finish());
     }
-    result.nodes.push_back(on_threads ? make_map(origin, run.name(), integer(0), runs, per_run)
-                                      : make_for(origin, run.name(), integer(0), runs, per_run));
+    result.nodes.push_back(on_threads ? make_map(origin, run.name(), Expr::integer(0), runs, per_run)
+                                      : make_for(origin, run.name(), Expr::integer(0), runs, per_run));
     append(result, after);
     return result;
   }

@@ -15,8 +15,6 @@ constexpr std::int64_t kVectorsInFlight = 4;   // Enough to hide the latency of 
 constexpr std::int64_t kMostAccumulators = 8;  // More would spill.
 constexpr std::int64_t kLeastRounds = 4;       // Fewer do not pay for folding the accumulators.
 
-Expr integer(std::int64_t value) { return Expr::integer(value); }
-
 // The accumulators are added to the target even if no update ran, which only the target's owner may do.
 bool can_accumulate(const Reduction& reduction, const Place& place) {
   if (!reduction.is_single_element()) return false;
@@ -43,7 +41,7 @@ Body with_accumulators(const NodePtr& map, const std::vector<Reduction>& reducti
   const Loop& loop = *map->as<Loop>();
   const Expr lane = Expr::variable(names.fresh("lane"));
   const auto lanes = [&](const Expr& count, const Body& body) {
-    const NodePtr node = make_map(origin, lane.name(), integer(0), count, body, Mapping::Level::Block);
+    const NodePtr node = make_map(origin, lane.name(), Expr::integer(0), count, body, Mapping::Level::Block);
     return with_fresh_names(body_of({node}), names);
   };
   Body result;
@@ -51,22 +49,22 @@ Body with_accumulators(const NodePtr& map, const std::vector<Reduction>& reducti
   Body finish;
   for (const Reduction& reduction : reductions) {
     const ContainerPtr accumulators = result.locals.emplace_back(make_per_lane(
-        names.fresh(stem_of(reduction.container->name) + "_lanes"), reduction.container->type, {integer(width)}));
+        names.fresh(stem_of(reduction.container->name) + "_lanes"), reduction.container->type, {Expr::integer(width)}));
     const auto row = [&](const Expr& position) { return Expr::load(accumulators, {position}); };
     start.nodes.push_back(assignment(origin, row(lane), reduction.identity()));
     append(finish, fold_by_halves(origin, row, width, reduction.op, names));
     finish.nodes.push_back(
-        update(origin, Expr::load(reduction.container, reduction.fixed), reduction.op, row(integer(0))));
+        update(origin, Expr::load(reduction.container, reduction.fixed), reduction.op, row(Expr::integer(0))));
   }
   const Body body = redirected(loop.body, reductions,
                                [&](std::size_t n, const Expr&) { return Expr::load(result.locals[n], {lane}); });
   const Expr round = Expr::variable(names.fresh(stem_of(loop.index) + "_strip"));
   const Expr left = floor_mod(loop.end - loop.begin, width);
 
-  append(result, lanes(integer(width), start));
+  append(result, lanes(Expr::integer(width), start));
   result.nodes.push_back(
       make_node(origin, Loop{LoopKind::For, round.name(), loop.begin, loop.end - (width - 1), width,
-                             lanes(integer(width), substitute(body, {{loop.index, round + lane}}))}));
+                             lanes(Expr::integer(width), substitute(body, {{loop.index, round + lane}}))}));
   append(result, lanes(left, substitute(body, {{loop.index, loop.end - left + lane}})));
   append(result, finish);
   return guarded(origin, less(loop.begin, loop.end), std::move(result));

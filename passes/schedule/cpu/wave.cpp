@@ -14,10 +14,8 @@ constexpr std::int64_t kLeastSeamsPerChunk = 8;
 constexpr std::int64_t kLeastChunks = 4;
 constexpr std::int64_t kEnoughChunks = 16;  // More only if they are this many times the shortest:
 constexpr std::int64_t kLongChunk = 4;
-constexpr std::int64_t kMostChunks = 256;
+constexpr std::int64_t kMostWaveChunks = 256;
 constexpr std::int64_t kSmallestShareOfCache = 4;
-
-Expr integer(std::int64_t value) { return Expr::integer(value); }
 
 Expr with_first_subscript(const Expr& memlet, const Expr& subscript) {
   std::vector<Expr> subscripts = memlet.operands();
@@ -33,14 +31,14 @@ class WaveBuilder {
   std::optional<Wave> build(const std::map<std::string, int>& users, const Place& place) && {
     const Expr wanted = chunk_count();
     const Expr is_large = at_least(array_bytes(Effects(body_of(plan_.apart))),
-                                   integer(context_.options.cache_bytes / kSmallestShareOfCache));
-    const Expr pays = both(at_least(wanted, integer(kLeastChunks)), is_large);
+                                   Expr::integer(context_.options.cache_bytes / kSmallestShareOfCache));
+    const Expr pays = both(at_least(wanted, Expr::integer(kLeastChunks)), is_large);
     if (evaluate(pays, context_.options.hints) == 0) return std::nullopt;
     if (is_in_symbols(pays, context_.program)) find_rings(users, wanted, pays, place);
 
     count_ = define(wave_.prologue, "chunks", wanted);
     wave_.typical[count_.name()] = std::max(place.likely(wanted).value_or(kEnoughChunks), kLeastChunks);
-    wave_.pays = both(at_least(count_, integer(kLeastChunks)), is_large);
+    wave_.pays = both(at_least(count_, Expr::integer(kLeastChunks)), is_large);
     wave_.chunks = chunks(place);
     wave_.seams = seams();
     for (const NodePtr& node : plan_.deferred) wave_.deferred.push_back(after_the_wave(node));
@@ -52,9 +50,10 @@ class WaveBuilder {
 
   // Two threads share an even count evenly.
   Expr chunk_count() const {
-    const Expr short_pairs = minimum(floor_div(plan_.blocks(), 2 * plan_.shortest_chunk()), integer(kEnoughChunks / 2));
+    const Expr short_pairs =
+        minimum(floor_div(plan_.blocks(), 2 * plan_.shortest_chunk()), Expr::integer(kEnoughChunks / 2));
     const Expr long_pairs = floor_div(plan_.blocks(), 2 * kLongChunk * plan_.shortest_chunk());
-    return minimum(maximum(long_pairs, short_pairs), integer(kMostChunks / 2)) * 2;
+    return minimum(maximum(long_pairs, short_pairs), Expr::integer(kMostWaveChunks / 2)) * 2;
   }
 
   void find_rings(const std::map<std::string, int>& users, const Expr& chunks, const Expr& pays, const Place& place) {
@@ -125,7 +124,7 @@ class WaveBuilder {
       append(step, guarded(stage.map->origin, is_due, block_of(stage, block, shift)));
     }
     body.nodes.push_back(make_for(origin_, front.name(), begin, end, std::move(step)));
-    return make_map(origin_, chunk.name(), integer(0), count_, std::move(body));
+    return make_map(origin_, chunk.name(), Expr::integer(0), count_, std::move(body));
   }
 
   NodePtr seams() {
@@ -139,7 +138,8 @@ class WaveBuilder {
       body.nodes.push_back(make_for(stage.map->origin, block.name(), middle - stage.lag, middle + stage.inset,
                                     block_of(stage, block, shift)));
     }
-    return body.nodes.size() > 1 ? make_map(origin_, seam.name(), integer(0), count_ + 1, std::move(body)) : nullptr;
+    return body.nodes.size() > 1 ? make_map(origin_, seam.name(), Expr::integer(0), count_ + 1, std::move(body))
+                                 : nullptr;
   }
 
   NodePtr after_the_wave(const NodePtr& node) const {

@@ -50,9 +50,9 @@ std::int64_t block_height(const NodePtr& map, const Place& place, const Options&
   return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::max(1.0, wanted / row_elements))));
 }
 
-class Planner {
+class WavePlanner {
  public:
-  Planner(const Place& place, Context& context) : place_(place), context_(context) {}
+  WavePlanner(const Place& place, Context& context) : place_(place), context_(context) {}
 
   std::optional<WavePlan> plan(std::span<const NodePtr> nodes) && {
     std::size_t deferred = 0;
@@ -176,7 +176,7 @@ class Planner {
 }  // namespace
 
 std::optional<WavePlan> plan_wave(std::span<const NodePtr> nodes, const Place& place, Context& context) {
-  return nodes.size() > 1 ? Planner(place, context).plan(nodes) : std::nullopt;
+  return nodes.size() > 1 ? WavePlanner(place, context).plan(nodes) : std::nullopt;
 }
 
 }  // namespace sdfuse::core::cpu
