@@ -119,12 +119,23 @@ def dace_call(sdfg: Any, optimize: bool, folder: Path, values: Values, sizes: Si
     return lambda: compiled.fast_call(*arguments)
 
 
+def wait_until_idle() -> None:
+    """A thread pool spins for a while after its work, which would slow a contestant that has another."""
+    pause = 0.005
+    for _ in range(100):
+        before = time.process_time()
+        time.sleep(pause)
+        if time.process_time() - before < pause / 4:
+            return
+
+
 def alternate(calls: Mapping[str, Call], reset: Call, rounds: int) -> dict[str, list[float]]:
     """The seconds of each call in each round, on fresh inputs. The order is reversed from round to round."""
     seconds: dict[str, list[float]] = {name: [] for name in calls}
     for number in range(rounds):
         for name in list(calls)[:: -1 if number % 2 else 1]:
             reset()
+            wait_until_idle()
             start = time.perf_counter()
             calls[name]()
             seconds[name].append(time.perf_counter() - start)

@@ -26,6 +26,7 @@ def working_dace(graph: Path, trial: Trial, sizes: Sizes) -> tuple[Call, str]:
     """auto_optimize's code, or where that fails or is wrong, the simplified graph's and the reason."""
     import dace
 
+    dace.Config.set("progress", value=False)
     sdfg = dace.SDFG.from_file(str(graph))
     try:
         call = dace_call(sdfg, True, graph.parent / "dace-optimized", trial.values, sizes)
