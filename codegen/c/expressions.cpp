@@ -184,6 +184,9 @@ ExprPrinter::Text ExprPrinter::print_load(const Expr& load) {
 
 ExprPrinter::Text ExprPrinter::print_cast(const Expr& cast) {
   const Text operand = print(cast.operand(0), Context::Value);
+  if (in_vector_loop_ && cast.operand(0).type() == Type::I64 && is_float(cast.type())) {
+    return call(Helper::Real, c_type(cast.type()), {operand});
+  }
   if (cast.type() != Type::Bool) return operand.as(c_type(cast.type()));
   return {operand.above(Precedence::Comparison) + " != 0", Precedence::Comparison};
 }

@@ -49,6 +49,9 @@ class ExprPrinter {
   std::string_view index_type() const { return index_type_; }
   void set_index_type(std::string_view type) { index_type_ = type; }
 
+  /// Whether the compiler is to vectorize what is printed next.
+  void set_in_vector_loop(bool inside) { in_vector_loop_ = inside; }
+
   /// What has been printed so far needs these.
   Helpers& helpers() { return helpers_; }
   const std::set<std::pair<Op, Type>>& math_functions() const { return math_functions_; }
@@ -72,6 +75,7 @@ class ExprPrinter {
   Helpers helpers_;
   std::set<std::pair<Op, Type>> math_functions_;
   std::string index_type_ = "int64_t";
+  bool in_vector_loop_ = false;
 };
 
 }  // namespace sdfuse::core

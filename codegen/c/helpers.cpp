@@ -72,6 +72,18 @@ constexpr auto kDefinitions = std::to_array<Definition>({
   }
   return exponent < 0 ? 1 / result : result;
 })"},
+    {"sdf_real", R"((int64_t a) {
+#if defined(__AVX2__) && !defined(__AVX512DQ__)
+  // AVX2 converts only 32-bit integers. Where a double has no room for all bits, one sticky bit stands for the lowest
+  // on the way to a float, so that the result is still rounded once.
+  const uint32_t high = uint32_t(uint64_t(a) >> 32);
+  uint32_t low = uint32_t(a);
+  if (sizeof(T) == 4) low = high + 0x200000 < 0x400000 ? low : (low | ((low & 0x7ff) + 0x7ff)) & ~0x7ffu;
+  return T(double(int32_t(high)) * 0x1p32 + (double(int32_t(low ^ 0x80000000)) + 0x1p31));
+#else
+  return T(a);
+#endif
+})"},
     {"sdf_raise", R"((T base, T result = 1) {
   if constexpr (Exponent % 2 != 0) result *= base;
   if constexpr (Exponent > 1) result = sdf_raise<T, Exponent / 2>(base * base, result);

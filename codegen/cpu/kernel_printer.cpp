@@ -95,8 +95,15 @@ void CpuKernelPrinter::print_loop(const Loop& loop) {
   if (loop.mapping.level == Mapping::Level::Block) out().directive("#pragma omp simd");
   out().open(header);
   if (traffic != traffic_.loops.end()) print_prefetches(traffic->second.prefetches, loop.step);
-  print_body(loop.body);
+  print_loop_body(loop);
   out().close();
+}
+
+void CpuKernelPrinter::print_loop_body(const Loop& loop) {
+  if (loop.mapping.level != Mapping::Level::Block) return print_body(loop.body);
+  exprs().set_in_vector_loop(true);
+  print_body(loop.body);
+  exprs().set_in_vector_loop(false);
 }
 
 // Data that fits the caches takes the whole loop as one part, and is stored directly.
@@ -133,7 +140,7 @@ void CpuKernelPrinter::print_in_parts(const Loop& loop, const LoopTraffic& traff
 
   out().directive("#pragma omp simd");
   out().open(fmt::format("for (int64_t {0} = {1}; {0} < {2}; ++{0})", index, first, stop));
-  print_body(loop.body);
+  print_loop_body(loop);
   out().close();
   for (const std::string& flush : flushes) out().line(flush);
   out().close();

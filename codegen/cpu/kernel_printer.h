@@ -25,6 +25,7 @@ class CpuKernelPrinter : public StatementPrinter {
   void print_pack(const Pack& pack) override;
   void print_prefix_sum(const Loop& loop);
   void print_grid(const Loop& outermost);
+  void print_loop_body(const Loop& loop);
   void print_in_parts(const Loop& loop, const LoopTraffic& traffic);
   void print_prefetches(const std::vector<Prefetch>& prefetches, std::int64_t count);
   std::string as_byte(const Expr& flag, bool is_written);

@@ -126,6 +126,29 @@ TEST(Expressions, IndexValuesWrapAndUnchosenArmsAreNotEvaluated) {
   EXPECT_EQ(first_difference(program, interpreted(program, inputs), compiled_run(program, inputs)), std::nullopt);
 }
 
+TEST(Expressions, VectorLoopsRoundLongIntegersOnce) {
+  const Program program = parse(R"(symbol N; in a: i64[N]; out narrow: f32[N]; out wide: f64[N]
+    map i in 0:N { narrow[i] = f32(a[i]); wide[i] = f64(a[i]) })");
+  std::vector<std::uint64_t> values;  // Around each power of two, and the ties above it in both types.
+  for (int exponent = 0; exponent < 64; ++exponent) {
+    const std::uint64_t power = std::uint64_t{1} << exponent;
+    for (const std::uint64_t tie : {power >> 24, 3 * (power >> 24), power >> 53, 3 * (power >> 53), power}) {
+      for (const int step : {-1, 0, 1}) values.insert(values.end(), {power + tie + step, 0 - (power + tie + step)});
+    }
+  }
+  Arguments inputs = random_inputs(program, {{"N", std::ssize(values)}});
+  for (std::int64_t n = 0; n < std::ssize(values); ++n) {
+    inputs.arrays.at("a").set(n, Value::integer(static_cast<std::int64_t>(values[n])));
+  }
+  const Program after = scheduled(program);
+  const GeneratedCode code = generate(after, {});
+  EXPECT_THAT(code.source, testing::HasSubstr("sdf_real<float>("));
+  const LoadedEntry entry(after, Device::Cpu, library_job(code, {"-U__AVX512DQ__"}));
+  Arguments actual = inputs.clone();
+  run_entry(entry, program, actual);
+  EXPECT_EQ(first_difference(program, interpreted(program, inputs), actual), std::nullopt);
+}
+
 TEST(Expressions, ExactLeavesMathCallsToTheLibrary) {
   const Program program = parse(R"(symbol N; in a: f64[N]; out r, q: f64[N]
     map i in 0:N { r[i] = exp(a[i]) + pow(a[i], 2.0) + sin(a[i]) * cos(a[i]); q[i] = cbrt(0.3) + tanh(0.7) + erfc(1.9) })");
