@@ -45,6 +45,7 @@ def written_for(peer: str, case: Any, trial: Trial) -> Call | None:
     if case.name not in vars(module):
         return None
     function = getattr(module, case.name)
+    trial.reset()  # JAX copies its arguments now.
     available = {**trial.values, **case.bench}
     arguments = [available[name] for name in inspect.signature(function).parameters]
     return trial.checked(module.bound(function, arguments, case.outputs), peer)
