@@ -187,6 +187,9 @@ ExprPrinter::Text ExprPrinter::print_cast(const Expr& cast) {
   if (in_vector_loop_ && cast.operand(0).type() == Type::I64 && is_float(cast.type())) {
     return call(Helper::Real, c_type(cast.type()), {operand});
   }
+  if (in_vector_loop_ && is_float(cast.operand(0).type()) && cast.type() == Type::I64) {
+    return call(Helper::Whole, c_type(cast.type()), {operand});
+  }
   if (cast.type() != Type::Bool) return operand.as(c_type(cast.type()));
   return {operand.above(Precedence::Comparison) + " != 0", Precedence::Comparison};
 }

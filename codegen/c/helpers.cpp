@@ -84,6 +84,17 @@ constexpr auto kDefinitions = std::to_array<Definition>({
   return T(a);
 #endif
 })"},
+    {"sdf_whole", R"((double a) {
+#if defined(__AVX2__) && !defined(__AVX512DQ__)
+  // AVX2 converts only to 32-bit integers.
+  const double whole = __builtin_trunc(a);
+  const double high = __builtin_floor(whole * 0x1p-32);
+  const uint32_t low = uint32_t(int32_t(whole - high * 0x1p32 - 0x1p31)) ^ 0x80000000;
+  return T(uint64_t(uint32_t(int32_t(high))) << 32 | low);
+#else
+  return T(a);
+#endif
+})"},
     {"sdf_raise", R"((T base, T result = 1) {
   if constexpr (Exponent % 2 != 0) result *= base;
   if constexpr (Exponent > 1) result = sdf_raise<T, Exponent / 2>(base * base, result);

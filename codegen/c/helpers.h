@@ -13,7 +13,7 @@ enum class Helper : std::uint8_t {
   Add, Sub, Mul, Neg, Abs, FloorDiv, Mod, Power, Shl, Shr,  // On integers.
   Min, Max,
   FMin, FMax, RealFloorDiv, RealMod, RealPower,
-  Real,   // An I64 as a float, in vector loops.
+  Real, Whole,  // Between I64 and floats, in vector loops.
   Raise,  // A float to a constant power, with no loop.
 };
 // clang-format on

@@ -126,6 +126,16 @@ TEST(Expressions, IndexValuesWrapAndUnchosenArmsAreNotEvaluated) {
   EXPECT_EQ(first_difference(program, interpreted(program, inputs), compiled_run(program, inputs)), std::nullopt);
 }
 
+void expect_same_without_avx512(const Program& program, const Arguments& inputs, const std::string& helper) {
+  const Program after = scheduled(program);
+  const GeneratedCode code = generate(after, {});
+  EXPECT_THAT(code.source, testing::HasSubstr(helper));
+  const LoadedEntry entry(after, Device::Cpu, library_job(code, {"-U__AVX512DQ__"}));
+  Arguments actual = inputs.clone();
+  run_entry(entry, program, actual);
+  EXPECT_EQ(first_difference(program, interpreted(program, inputs), actual), std::nullopt);
+}
+
 TEST(Expressions, VectorLoopsRoundLongIntegersOnce) {
   const Program program = parse(R"(symbol N; in a: i64[N]; out narrow: f32[N]; out wide: f64[N]
     map i in 0:N { narrow[i] = f32(a[i]); wide[i] = f64(a[i]) })");
@@ -140,13 +150,21 @@ TEST(Expressions, VectorLoopsRoundLongIntegersOnce) {
   for (std::int64_t n = 0; n < std::ssize(values); ++n) {
     inputs.arrays.at("a").set(n, Value::integer(static_cast<std::int64_t>(values[n])));
   }
-  const Program after = scheduled(program);
-  const GeneratedCode code = generate(after, {});
-  EXPECT_THAT(code.source, testing::HasSubstr("sdf_real<float>("));
-  const LoadedEntry entry(after, Device::Cpu, library_job(code, {"-U__AVX512DQ__"}));
-  Arguments actual = inputs.clone();
-  run_entry(entry, program, actual);
-  EXPECT_EQ(first_difference(program, interpreted(program, inputs), actual), std::nullopt);
+  expect_same_without_avx512(program, inputs, "sdf_real<float>(");
+}
+
+TEST(Expressions, VectorLoopsTruncateFloatsToLongIntegers) {
+  const Program program = parse("symbol N; in a: f64[N]; out r: i64[N]; map i in 0:N { r[i] = i64(a[i]) }");
+  std::vector<double> values{-0.0, -0x1p63};
+  for (int exponent = -2; exponent < 63; ++exponent) {
+    const double power = std::ldexp(1.0, exponent);
+    for (const double value : {power, power + 0.5, 1.7 * power, std::nextafter(2 * power, 0.0)}) {
+      values.insert(values.end(), {value, -value});
+    }
+  }
+  Arguments inputs = random_inputs(program, {{"N", std::ssize(values)}});
+  for (std::int64_t n = 0; n < std::ssize(values); ++n) inputs.arrays.at("a").set(n, Value::real(values[n]));
+  expect_same_without_avx512(program, inputs, "sdf_whole<int64_t>(");
 }
 
 TEST(Expressions, ExactLeavesMathCallsToTheLibrary) {
