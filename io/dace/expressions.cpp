@@ -13,6 +13,7 @@
 #include "graph/linear.h"
 #include "graph/print.h"
 #include "io/dace/complex.h"
+#include "io/dace/python_text.h"
 #include "io/dace/sdfg.h"
 #include "io/text/expr_parser.h"
 
@@ -24,7 +25,6 @@ constexpr double kLargestUnrolledPower = 16;
 constexpr double kLargestExactInteger = 0x1p53;
 
 bool is_digit(char letter) { return std::isdigit(static_cast<unsigned char>(letter)) != 0; }
-bool is_word_letter(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_'; }
 
 std::size_t word_length(std::string_view text) {
   const bool is_number = is_digit(text[0]);
@@ -32,7 +32,7 @@ std::size_t word_length(std::string_view text) {
   for (; length < text.size(); ++length) {
     const bool is_exponent_sign = is_number && length > 0 && (text[length] == '-' || text[length] == '+') &&
                                   (text[length - 1] == 'e' || text[length - 1] == 'E');
-    if (!is_word_letter(text[length]) && text[length] != '.' && !is_exponent_sign) break;
+    if (!is_name_letter(text[length]) && text[length] != '.' && !is_exponent_sign) break;
   }
   return length;
 }
@@ -59,7 +59,7 @@ std::string in_text_form(std::string_view text) {
       text.remove_prefix(std::min(text.find(')'), text.size()));
     } else if (text.starts_with("[0].")) {
       text.remove_prefix(3);  // A structure is also an array of one.
-    } else if (!is_word_letter(text[0])) {
+    } else if (!is_name_letter(text[0])) {
       if (text[0] != '$') result += text[0] == '\n' ? ' ' : text[0];
       text.remove_prefix(1);
     } else {

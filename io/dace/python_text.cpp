@@ -42,6 +42,15 @@ std::string trimmed(std::string_view text) {
 
 bool is_name_letter(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_'; }
 
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  for (std::size_t end = 0; end != kNowhere; text.remove_prefix(end + 1)) {
+    end = text.find(separator);
+    parts.emplace_back(text.substr(0, end));
+  }
+  return parts;
+}
+
 std::set<std::string> words_in(std::string_view text) {
   std::set<std::string> words;
   for (const auto* at = text.begin(); at != text.end();) {

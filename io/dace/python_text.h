@@ -11,6 +11,8 @@ namespace sdfuse::core::dace {
 
 std::string trimmed(std::string_view text);
 bool is_name_letter(char letter);
+/// At every separator, also inside brackets. Parts may be empty.
+std::vector<std::string> split(std::string_view text, char separator);
 /// The identifiers in Python or C++ text.
 std::set<std::string> words_in(std::string_view text);
 

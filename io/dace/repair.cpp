@@ -12,11 +12,11 @@ namespace {
 
 using Kind = DataNode::Kind;
 
-void for_each_state(Region& region, const std::function<void(State&)>& visit) {
+void for_each_block(Region& region, const std::function<void(Block&)>& visit) {
   for (Block& block : region.blocks) {
-    visit(block.state);
-    for_each_state(block.region, visit);
-    for (Arm& arm : block.arms) for_each_state(arm.region, visit);
+    visit(block);
+    for_each_block(block.region, visit);
+    for (Arm& arm : block.arms) for_each_block(arm.region, visit);
   }
 }
 
@@ -38,7 +38,8 @@ void order_accesses(State& state, const std::set<std::string>& names) {
 void adopt_unbound_views(Graph& graph) {
   std::set<std::string> bound;
   std::set<std::string> unbound;
-  for_each_state(graph.region, [&](const State& state) {
+  for_each_block(graph.region, [&](const Block& block) {
+    const State& state = block.state;
     for (const DataNode& node : state.nodes) {
       const auto data = node.kind == Kind::Access ? graph.data.find(node.text) : graph.data.end();
       if (data == graph.data.end() || data->second.kind != Descriptor::Kind::View) continue;
@@ -59,7 +60,7 @@ void adopt_unbound_views(Graph& graph) {
   });
   std::erase_if(unbound, [&](const std::string& name) { return bound.contains(name); });
   for (const std::string& name : unbound) graph.data.at(name).kind = Descriptor::Kind::Array;
-  for_each_state(graph.region, [&](State& state) { order_accesses(state, unbound); });
+  for_each_block(graph.region, [&](Block& block) { order_accesses(block.state, unbound); });
 }
 
 /// An access node stands for one version of its array. When DaCe drops a copy such as `old = a.copy()`, readers of
@@ -146,16 +147,12 @@ class VersionOrder {
   int steps_ = 0;
 };
 
-void order_versions(Region& region) {
-  for (Block& block : region.blocks) {
-    try {
-      const Scopes scopes = scopes_of(block.state);
-      VersionOrder(block.state, scopes).add_edges(scopes.top);
-    } catch (const Error& error) {
-      throw PlacedError("state '" + block.label + "'", block.location, error.what());
-    }
-    order_versions(block.region);
-    for (Arm& arm : block.arms) order_versions(arm.region);
+void order_versions(Block& block) {
+  try {
+    const Scopes scopes = scopes_of(block.state);
+    VersionOrder(block.state, scopes).add_edges(scopes.top);
+  } catch (const Error& error) {
+    throw PlacedError("state '" + block.label + "'", block.location, error.what());
   }
 }
 
@@ -163,7 +160,7 @@ void order_versions(Region& region) {
 
 void repair(Graph& graph) {
   adopt_unbound_views(graph);
-  order_versions(graph.region);
+  for_each_block(graph.region, order_versions);
 }
 
 }  // namespace sdfuse::core::dace

@@ -23,9 +23,8 @@ std::optional<std::string> integer_member(const Graph& graph, std::string path) 
 
 bool read_member_symbols(std::string_view code, Graph& graph) {
   Assignments found;
-  for (std::size_t end = 0; end != std::string_view::npos; code.remove_prefix(end + 1)) {
-    end = code.find(';');
-    const std::string statement = trimmed(code.substr(0, end));
+  for (const std::string& part : split(code, ';')) {
+    const std::string statement = trimmed(part);
     if (statement.empty()) continue;
     const auto sign = statement.find('=');
     const std::string symbol = trimmed(statement.substr(0, sign));

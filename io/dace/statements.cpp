@@ -126,10 +126,7 @@ class StatementParser {
   }
 
   void add_line(std::string_view text, Statements& statements) {
-    for (std::size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
-      end = text.find(';');
-      add_simple(trimmed(text.substr(0, end)), statements);
-    }
+    for (const std::string& part : split(text, ';')) add_simple(trimmed(part), statements);
   }
 
   void add_simple(const std::string& text, Statements& statements) {

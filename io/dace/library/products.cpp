@@ -8,6 +8,7 @@
 #include "graph/algebra.h"
 #include "io/dace/complex.h"
 #include "io/dace/library/contraction.h"
+#include "io/dace/python_text.h"
 
 namespace sdfuse::core::dace::library {
 namespace {
@@ -127,13 +128,6 @@ void store_scaled(const Site& site, const Product& product, const Section* adden
     const Operand before = old.axes().size() == axes.size() ? value_at(old.at(axes)) : broadcast_value(old, at);
     return apply_operator(Op::Add, {value, is_constant(beta, 1) ? before : apply_operator(Op::Mul, {beta, before})});
   });
-}
-
-std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> parts(1);
-  for (const char letter : text)
-    letter == separator ? static_cast<void>(parts.emplace_back()) : parts.back().push_back(letter);
-  return parts;
 }
 
 }  // namespace
