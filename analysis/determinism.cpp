@@ -19,11 +19,12 @@ struct KnownError {
 
 // The figures that NVIDIA and glibc (for x86-64) publish. Where releases differ, the larger one.
 constexpr auto kKnownErrors = std::to_array<KnownError>({
-    {Op::Pow, 8, 2, 1},  {Op::Exp, 2, 1, 1},   {Op::Exp2, 2, 1, 1},  {Op::Expm1, 1, 1, 1}, {Op::Log, 1, 1, 1},
-    {Op::Log2, 1, 1, 2}, {Op::Log10, 2, 1, 2}, {Op::Log1p, 1, 1, 1}, {Op::Cbrt, 1, 1, 4},  {Op::Hypot, 3, 2, 1},
-    {Op::Erf, 2, 2, 1},  {Op::Erfc, 4, 5, 5},  {Op::Sin, 2, 2, 1},   {Op::Cos, 2, 2, 1},   {Op::Tan, 4, 2, 1},
-    {Op::Asin, 4, 2, 1}, {Op::Acos, 3, 2, 1},  {Op::Atan, 2, 2, 1},  {Op::Atan2, 3, 2, 2}, {Op::Sinh, 3, 2, 2},
-    {Op::Cosh, 2, 1, 2}, {Op::Tanh, 2, 1, 2},  {Op::Asinh, 3, 3, 2}, {Op::Acosh, 4, 3, 2}, {Op::Atanh, 3, 2, 2},
+    {Op::Pow, 8, 2, 1},   {Op::Exp, 2, 1, 1},   {Op::Exp2, 2, 1, 1},    {Op::Expm1, 1, 1, 1},    {Op::Log, 1, 1, 1},
+    {Op::Log2, 1, 1, 2},  {Op::Log10, 2, 1, 2}, {Op::Log1p, 1, 1, 1},   {Op::Cbrt, 1, 1, 4},     {Op::Hypot, 3, 2, 1},
+    {Op::Erf, 2, 2, 1},   {Op::Erfc, 4, 5, 5},  {Op::Gamma, 11, 10, 9}, {Op::LogGamma, 6, 4, 7}, {Op::Sin, 2, 2, 1},
+    {Op::Cos, 2, 2, 1},   {Op::Tan, 4, 2, 1},   {Op::Asin, 4, 2, 1},    {Op::Acos, 3, 2, 1},     {Op::Atan, 2, 2, 1},
+    {Op::Atan2, 3, 2, 2}, {Op::Sinh, 3, 2, 2},  {Op::Cosh, 2, 1, 2},    {Op::Tanh, 2, 1, 2},     {Op::Asinh, 3, 3, 2},
+    {Op::Acosh, 4, 3, 2}, {Op::Atanh, 3, 2, 2},
 });
 static_assert(kKnownErrors.size() == static_cast<std::size_t>(Op::Atanh) - static_cast<std::size_t>(Op::Pow) + 1);
 constexpr int kVectorError = 4;

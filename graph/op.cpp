@@ -60,6 +60,8 @@ constexpr auto kOps = std::to_array<OpInfo>({
     {Op::Hypot, "hypot", 2, Float, 40},
     {Op::Erf, "erf", 1, Float, 40},
     {Op::Erfc, "erfc", 1, Float, 40},
+    {Op::Gamma, "tgamma", 1, Float, 120},
+    {Op::LogGamma, "lgamma", 1, Float, 60},
     {Op::Sin, "sin", 1, Float, 40},
     {Op::Cos, "cos", 1, Float, 40},
     {Op::Tan, "tan", 1, Float, 40},

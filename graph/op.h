@@ -32,6 +32,7 @@ enum class Op : std::uint8_t {
   CopySign, Fmod,
   // From here on the last bits depend on the target's math library.
   Pow, Exp, Exp2, Expm1, Log, Log2, Log10, Log1p, Cbrt, Hypot, Erf, Erfc,
+  Gamma, LogGamma,  ///< LogGamma is the logarithm of the absolute value.
   Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh,
 };
 // clang-format on

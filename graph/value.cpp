@@ -64,6 +64,14 @@ T real_floor_div(T a, T b) {
   return quotient == 0 ? std::copysign(T{0}, a / b) : std::nearbyint(quotient);
 }
 
+// std::lgamma stores the sign in a global variable, on which threads would race.
+template <typename T>
+T log_gamma(T a) {
+  int sign = 0;
+  if constexpr (std::is_same_v<T, float>) return lgammaf_r(a, &sign);
+  return static_cast<T>(lgamma_r(a, &sign));
+}
+
 template <typename T>
 T real_unary(Op op, T a) {
   switch (op) {
@@ -84,6 +92,8 @@ T real_unary(Op op, T a) {
     case Op::Cbrt: return std::cbrt(a);
     case Op::Erf: return std::erf(a);
     case Op::Erfc: return std::erfc(a);
+    case Op::Gamma: return std::tgamma(a);
+    case Op::LogGamma: return log_gamma(a);
     case Op::Sin: return std::sin(a);
     case Op::Cos: return std::cos(a);
     case Op::Tan: return std::tan(a);
