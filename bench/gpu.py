@@ -1,17 +1,21 @@
 #!/usr/bin/env python3
 """Run the GPU tests, then check and time every benchmark program on the GPU. Needs NumPy and nvcc, but no network.
 
-Each row gives the median time at -O0, at -O0 under a CUDA Graph, and optimized, then the optimized code's bytes per
-second (by the traffic that `sdfuse explain` estimates) and their share of a measured device-to-device copy. Where JAX
-is installed, one program of each group is timed in it too.
+Each row gives the median time of a call, the bytes per second (by the traffic that `sdfuse explain` estimates) and
+their share of a measured device-to-device copy. Where DaCe 2 and CuPy are installed, each program is timed under
+DaCe's auto_optimize too, and where JAX is, one program of each group in JAX.
 """
 
 import argparse
+import contextlib
 import importlib
 import importlib.util
 import json
 import os
+import re
+import select
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -27,8 +31,9 @@ import numpy as np
 
 HERE = Path(__file__).resolve().parent
 BIN = HERE.parent / "build" / "bin"
-TESTS = ("runtime_test", "cuda_test", "launch_test")
-COLUMNS = {"-O0 ms": 10, "graph ms": 10, "sdfuse ms": 11, "GB/s": 9, "of copy": 9, "JAX ms": 10}
+TESTS = ("runtime_test", "cuda_test", "launch_test", "algorithms_test")
+COLUMNS = {"sdfuse ms": 11, "GB/s": 9, "of copy": 9, "DaCe ms": 11, "JAX ms": 10}
+HAS_DACE = all(map(importlib.util.find_spec, ("dace", "cupy")))
 
 
 class Failure(Exception):
@@ -72,38 +77,84 @@ class Trial:
             if got.size != wanted.size or not np.allclose(got.reshape(wanted.shape), wanted, rtol, atol, True):
                 raise Failure(f"{contestant} computes a wrong {name} at {self.label} size")
 
+    def compare_folder(self, name: str, contestant: str) -> None:
+        folder = self.folder / name
+        self.compare({output: np.load(folder / f"{output}.npy") for output in self.expected}, contestant)
+        shutil.rmtree(folder)
+
     def check(self, *options: str) -> None:
         """The second call, whose results are saved, is replayed from a CUDA Graph."""
         out = self.folder / "out"
         run(BIN / "sdfuse", "run", *self.options, *options, "--in", self.folder, "--out", out, "--repeat=2")
-        self.compare({name: np.load(out / f"{name}.npy") for name in self.expected}, " ".join(["sdfuse", *options]))
-        shutil.rmtree(out)
+        self.compare_folder("out", " ".join(["sdfuse", *options]))
 
-    def seconds(self, repeats: int, *options: str, graphs: bool = True) -> float:
+    def seconds(self, repeats: int) -> float:
         warm_up = 2  # The first call loads the kernels, and the second captures the graph.
-        words: list[str | Path] = [
-            *self.options,
-            *options,
-            "--in",
-            self.folder,
-            f"--repeat={warm_up + repeats}",
-            "--json",
-        ]
-        report = run(BIN / "sdfuse", "run", *words, SDFUSE_CUDA_GRAPHS=str(int(graphs)))
+        calls = f"--repeat={warm_up + repeats}"
+        report = run(BIN / "sdfuse", "run", *self.options, "--in", self.folder, calls, "--json")
         return float(statistics.median(json.loads(report)["seconds"][warm_up:]))
 
     def traffic_bytes(self) -> int:
         return int(json.loads(run(BIN / "sdfuse", "explain", *self.options, "--json"))["after"]["traffic_bytes"])
 
 
-def prepare(case: Any, folder: Path, options: argparse.Namespace) -> Trial:
-    """Checks the case at every size, which also fills the compile cache, and returns the trial to time."""
+class DacePeer:
+    """A process of gpu_dace.py that has built and checked the program, and waits to time it."""
+
+    def __init__(self, trial: Trial, options: argparse.Namespace) -> None:
+        self.limit: float = options.limit
+        self.verdict = ""
+        words = [HERE / "gpu_dace.py", trial.case.group, trial.case.name, trial.folder, str(options.repeats)]
+        log = trial.folder / "dace.log"
+        with log.open("w") as errors:
+            self.process = subprocess.Popen(
+                [sys.executable, *words],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                start_new_session=True,
+            )
+        if not self.answer():
+            print(f"{trial.case.name} in DaCe: {self.verdict} {log.read_text().strip()[-200:]!r}", file=sys.stderr)
+            return
+        try:
+            trial.compare_folder("dace", "DaCe")
+        except Failure:
+            self.stop("wrong")
+
+    def stop(self, verdict: str) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.communicate()
+        self.verdict = verdict
+
+    def answer(self) -> bytes:
+        assert self.process.stdout
+        in_time = select.select([self.process.stdout], [], [], self.limit)[0]
+        line = self.process.stdout.readline() if in_time else b""
+        if not line:
+            self.stop("fails" if in_time else "too slow")
+        return line
+
+    def cell(self) -> str:
+        assert self.process.stdin
+        if not self.verdict:
+            self.process.stdin.write(b"\n")
+            if line := self.answer():
+                self.stop(f"{1e3 * float(line):.3f}")
+        return self.verdict
+
+
+def prepare(case: Any, folder: Path, options: argparse.Namespace) -> tuple[Trial, DacePeer | None]:
+    """Checks the case at every size, which also fills the compile cache, and returns what is to be timed."""
     target = ["--target", "cuda-emu" if options.rehearse else "cuda", "--arch", options.arch]
     for label in ("edge", "check") if options.rehearse else ("edge", "check", "bench"):
         trial = Trial(case, label, folder, target)
         trial.check()
-    trial.check("-O0")
-    return trial
+        if label == "check":  # At the largest size, unoptimized code can keep one thread busy for minutes.
+            trial.check("-O0")
+    return trial, DacePeer(trial, options) if HAS_DACE and not options.rehearse else None
 
 
 def jax_seconds(trial: Trial, options: argparse.Namespace) -> float | None:
@@ -121,17 +172,17 @@ def jax_seconds(trial: Trial, options: argparse.Namespace) -> float | None:
     return timed[1]
 
 
-def measure(trial: Trial, copy_rate: float | None, options: argparse.Namespace) -> list[str]:
-    plain = trial.seconds(options.repeats, "-O0", graphs=False)
-    replayed = trial.seconds(options.repeats, "-O0")
-    optimized = trial.seconds(options.repeats)
-    rate = trial.traffic_bytes() / max(optimized, 1e-9)
-    peer = jax_seconds(trial, options)
+def measure(trial: Trial, dace: DacePeer | None, copy_rate: float | None, options: argparse.Namespace) -> list[str]:
+    in_dace = dace.cell() if dace else "-"
+    seconds = trial.seconds(options.repeats)
+    rate = trial.traffic_bytes() / max(seconds, 1e-9)
+    in_jax = jax_seconds(trial, options)
     return [
-        *(f"{1e3 * seconds:.3f}" for seconds in (plain, replayed, optimized)),
+        f"{1e3 * seconds:.3f}",
         f"{rate / 1e9:.1f}",
         f"{rate / copy_rate:.0%}" if copy_rate else "-",
-        f"{1e3 * peer:.3f}" if peer else "-",
+        in_dace,
+        f"{1e3 * in_jax:.3f}" if in_jax else "-",
     ]
 
 
@@ -148,7 +199,7 @@ def run_cases(cases: list[Any], copy_rate: float | None, folder: Path, options: 
             batch = {case.name: pool.submit(prepare, case, folder, options) for case in cases[first:][: options.jobs]}
         for name, prepared in batch.items():
             try:
-                print_row(name, measure(prepared.result(), copy_rate, options))
+                print_row(name, measure(*prepared.result(), copy_rate, options))
             except Failure as failure:
                 print(f"{name:22}FAILED: {failure}", flush=True)
                 failures += 1
@@ -156,11 +207,26 @@ def run_cases(cases: list[Any], copy_rate: float | None, folder: Path, options: 
     return failures
 
 
-def run_tests() -> int:
+def run_tests(jobs: int) -> int:
+    """Returns the number of test programs that fail. Each is run in shards, since most of the time goes to nvcc."""
+
+    def run_shard(name: str, shard: int) -> subprocess.CompletedProcess[str]:
+        environment = os.environ | {"GTEST_TOTAL_SHARDS": str(jobs), "GTEST_SHARD_INDEX": str(shard)}
+        command: list[str | Path] = [BIN / name, "--gtest_brief=1"]
+        return subprocess.run(command, cwd=HERE.parent, env=environment, capture_output=True, text=True, check=False)
+
     failures = 0
-    for name in TESTS:
-        print(f"== {name}", flush=True)
-        failures += subprocess.run([BIN / name, "--gtest_brief=1"], cwd=HERE.parent, check=False).returncode != 0
+    with ThreadPoolExecutor(jobs) as pool:
+        started = {name: [pool.submit(run_shard, name, shard) for shard in range(jobs)] for name in TESTS}
+        for name, futures in started.items():
+            shards = [future.result() for future in futures]
+            failed = [shard.stdout + shard.stderr for shard in shards if shard.returncode != 0]
+            report = "".join(shard.stdout for shard in shards)
+            passed, skipped = (
+                sum(map(int, re.findall(rf"{word} +] (\d+) test", report))) for word in ("PASSED", "SKIPPED")
+            )
+            print(f"{name}: {passed} passed, {skipped} skipped", *failed, sep="\n", flush=True)
+            failures += bool(failed)
     return failures
 
 
@@ -183,14 +249,15 @@ def probe_device(folder: Path, options: argparse.Namespace) -> float | None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help="cases or groups (default: the tests and all cases)")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="cases, groups or 'tests' (default: all)")
     parser.add_argument("--rehearse", action="store_true", help="use cuda-emu and small sizes; needs no GPU")
     parser.add_argument("--arch", help="such as sm_90 (default: the GPU's)")
     parser.add_argument("--repeats", type=int, default=5, help="timed calls of each contestant")
-    parser.add_argument("--jobs", type=int, default=min(8, os.cpu_count() or 1), help="cases to compile at once")
+    parser.add_argument("--limit", type=float, default=90, help="seconds for DaCe to build and run one program")
+    parser.add_argument("--jobs", type=int, default=min(16, os.cpu_count() or 1), help="cases to compile at once")
     options = parser.parse_args()
     cases = load_cases()
-    if unknown := set(options.names) - {name for case in cases for name in (case.name, case.group)}:
+    if unknown := set(options.names) - {"tests"} - {name for case in cases for name in (case.name, case.group)}:
         parser.error(f"no such case or group: {', '.join(sorted(unknown))}")
     if options.repeats < 1 or options.jobs < 1:
         parser.error("--repeats and --jobs must be at least 1")
@@ -199,7 +266,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         try:
             copy_rate = probe_device(Path(scratch), options)
-            failures = 0 if options.names else run_tests()
+            failures = run_tests(options.jobs) if not options.names or "tests" in options.names else 0
             failures += run_cases(cases, copy_rate, Path(scratch), options)
         except (Failure, OSError) as error:
             print(f"gpu.py: {error}", file=sys.stderr)
