@@ -15,7 +15,8 @@ constexpr std::size_t kMostNamesInComment = 8;
 
 class CaptureFinder {
  public:
-  Captures find(const Node& node) && {
+  Captures find(const Node& node, const std::vector<Expr>& sizes) && {
+    for (const Expr& size : sizes) note_variables(size);
     visit(node);
     captures_.variables.assign(variables_.begin(), variables_.end());
     return std::move(captures_);
@@ -89,7 +90,7 @@ std::string source_lines(const Node& node) {
 
 }  // namespace
 
-Captures captures_of(const Node& node) { return CaptureFinder().find(node); }
+Captures captures_of(const Node& node, const std::vector<Expr>& sizes) { return CaptureFinder().find(node, sizes); }
 
 std::string describe_kernel(const Node& node) {
   std::vector<std::string> inputs;

@@ -18,7 +18,8 @@ struct Captures {
   std::vector<std::string> variables;  ///< Symbols and outer indices, also those in strides, sorted.
   std::set<int> slots;                 ///< Of the workspace transients declared inside the node.
 };
-Captures captures_of(const Node& node);
+/// `sizes` are further expressions of symbols that its code will hold.
+Captures captures_of(const Node& node, const std::vector<Expr>& sizes = {});
 
 /// For a kernel's comment: `Computes b, c from a (column.py:12-19).`
 std::string describe_kernel(const Node& node);

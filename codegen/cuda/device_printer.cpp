@@ -54,6 +54,27 @@ std::optional<NativeAtomic> native_atomic(Op op, Type type) {
   }
 }
 
+/// The elements of an array that lie side by side with one of them.
+struct Adjacent {
+  Expr position;
+  Expr count;
+};
+
+// All updates of one element must get the same answer, which two names for it could not promise.
+Adjacent adjacent_to(const Expr& element) {
+  const Container& array = *element.container();
+  Adjacent run{Expr::integer(0), Expr::integer(1)};
+  for (std::size_t d = 0; d < array.rank() && !array.may_alias; ++d) {
+    if (array.strides.empty()) {
+      run = {run.position * array.shape[d] + element.operand(d), run.count * array.shape[d]};
+    } else {
+      const Expr is_unit = equal(array.strides[d], Expr::integer(1));
+      run = {select(is_unit, element.operand(d), run.position), select(is_unit, array.shape[d], run.count)};
+    }
+  }
+  return run;
+}
+
 std::string identity_text(const Tasklet& update) {
   return c_literal(identity_of(*update.resolve, update.target.type()));
 }
@@ -146,6 +167,13 @@ void DevicePrinter::print_atomic(const Tasklet& tasklet) {
     if (native->type == c_type(type)) return out().line(fmt::format("::{}({}, {});", native->function, address, value));
     return out().line(fmt::format("::{0}(reinterpret_cast<{1}*>({2}), static_cast<{1}>({3}));", native->function,
                                   native->type, address, value));
+  }
+  if (is_narrow_update(tasklet)) {
+    support_.use(Support::NarrowAtomic);
+    const Adjacent run = adjacent_to(tasklet.target);
+    return out().line(fmt::format("sdf_narrow_atomic<uint{}_t, {}>({}, {}, {}, {}, {});", 8 * size_of(type),
+                                  c_type(type), address, exprs().index(run.position), exprs().index(run.count), value,
+                                  functor(tasklet)));
   }
   support_.use(Support::Atomic);
   out().line(fmt::format("sdf_atomic<{}, {}>({}, {}, {});", size_of(type) == 8 ? "unsigned long long" : "unsigned",

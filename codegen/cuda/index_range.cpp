@@ -5,6 +5,7 @@
 
 #include "analysis/solver.h"
 #include "graph/traverse.h"
+#include "passes/schedule/cuda/kernel.h"
 #include "passes/storage/workspace.h"
 
 namespace sdfuse::core::cuda {
@@ -80,6 +81,7 @@ bool IndexRanges::is_small_count(const Expr& expr) const {
 }
 
 bool IndexRanges::is_narrow(const Node& kernel) const {
+  if (!std::ranges::all_of(extents_for_updates(kernel), [&](const Expr& extent) { return fits(extent); })) return false;
   return !any_node(kernel, [&](const Node& node) {
     const auto* loop = node.as<Loop>();
     bool narrow = loop == nullptr || (fits(loop->begin) && fits(loop->end) && std::abs(loop->step) <= kMostNarrowStep);

@@ -71,7 +71,7 @@ ExprPrinter::Override KernelPrinter::arithmetic_for(const Node& kernel) {
 std::vector<std::string> KernelPrinter::parameters_of(const Node& kernel, KernelCall& call) {
   // The compiler may keep what a restricted pointer loads across a barrier, though another thread changes it.
   const bool has_barrier = any_node(kernel, [](const Node& node) { return node.as<Barrier>() != nullptr; });
-  const Captures captures = captures_of(kernel);
+  const Captures captures = captures_of(kernel, extents_for_updates(kernel));
   std::vector<std::string> parameters;
   std::int64_t bytes = 0;
   const auto add = [&](const std::string& name, std::string declaration, std::int64_t size, std::int64_t alignment) {

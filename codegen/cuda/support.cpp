@@ -126,6 +126,32 @@ static inline __device__ void sdf_atomic(T* element, T value, Op op) {
   }
 }
 )"},
+    {{Support::Atomic}, R"(
+static __device__ unsigned sdf_locks[1021];
+
+// An update of an element of 8 or 16 Bits, which is number `position` of `count` adjacent ones. The device's atomics
+// take whole words, so an element whose word reaches beyond those is updated under a lock.
+template <typename Bits, typename T, typename Op>
+static inline __device__ void sdf_narrow_atomic(T* element, int64_t position, int64_t count, T value, Op op) {
+  const uint64_t address = reinterpret_cast<uint64_t>(element);
+  const int64_t first_in_word = position - int64_t(address % 4 / sizeof(T));
+  if (first_in_word >= 0 && first_in_word + int64_t(4 / sizeof(T)) <= count) {
+    return sdf_atomic<unsigned>(element, value, op);
+  }
+  Bits* const bits = reinterpret_cast<Bits*>(element);
+  unsigned* const lock = &sdf_locks[address % 1021];
+  for (unsigned pause = 32;; pause += pause < (1u << 19) ? pause : 0) {
+    const T seen = T(__ldcv(bits));
+    if (op(seen, value) == seen) return;
+    if (atomicCAS(lock, 0u, 1u) == 0) break;
+    __nanosleep(pause);
+  }
+  __threadfence();
+  __stwt(bits, Bits(op(T(__ldcv(bits)), value)));
+  __threadfence();
+  atomicExch(lock, 0u);
+}
+)"},
     {{}, R"(
 // Up to Count neighbouring elements move in one access, if they are all there and aligned.
 template <typename T, int Count>

@@ -18,6 +18,7 @@ enum class Support : std::uint8_t {
   FoldRun,
   Tree,
   Atomic,
+  NarrowAtomic,
   Wide,
   // For the host.
   Launch,

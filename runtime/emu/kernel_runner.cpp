@@ -190,11 +190,12 @@ void KernelRunner::access(Address address, std::size_t bytes, AccessKind kind, c
 bool KernelRunner::is_private_or_constant(Address address, AccessKind kind) const {
   if (fibers_.is_on_running_stack(address)) return true;
   const sdfuse_emu::Module& module = *module_;
+  const bool is_in_image = lies_in(address, module.image_begin, module.image_end - module.image_begin);
+  if (kind == AccessKind::Atomic) return is_in_image;  // A lock.
   return kind == AccessKind::Read &&
          (lies_in(address, module.thread_index, sizeof(Dim)) || lies_in(address, module.block_index, sizeof(Dim)) ||
           lies_in(address, module.block_dim, sizeof(Dim)) || lies_in(address, module.grid_dim, sizeof(Dim)) ||
-          lies_in(address, module.image_begin, module.image_end - module.image_begin) ||
-          lies_in(address, launch_->closure, launch_->closure_bytes));
+          is_in_image || lies_in(address, launch_->closure, launch_->closure_bytes));
 }
 
 void KernelRunner::check_access(Address address, std::size_t bytes, AccessKind kind, const void* site) {

@@ -116,5 +116,36 @@ TEST(CudaHazards, I7_ForeignCodeRunsAfterTheKernelsBeforeIt) {
               testing::ContainsRegex("sdf_launch\\(sdf_test[^;]*;[^;]*cudaStreamSynchronize[^;]*;\n *exchange\\("));
 }
 
+// The emulator faults on any byte beyond an argument.
+TEST(CudaHazards, NarrowAtomicsStayInsideTheirArrays) {
+  for (const bool optimize : {false, true}) {
+    OnCuda program(R"(symbol N, B; assume B >= 1; in h: u8[N]; in v: i32[N]
+      inout any, all, odd: bool[B]; inout sum, product: u8[B]; inout least: i8[B]; inout most: i16[B]
+      inout bits: u16[B, 3]; inout total: i8
+      map i in 0:N {
+        tmp b: i64; b = i64(h[i]) % B
+        any[b] |= v[i] % 16 == 0; all[b] &= v[i] % 16 != 1; odd[b] ^= v[i] % 2 == 0
+        sum[b] += u8(v[i]); product[b] *= u8(2 * v[i] + 1); least[b] min= i8(-v[i]); most[b] max= i16(300 * v[i])
+        bits[b, i % 3] ^= u16(77 * v[i]); total += i8(v[i])
+      })",
+                   {.optimize = optimize});
+    for (const std::int64_t bins : {1, 2, 3, 4, 5, 7, 10}) program.expect_right_at({{{"N", 700}, {"B", bins}}});
+  }
+}
+
+TEST(CudaHazards, NarrowAtomicsStayInsideStridedAndAliasedArrays) {
+  OnCuda program(R"(symbol N, B, S; assume B >= 1, S >= 1; in h: u8[N]
+    inout spread: u8[B] strides(S); inout rows: i16[3, B] strides(B + 2, 1); inout columns: u8[B, 2] strides(1, B + 1)
+    inout shared_sum: u8[B] may_alias
+    map i in 0:N {
+      tmp b: i64; b = i64(h[i]) % B
+      spread[b] += h[i]; rows[i % 3, b] += i16(i); columns[b, i % 2] += u8(3); shared_sum[b] += u8(i)
+    })");
+  program.expect_right_at({{{"N", 700}, {"B", 1}, {"S", 1}},
+                           {{"N", 700}, {"B", 5}, {"S", 1}},
+                           {{"N", 700}, {"B", 6}, {"S", 2}},
+                           {{"N", 700}, {"B", 7}, {"S", 3}}});
+}
+
 }  // namespace
 }  // namespace sdfuse::core

@@ -25,6 +25,20 @@ bool is_reduction(const Node& node) {
   return tasklet != nullptr && tasklet->resolve && tasklet->target.container()->space == Space::Private;
 }
 
+bool is_narrow_update(const Tasklet& tasklet) {
+  return tasklet.resolve && tasklet.target.container()->is_argument() && size_of(tasklet.target.type()) < 4;
+}
+
+std::vector<Expr> extents_for_updates(const Node& kernel) {
+  std::vector<Expr> extents;
+  for_each_node(kernel, [&](const Node& node) {
+    const auto* tasklet = node.as<Tasklet>();
+    if (tasklet == nullptr || !is_narrow_update(*tasklet)) return;
+    std::ranges::copy(tasklet->target.container()->shape, std::back_inserter(extents));
+  });
+  return extents;
+}
+
 bool fits_device(const BlockShape& shape) {
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape.at(axis) < 1 || shape.at(axis) > GpuLimits::kBlock.at(axis)) return false;

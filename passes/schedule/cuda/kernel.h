@@ -36,6 +36,12 @@ bool is_tree(const Node& node);
 /// Whether the node updates a Private scalar, which threads must then reduce.
 bool is_reduction(const Node& node);
 
+/// Whether it is an atomic update of an argument whose elements are smaller than a word. It must know the argument's
+/// extents to stay inside it, while the storage of a transient is padded to whole words.
+bool is_narrow_update(const Tasklet& tasklet);
+/// The extents that such updates in the kernel need.
+std::vector<Expr> extents_for_updates(const Node& kernel);
+
 /// Visits the transients that are declared outside block maps.
 void for_each_team_local(const Body& body, const std::function<void(const ContainerPtr&)>& visit);
 

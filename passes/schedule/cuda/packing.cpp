@@ -29,6 +29,7 @@ Parameters parameters_of(const NodePtr& kernel) {
     parameters[name] = round_up(std::max(by_value, kParameterSize), kParameterSize);
     std::ranges::for_each(strides_of(*container), add_variables);
   }
+  std::ranges::for_each(extents_for_updates(*kernel), add_variables);
   for_each_node(*kernel, [&](const Node& node) { for_each_expr(node, [&](const Expr& e, Use) { add_variables(e); }); });
   for_each_node(*kernel, [&](const Node& node) {
     if (const auto* loop = node.as<Loop>()) parameters.erase(loop->index);

@@ -137,8 +137,28 @@ SDFUSE_EMU_ATOMIC(atomicAnd(T* address, SDFUSE_EMU_OPERAND value), old& value)
 SDFUSE_EMU_ATOMIC(atomicOr(T* address, SDFUSE_EMU_OPERAND value), old | value)
 SDFUSE_EMU_ATOMIC(atomicXor(T* address, SDFUSE_EMU_OPERAND value), old ^ value)
 SDFUSE_EMU_ATOMIC(atomicExch(T* address, SDFUSE_EMU_OPERAND value), value)
-SDFUSE_EMU_ATOMIC(atomicCAS(T* address, SDFUSE_EMU_OPERAND expected, SDFUSE_EMU_OPERAND value),
-                  old == expected ? value : old)
+
+// A failure stores nothing, since another host thread may be releasing a lock of the module.
+template <typename T>
+SDFUSE_EMU_INTRINSIC T atomicCAS(T* address, SDFUSE_EMU_OPERAND expected, SDFUSE_EMU_OPERAND value) {
+  SDFUSE_EMU_REPORT(address, sizeof(T), Atomic);
+  const T old = *address;
+  if (old == expected) *address = value;
+  return old;
+}
+
+// These go past the caches, so like atomics they do not race with each other.
+template <typename T>
+SDFUSE_EMU_INTRINSIC T __ldcv(const T* address) {
+  SDFUSE_EMU_REPORT(address, sizeof(T), Atomic);
+  return *address;
+}
+template <typename T>
+SDFUSE_EMU_INTRINSIC void __stwt(T* address, T value) {
+  SDFUSE_EMU_REPORT(address, sizeof(T), Atomic);
+  *address = value;
+}
+inline void __nanosleep(unsigned) {}
 
 inline double __dadd_rn(double a, double b) { return a + b; }
 inline double __dsub_rn(double a, double b) { return a - b; }
