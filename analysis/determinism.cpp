@@ -142,7 +142,10 @@ std::vector<Liberty> find_liberties(const Program& program, bool is_fast) { retu
 LibraryError library_error(Op function, Type type) {
   const auto* known = std::ranges::find(kKnownErrors, function, &KnownError::function);
   if (known == kKnownErrors.end()) throw InternalError("no error bound for " + std::string(info(function).spelling));
-  return {type == Type::F32 ? known->cuda_f32 : known->cuda_f64, known->glibc, std::max(known->glibc, kVectorError)};
+  return {type == Type::F32 ? known->cuda_f32 : known->cuda_f64, known->glibc,
+          has_vector_form(function) ? std::max(known->glibc, kVectorError) : known->glibc};
 }
+
+bool has_vector_form(Op function) { return function != Op::Gamma && function != Op::LogGamma; }
 
 }  // namespace sdfuse::core

@@ -36,5 +36,7 @@ struct LibraryError {
   int glibc_vector = 0;
 };
 LibraryError library_error(Op function, Type type);
+/// Whether glibc has a vector form of a math function.
+bool has_vector_form(Op function);
 
 }  // namespace sdfuse::core

@@ -165,6 +165,7 @@ ExprPrinter::Text ExprPrinter::print(const Expr& expr, Context context) {
     default: break;
   }
   if (is_comparison(expr.op())) return print_comparison(expr);
+  if (is_math_function(expr.op()) && math_printer_) return {math_printer_(expr)};
   if (const Expr narrow = narrow_division(expr)) return print_cast(Expr::cast(expr.type(), narrow));
   const bool hides_data = (expr.is(Op::FloorDiv) || expr.is(Op::Mod)) && expr.has_load();
   if (context == Context::Index &&

@@ -45,6 +45,10 @@ class ExprPrinter {
   const Override& current_override() const { return override_; }
   void set_override(Override hook) { override_ = std::move(hook); }
 
+  /// Prints calls of math functions instead, as text that needs no parentheses.
+  using MathPrinter = std::function<std::string(const Expr&)>;
+  void set_math_printer(MathPrinter printer) { math_printer_ = std::move(printer); }
+
   /// The C type of loop indices, and of the helpers that compute subscripts.
   std::string_view index_type() const { return index_type_; }
   void set_index_type(std::string_view type) { index_type_ = type; }
@@ -72,6 +76,7 @@ class ExprPrinter {
 
   const Identifiers& names_;
   Override override_;
+  MathPrinter math_printer_;
   Helpers helpers_;
   std::set<std::pair<Op, Type>> math_functions_;
   std::string index_type_ = "int64_t";

@@ -41,6 +41,7 @@ constexpr auto kDefinitions = std::to_array<Definition>({
     {"sdf_shr", "(T a, T count) { return uint64_t(count) < 8 * sizeof(T) ? T(a >> count) : T(a < 0 ? -1 : 0); }"},
     {"sdf_min", "(T a, T b) { return b < a ? b : a; }"},
     {"sdf_max", "(T a, T b) { return b > a ? b : a; }"},
+    {"sdf_clamp", "(T a, T limit) { return a > limit ? limit : a < -limit ? -limit : a; }"},
     {"sdf_fmin", R"((T a, T b) {
   const T a_sign = T(sizeof(T) == 4 ? copysignf(1.0f, float(a)) : T(copysign(1.0, double(a))));
   const T b_sign = T(sizeof(T) == 4 ? copysignf(1.0f, float(b)) : T(copysign(1.0, double(b))));
@@ -94,6 +95,11 @@ constexpr auto kDefinitions = std::to_array<Definition>({
 #else
   return T(a);
 #endif
+})"},
+    // Unlike a square root, it is positive for -0 and for minus infinity.
+    {"sdf_half_power", R"((T a) {
+  const T root = sizeof(T) == 4 ? T(__builtin_sqrtf(float(a))) : T(__builtin_sqrt(double(a)));
+  return a == -T(__builtin_huge_val()) ? -a : root + T(0);
 })"},
     {"sdf_raise", R"((T base, T result = 1) {
   if constexpr (Exponent % 2 != 0) result *= base;

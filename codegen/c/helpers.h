@@ -11,9 +11,10 @@ namespace sdfuse::core {
 // clang-format off
 enum class Helper : std::uint8_t {
   Add, Sub, Mul, Neg, Abs, FloorDiv, Mod, Power, Shl, Shr,  // On integers.
-  Min, Max,
+  Min, Max, Clamp,
   FMin, FMax, RealFloorDiv, RealMod, RealPower,
   Real, Whole,  // Between I64 and floats, in vector loops.
+  HalfPower,  // pow(x, 0.5) on the CPU.
   Raise,  // A float to a constant power, with no loop.
 };
 // clang-format on

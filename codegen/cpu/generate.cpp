@@ -69,36 +69,6 @@ class HostPrinter : public StatementPrinter {
   bool asks_about_threads_ = false;
 };
 
-// glibc has had vector forms of these since 2.22, and of the other math functions since 2.35.
-bool has_early_vector_form(Op op) {
-  return op == Op::Exp || op == Op::Log || op == Op::Pow || op == Op::Sin || op == Op::Cos;
-}
-
-void define_vector_attribute(Writer& out, std::string_view name, int glibc_minor) {
-  out.append(
-      fmt::format("#if defined(__x86_64__) && !defined(__clang__) && __GLIBC__ == 2 && __GLIBC_MINOR__ >= {1}\n"
-                  "#define {0} , gnu::simd(\"notinbranch\")\n#else\n#define {0}\n#endif\n",
-                  name, glibc_minor));
-}
-
-// Declared by hand: <math.h> would take longer to compile than most kernels, and offers vector forms only under
-// -ffast-math. Those round differently from the scalar ones, so `exact` does without.
-void declare_math(Writer& out, const std::set<std::pair<Op, Type>>& functions, FpMode mode) {
-  std::set<bool> defined;
-  for (const auto& [op, type] : functions) {
-    std::string attribute;
-    if (mode != FpMode::Exact && is_math_function(op)) {
-      const bool is_early = has_early_vector_form(op);
-      attribute = is_early ? " sdf_libmvec" : " sdf_recent_libmvec";
-      if (defined.insert(is_early).second) define_vector_attribute(out, attribute.substr(1), is_early ? 22 : 35);
-    }
-    out.line(fmt::format("extern \"C\" [[gnu::const{}]] {} {}({}) noexcept;", attribute, c_type(type),
-                         c_function(op, type),
-                         info(op).arity == 1 ? std::string(c_type(type)) : fmt::format("{0}, {0}", c_type(type))));
-  }
-  out.blank();
-}
-
 void print_compiler_settings(Writer& out) {
   out.comment("GCC would otherwise put back the branches that were taken out of vector loops,");
   out.comment("and turn short copies into calls of memcpy, whose speed depends on their addresses.");
@@ -112,8 +82,8 @@ void print_compiler_settings(Writer& out) {
 std::vector<std::string> compiler_flags(FpMode mode) {
   std::vector<std::string> flags{"-std=c++17", "-O3", "-march=native", "-fopenmp"};
   for (std::string& flag : floating_point_flags(mode)) flags.push_back(std::move(flag));
-  // GCC merges a sine and a cosine into one call that has no vector form.
-  if (mode != FpMode::Exact) flags.insert(flags.end(), {"-fno-builtin-cos", "-fno-builtin-cosf"});
+  // In vector loops GCC takes a square root for the power 0.5, which is wrong for -0 and minus infinity.
+  if (mode != FpMode::Exact) flags.insert(flags.end(), {"-fno-builtin-pow", "-fno-builtin-powf"});
   return flags;
 }
 
@@ -125,7 +95,9 @@ GeneratedCode generate_cpu(const Program& scheduled, const Options& options) {
   const Entry entry(scheduled, names, Device::Cpu);
   Writer kernels;
   Writer functions;
-  CpuKernelPrinter kernel_printer(scheduled.body, names, exprs, kernels);
+  CpuMath math(options.fp);
+  exprs.set_math_printer([&](const Expr& call) { return math.print_call(call, exprs); });
+  CpuKernelPrinter kernel_printer(scheduled.body, names, exprs, math, kernels);
   HostPrinter host(scheduled, options, names, exprs, functions, kernel_printer);
   entry.print_workspace_size(functions, exprs);
   entry.open_run(functions, exprs);
@@ -149,7 +121,7 @@ GeneratedCode generate_cpu(const Program& scheduled, const Options& options) {
   if (host.asks_about_threads()) source.directive("#include <omp.h>");
   source.append("#include <stddef.h>\n#include <stdint.h>\n\n");
   print_compiler_settings(source);
-  declare_math(source, exprs.math_functions(), options.fp);
+  math.declare(exprs, source);
   if (uses_blas) source.append(kMatMulSupport);
   entry.print_prelude(source, exprs);
   if (kernel_printer.prefetches()) source.append(kPrefetchSupport);

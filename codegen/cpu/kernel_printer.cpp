@@ -5,6 +5,7 @@
 #include "codegen/c/kernel.h"
 #include "codegen/entry.h"
 #include "passes/schedule/cpu/kernels.h"
+#include "passes/schedule/cpu/loops.h"
 #include "passes/storage/workspace.h"
 
 namespace sdfuse::core {
@@ -100,9 +101,10 @@ void CpuKernelPrinter::print_loop(const Loop& loop) {
 }
 
 void CpuKernelPrinter::print_loop_body(const Loop& loop) {
-  if (loop.mapping.level != Mapping::Level::Block) return print_body(loop.body);
-  exprs().set_in_vector_loop(true);
+  exprs().set_in_vector_loop(loop.mapping.level == Mapping::Level::Block);
+  math_.set_loop(cpu::has_loop(loop.body) ? nullptr : &loop);
   print_body(loop.body);
+  math_.set_loop(nullptr);
   exprs().set_in_vector_loop(false);
 }
 
@@ -178,7 +180,7 @@ void CpuKernelPrinter::print_grid(const Loop& outermost) {
                               has_uneven_work(outermost) ? "guided" : "static"));
   for (const std::string& header : headers) out().open(header);
   in_grid_ = true;
-  print_body(grid.back()->body);
+  print_loop_body(*grid.back());
   in_grid_ = false;
   for (std::size_t i = 0; i < grid.size(); ++i) out().close();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen/c/statements.h"
+#include "codegen/cpu/math.h"
 #include "codegen/generate.h"
 #include "passes/schedule/cpu/traffic.h"
 
@@ -9,7 +10,8 @@ namespace sdfuse::core {
 /// Prints a kernel as a function. If the kernel is parallel, every thread of a team calls it.
 class CpuKernelPrinter : public StatementPrinter {
  public:
-  using StatementPrinter::StatementPrinter;
+  CpuKernelPrinter(const Body& scope, Identifiers& names, ExprPrinter& exprs, CpuMath& math, Writer& out)
+      : StatementPrinter(scope, names, exprs, out), math_(math) {}
 
   /// Defines the function, and returns the call to it.
   std::string print_function(const Node& kernel, KernelTraffic traffic);
@@ -30,6 +32,7 @@ class CpuKernelPrinter : public StatementPrinter {
   void print_prefetches(const std::vector<Prefetch>& prefetches, std::int64_t count);
   std::string as_byte(const Expr& flag, bool is_written);
 
+  CpuMath& math_;
   std::vector<GeneratedKernel> printed_;
   KernelTraffic traffic_;
   std::unordered_map<const Tasklet*, std::string> streamed_targets_;

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "analysis/determinism.h"
 #include "passes/schedule/cpu/loops.h"
 
 namespace sdfuse::core::cpu {
@@ -218,8 +219,9 @@ bool has_scalar_operation(const Node& node, FpMode mode, const std::function<boo
   const auto is_scalar = [&](const Expr& part) {
     const bool divides = part.is(Op::FloorDiv) || part.is(Op::Mod);
     const bool needs_constant = divides || part.is(Op::PowInt);
-    const bool has_no_vector_form = part.is(Op::Fmod) || (needs_constant && !part.operand(1).as_int()) ||
-                                    (is_math_function(part.op()) && mode == FpMode::Exact);
+    const bool has_no_vector_form =
+        part.is(Op::Fmod) || (needs_constant && !part.operand(1).as_int()) ||
+        (is_math_function(part.op()) && (mode == FpMode::Exact || !has_vector_form(part.op())));
     return has_no_vector_form && varies(part);
   };
   bool found = false;
