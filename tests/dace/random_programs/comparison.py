@@ -4,14 +4,11 @@ What does not depend on sdfuse stays in the trial's folder, and is used again as
 """
 
 import enum
-import gzip
-import json
 import shutil
 import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import dace_side
 import numpy as np
@@ -55,12 +52,6 @@ class Trial:
         self.setup, self.folder, self.source, self.simplify = setup, folder, source, simplify
         self.tolerance = 2e-5 if "float32" in dace_side.with_signature(source) else 1e-10
         self.graph_file = folder / "graph.sdfgz"
-        self.graph: Any = None
-
-    def parsed(self) -> Any:
-        if self.graph is None:
-            self.graph = dace_side.parse(self.folder / "source.py", self.simplify)
-        return self.graph
 
     def prepare(self) -> None:
         text = f"# simplify={self.simplify}\n{dace_side.HEADER}{dace_side.with_signature(self.source)}"
@@ -74,7 +65,7 @@ class Trial:
             np.save(self.folder / "inputs" / name, value)
         np.savez(self.folder / "numpy.npz", **numpy_results(self.source))
         try:
-            self.graph_file.write_bytes(gzip.compress(json.dumps(self.parsed().to_json()).encode(), 1))
+            dace_side.save_graph(source_file, self.simplify, self.graph_file)
         except dace_side.DaceFailure as failure:
             rejection.write_text(str(failure))
 
@@ -82,7 +73,7 @@ class Trial:
         results, failure_file = self.folder / "dace.npz", self.folder / "dace-failure.txt"
         if not results.exists() and not failure_file.exists():
             try:
-                np.savez(results, **dace_side.compiled_results(self.parsed(), self.folder, self.setup.work))
+                np.savez(results, **dace_side.compiled_results(self.graph_file, self.setup.work))
             except dace_side.DaceFailure as failure:
                 failure_file.write_text(str(failure))
         return dict(np.load(results)) if results.exists() else failure_file.read_text()

@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import gzip
 import io
+import json
 import runpy
 import subprocess
 from pathlib import Path
@@ -38,15 +40,17 @@ def first_line(error: Exception) -> str:
     return f"{type(error).__name__}: {error}".splitlines()[0][:200]
 
 
-def parse(path: Path, simplify: bool) -> Any:
+def save_graph(source_file: Path, simplify: bool, graph_file: Path) -> None:
     try:
         with contextlib.redirect_stdout(io.StringIO()):  # DaCe also prints what it raises.
-            graph = dace.program(runpy.run_path(str(path), run_name="random")["program"]).to_sdfg(simplify=simplify)
+            function = runpy.run_path(str(source_file), run_name="random")["program"]
+            graph = dace.program(function).to_sdfg(simplify=simplify)
+            text = json.dumps(graph.to_json())
     except Exception as error:  # Each version's frontend lacks something.
         raise DaceFailure(first_line(error)) from error
     if any(isinstance(kind, dace.callback) for kind in graph.symbols.values()):
         raise DaceFailure("it would call back into Python")
-    return graph
+    graph_file.write_bytes(gzip.compress(text.encode()))
 
 
 @functools.cache
@@ -61,6 +65,8 @@ def precompiled_header(work: Path) -> Path:
 def initial_values(graph: Any) -> Values:
     values = {}
     for name, data in graph.arglist().items():
+        if name not in INPUTS | SIZES and not name.startswith("__return"):
+            raise DaceFailure(f"it takes {name} for an argument")
         shape = [int(dace.symbolic.evaluate(extent, SIZES)) for extent in data.shape]
         given = (INPUTS | SIZES).get(name, np.zeros(shape))
         values[name] = np.array(given, data.dtype.as_numpy_dtype(), ndmin=1)
@@ -79,9 +85,11 @@ def main_function(graph: Any, values: Values) -> str:
     return "\n".join(["int main() {", *reads, call, *writes, "}"])
 
 
-def compiled_results(graph: Any, folder: Path, work: Path) -> Values:
-    """One call of g++ is many times faster than DaCe's own build."""
+def compiled_results(graph_file: Path, work: Path) -> Values:
+    """From the file, since saving can change a graph. One call of g++ is many times faster than DaCe's own build."""
+    folder = graph_file.parent
     try:
+        graph = dace.SDFG.from_file(str(graph_file))
         values = initial_values(graph)
         code = graph.generate_code()[0].clean_code.replace('#include "../../include/hash.h"', "")
         (folder / "dace.cpp").write_text(code + main_function(graph, values))

@@ -106,6 +106,8 @@ class Referee:
         if is_real and name in COMPARISONS:
             self.is_decided(np.subtract(*operands))
         value = OPERATORS[name](*operands)
+        if kind_of(value) == "f" and name in ("FloorDiv", "Mod"):  # NumPy takes u64 with a signed type to f64.
+            require(np.abs(np.asarray(operands[0], float)) < 2**53, "rounding decides")
         if kind_of(value) in "iu" and not self.may_wrap(value, operands):
             require(unbounded(value) == OPERATORS[name](*map(unbounded, operands)), "an overflow")
         return self.result(value)
