@@ -10,7 +10,7 @@
 namespace sdfuse::core {
 
 /// The version that to_json writes. Every older one is still read.
-inline constexpr int kJsonFormatVersion = 1;
+inline constexpr int kJsonFormatVersion = 2;
 
 /// Equal programs give equal bytes, and reading them back gives an equal program.
 std::string to_json(const Program& program);

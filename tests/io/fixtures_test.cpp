@@ -133,5 +133,17 @@ TEST(Fixtures, EveryOperationGivesItsValue) {
   }
 }
 
+TEST(Fixtures, TheGammaFunctionsGiveTheirValues) {
+  for (const char* file : {"version-2.json", "version-2.sfg"}) {
+    const Program program = load_program(kFixtures / file);
+    const Arguments inputs = complete_arguments(program, {{}, {{"x", Array::of(Type::F64, {2}, {5, -0.5})}}});
+    // From Python's math module.
+    const auto expected = testing::Pointwise(testing::DoubleNear(1e-13),
+                                             std::vector{24.0, 3.17805383034795, -3.54490770181103, 1.26551212348465});
+    EXPECT_THAT(interpreted(program, inputs).arrays.at("tgamma").to_doubles(), expected);
+    EXPECT_THAT(compiled_run(optimize(program, {}).program, inputs).arrays.at("tgamma").to_doubles(), expected);
+  }
+}
+
 }  // namespace
 }  // namespace sdfuse::core

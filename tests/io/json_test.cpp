@@ -31,9 +31,12 @@ auto loading(const std::string& json) {
   return [json] { parse_json(json, "f.json"); };
 }
 
+/// What the sample is saved as today.
+std::string resaved_sample() { return edited(R"("version": 1)", R"("version": 2)"); }
+
 TEST(Json, SavesStableBytes) {
-  EXPECT_EQ(to_json(sample()), read_file(kVersion1));
-  EXPECT_EQ(to_json(load_program(kVersion1)), read_file(kVersion1));
+  EXPECT_EQ(to_json(sample()), resaved_sample());
+  EXPECT_EQ(to_json(load_program(kVersion1)), resaved_sample());
 }
 
 TEST(Json, KeepsOrigins) {
@@ -91,8 +94,8 @@ TEST(Json, KeyOrderAndDefaultsDoNotMatter) {
 }
 
 TEST(Json, ANewerVersionIsRefusedAsSuch) {
-  EXPECT_THAT(loading(edited(R"("version": 1)", R"("version": 2, "novelty": 1)")),
-              FailsWith("f.json: the file has format version 2, but this sdfuse reads up to version 1"));
+  EXPECT_THAT(loading(edited(R"("version": 1)", R"("version": 3, "novelty": 1)")),
+              FailsWith("f.json: the file has format version 3, but this sdfuse reads up to version 2"));
 }
 
 TEST(Json, AMisspellingGetsASuggestion) {
@@ -132,7 +135,7 @@ TEST(Json, ARepeatedKeyIsRefused) {
 }
 
 TEST(Json, AWholeNumberMayHaveAPoint) {
-  EXPECT_EQ(to_json(parse_json(edited(R"("step": 128)", R"("step": 128.0)"), "f")), read_file(kVersion1));
+  EXPECT_EQ(to_json(parse_json(edited(R"("step": 128)", R"("step": 128.0)"), "f")), resaved_sample());
   EXPECT_THAT(loading(edited(R"("step": 128)", R"("step": 128.5)")), FailsWith("expected a 64-bit integer"));
 }
 
