@@ -33,21 +33,21 @@ void refuse_other_formats(std::string_view text, const std::string& name) {
   }
 }
 
-Program from_json(const nlohmann::json& document, const std::string& name) {
+Program from_json(const nlohmann::json& document, const std::string& name, const LoadOptions& options) {
   if (is_sdfuse_json(document)) return program_from_json(document, name);
   if (const auto type = document.find("type"); type != document.end() && *type == "SDFG") {
-    return import_dace(document, name);
+    return import_dace(document, name, options);
   }
   throw Error(name + R"(: this JSON is no program: it has neither "format": "sdfuse" nor DaCe's "type": "SDFG")");
 }
 
 }  // namespace
 
-Program load_program(const std::filesystem::path& path) {
-  return load_program_from(read_file(path, kMaxDocumentBytes), display_name(path));
+Program load_program(const std::filesystem::path& path, const LoadOptions& options) {
+  return load_program_from(read_file(path, kMaxDocumentBytes), display_name(path), options);
 }
 
-Program load_program_from(std::string bytes, const std::string& name) {
+Program load_program_from(std::string bytes, const std::string& name, const LoadOptions& options) {
   std::string text = decode_document(std::move(bytes), name);
   const std::size_t first = text.find_first_not_of(" \t\r\n");
   if (first == std::string::npos) throw Error(name + ": the file is empty");
@@ -58,7 +58,7 @@ Program load_program_from(std::string bytes, const std::string& name) {
   nlohmann::json document = parse_json_document(std::move(text), name);
   const std::unique_ptr<nlohmann::json, void (*)(nlohmann::json*)> at_exit(
       &document, [](nlohmann::json* all) { dismantle(*all); });
-  return from_json(document, name);
+  return from_json(document, name, options);
 }
 
 }  // namespace sdfuse::core

@@ -8,17 +8,6 @@
 
 // The part of Frame that makes the program's interface from the outermost graph.
 namespace sdfuse::core::dace {
-namespace {
-
-bool is_row_major(const Layout& layout) {
-  const std::vector<Expr> dense = row_major_strides(layout.shape);
-  for (std::size_t d = 0; d < dense.size(); ++d) {
-    if (layout.strides[d] != dense[d] && layout.shape[d].as_int() != 1) return false;
-  }
-  return true;
-}
-
-}  // namespace
 
 void Frame::declare_arguments() {
   for (const auto& [symbol, path] : graph_.member_symbols) {
@@ -46,10 +35,11 @@ void Frame::declare_sizes(const Descriptor& data) {
       context_.symbols.insert(name);
       initial_values_[name] = Expr::variable(name);
     }
+    context_.sizes.insert(name);
     return Operand{initial_values_.at(name)};
   };
   for (const auto* texts : {&data.shape, &data.strides}) {
-    for (const std::string& text : *texts) parse_index(text, as_symbol);
+    for (const std::string& text : *texts) parse_index(text, {as_symbol, context_.dialect});
   }
 }
 
@@ -64,7 +54,7 @@ Window Frame::argument_window(const std::string& name, const Descriptor& data) {
   const auto at_entry = [&](const std::string& symbol, const std::vector<Expr>& subscripts) {
     return initial_values_.contains(symbol) ? Operand{initial_values_.at(symbol)} : read(symbol, subscripts);
   };
-  Layout declared = layout(data, at_entry);
+  Layout declared = layout(data, {at_entry, context_.dialect});
   if (data.members) {
     return record_window(data, std::move(declared), [this, name](const std::string& member, const Descriptor& part) {
       return member_argument(name + "." + member, part);

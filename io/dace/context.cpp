@@ -14,13 +14,13 @@ namespace sdfuse::core::dace {
 namespace {
 
 /// What the lambda makes of the old element and the new value.
-Operand applied(const std::string& text, const Expr& old_element, const Operand& new_value) {
+Operand applied(const Dialect& dialect, const std::string& text, const Expr& old_element, const Operand& new_value) {
   const Lambda lambda = parse_lambda(text);
   const auto lookup = [&](const std::string& name, const std::vector<Expr>& subscripts) -> std::optional<Operand> {
     if (!subscripts.empty() || (name != lambda.old_name && name != lambda.new_name)) return std::nullopt;
     return name == lambda.old_name ? value_at(old_element) : new_value;
   };
-  return parse_for(old_element, lambda.body, lookup);
+  return parse_for(old_element, lambda.body, {lookup, dialect});
 }
 
 /// Whether the lambda adds or subtracts, so that it can resolve the two parts of a complex number separately.
@@ -70,17 +70,18 @@ std::optional<Op> commuting_form(Op op, Type type) {
 }
 
 /// The tasklet that resolves conflicts as `lambda` does, if it is a known operator.
-std::optional<Tasklet> resolving(const Expr& target, const Expr& value, const std::string& lambda) {
+std::optional<Tasklet> resolving(const Dialect& dialect, const Expr& target, const Expr& value,
+                                 const std::string& lambda) {
   const Type type = target.type();
   const Expr old_value = Expr::load(make_transient("old", type));
   const Expr new_value = Expr::load(make_transient("new", type));
   const auto uncast = [&](const Expr& expr) {
     return type == Type::Bool && expr.is(Op::Cast) ? expr.operand(0) : expr;
   };
-  const Expr body = uncast(applied(lambda, old_value, {new_value}).expr);
+  const Expr body = uncast(applied(dialect, lambda, old_value, {new_value}).expr);
   if (body.is(Op::Select) && is_float(type)) {
     for (const Op op : {Op::FMin, Op::FMax}) {
-      if (body == applied("lambda a, b: " + resolution_formula(op), old_value, {new_value}).expr)
+      if (body == applied(dialect, "lambda a, b: " + resolution_formula(op), old_value, {new_value}).expr)
         return Tasklet{target, value, op};
     }
   }
@@ -100,6 +101,15 @@ Context::Level::Level(Context& context) : depth_(context.depth_) {
   if (++depth_ > kMaxNesting) refuse("nesting deeper than " + std::to_string(kMaxNesting) + " levels");
 }
 
+void Context::warn(const SourceLocation& location, const std::string& message) const {
+  if (warn_) warn_(location.known() ? to_string(location) + ": " + message : message);
+}
+
+void Context::require_order_for(const std::string& opaque_node, const SourceLocation& location) {
+  require_order();
+  unreported_opaque_nodes_.emplace_back(opaque_node, location);
+}
+
 Origin Context::origin(const SourceLocation& location) {
   if (++last_id_ > kMaxNodes) refuse("a program of more than " + std::to_string(kMaxNodes) + " nodes");
   return {last_id_, location};
@@ -112,19 +122,18 @@ bool Context::is_symbolic(const Expr& expr) const {
 
 Window Context::declare(Body& body, const std::string& name, Type type, bool is_complex, Layout layout,
                         const SourceLocation& location) {
+  if (std::optional<Expr> size = size_if_overlapping(layout)) {
+    return flat_window(scratch(body, name, type, {*size}, is_complex), layout.strides, layout);
+  }
   // An array that changes its shape but keeps its size, as in an FFT's stages, is stored flat.
   const auto is_fixed = [&](const Expr& extent) { return is_symbolic(extent); };
   if (const Expr size = std::ranges::all_of(layout.shape, is_fixed) ? Expr() : total_size(layout.shape);
       size && is_symbolic(size)) {
-    const Section flat = scratch(body, name, type, {size}, is_complex);
-    const auto element = [flat, strides = row_major_strides(layout.shape)](const Indices& indices) {
-      return flat.at({std::inner_product(indices.begin(), indices.end(), strides.begin(), Expr::integer(0))});
-    };
-    return {std::move(layout), flat.window.storage, element};
+    return flat_window(scratch(body, name, type, {size}, is_complex), row_major_strides(layout.shape), layout);
   }
   std::vector<std::size_t> dimensions;
   for (std::size_t d = 0; d < layout.shape.size(); ++d) {
-    if (layout.shape[d].as_int() != 1) dimensions.push_back(d);
+    if (layout.shape[d].as_int() != 1 && layout.strides[d].as_int() != 0) dimensions.push_back(d);
   }
   if (dimensions.size() > 1 && layout.strides[dimensions.front()].as_int() == 1) std::ranges::reverse(dimensions);
   Container container{.name = names.fresh(name), .type = type, .location = location};
@@ -139,8 +148,7 @@ Window Context::declare(Body& body, const std::string& name, Type type, bool is_
 
 Section Context::scratch(Body& body, const std::string& name, Type type, const std::vector<Expr>& shape,
                          bool is_complex) {
-  const std::vector<Expr> offsets(shape.size(), Expr::integer(0));
-  return whole(declare(body, name, type, is_complex, {shape, row_major_strides(shape), offsets}, {}));
+  return whole(declare(body, name, type, is_complex, dense_layout(shape), {}));
 }
 
 Section Context::scratch_like(const Section& model, Body& body, const std::string& name,
@@ -155,9 +163,10 @@ NodePtr Context::write(const SourceLocation& location, const Expr& target, const
   }
   const Expr new_value = converted(target.type(), value);
   if (resolution.empty()) return make_node(origin(location), Tasklet{target, new_value});
-  if (auto tasklet = resolving(target, new_value, resolution)) return make_node(origin(location), std::move(*tasklet));
+  if (auto tasklet = resolving(dialect, target, new_value, resolution))
+    return make_node(origin(location), std::move(*tasklet));
   require_order();
-  return make_node(origin(location), Tasklet{target, applied(resolution, target, {new_value}).expr});
+  return make_node(origin(location), Tasklet{target, applied(dialect, resolution, target, {new_value}).expr});
 }
 
 void Context::store(const SourceLocation& location, const Expr& target, const Operand& value,
@@ -169,7 +178,7 @@ void Context::store(const SourceLocation& location, const Expr& target, const Op
   Operand number = as_complex(target.type(), value);
   if (!resolution.empty() && !is_additive(resolution)) {
     require_order();
-    return store(location, target, applied(resolution, target, number), "", body);
+    return store(location, target, applied(dialect, resolution, target, number), "", body);
   }
   // The store of the real part must not change what the imaginary part reads.
   const auto sees_store = [&](const Expr& part) {
@@ -187,7 +196,12 @@ void Context::store(const SourceLocation& location, const Expr& target, const Op
 NodePtr Context::map(const SourceLocation& location, Loop loop, const std::function<Body()>& fill) {
   const Origin place = origin(location);
   const int ordered_before = ordered_writes_;
+  const std::size_t opaque_before = unreported_opaque_nodes_.size();
   loop.body = fill();
+  for (; loop.is_map() && unreported_opaque_nodes_.size() > opaque_before; unreported_opaque_nodes_.pop_back()) {
+    const auto& [node, where] = unreported_opaque_nodes_.back();
+    warn(where, node + " is opaque, so the map around it runs in order, on one thread");
+  }
   if (ordered_writes_ != ordered_before) loop.kind = LoopKind::For;
   return make_node(place, std::move(loop));
 }

@@ -60,7 +60,8 @@ class ControlConverter {
           const SourceLocation& next = region.blocks[transition.target].location;
           const SourceLocation& location = next.known() ? next : region.blocks[transition.source].location;
           on(transition, [&] { add_nodes(frame_.assign(transition.assignments, location), into); });
-        }};
+        },
+        frame_.prologue()};
     structure(context_, region, parts, flow);
   }
 

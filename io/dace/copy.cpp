@@ -9,23 +9,13 @@
 namespace sdfuse::core::dace {
 namespace {
 
-Expr product(const std::vector<Expr>& factors) {
-  Expr result = Expr::integer(1);
-  for (const Expr& factor : factors) result = result * factor;
-  return result;
-}
-
 /// The section's element at the same row-major position as `indices` in an array of `extents`.
 Expr reshaped_element(const Section& section, const std::vector<Expr>& extents, const Indices& indices) {
   const std::vector<Expr> own = section.extents();
   if (own.size() == extents.size() && (own.size() < 2 || std::equal(own.begin() + 1, own.end(), extents.begin() + 1))) {
     return section.at(indices);
   }
-  const std::vector<Expr> zeros(own.size(), Expr::integer(0));
-  const Window dense{
-      {own, row_major_strides(own), zeros}, section.window.storage, [&](const Indices& at) { return section.at(at); }};
-  const Layout layout{extents, row_major_strides(extents), std::vector<Expr>(extents.size(), Expr::integer(0))};
-  return view_of(whole(dense), layout).at(indices);
+  return reshaped(section, dense_layout(extents)).at(indices);
 }
 
 /// Whether no iteration writes what another reads: each index has a subscript of its own that both sides share, or
@@ -56,7 +46,7 @@ void convert_copy(Context& context, const SourceLocation& location, const Sectio
     }
     return;
   }
-  if (constant_difference(product(source.extents()), product(target.extents())).value_or(0) != 0) {
+  if (constant_difference(source.size(), target.size()).value_or(0) != 0) {
     throw Error("the two ends of a copy differ in size");
   }
   // Looping over the side with more axes keeps the other side's subscripts affine.

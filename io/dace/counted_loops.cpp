@@ -38,11 +38,28 @@ Nodes::const_iterator final_assignment(const Nodes& nodes, const Expr& counter) 
   return nodes.end();
 }
 
+/// A counter's next value as if its type had 64 bits. A 32-bit loop that ends does not wrap around, if it is signed or
+/// takes every value.
+Expr without_wrapping(const Expr& next, const Expr& counter) {
+  const Expr& narrow = next.is(Op::Cast) ? next.operand(0) : next;
+  if (narrow.type() == Type::I64 || !is_integer(narrow.type()) || size_of(narrow.type()) < size_of(Type::I32))
+    return next;
+  const auto wide = [&](const Expr& term) {
+    return term.is(Op::Cast) && term.operand(0).type() == Type::I64 && mentions(term, counter.name())
+               ? term.operand(0)
+               : converted(Type::I64, term);
+  };
+  const bool is_sum = narrow.is(Op::Add) || narrow.is(Op::Sub);
+  Expr plain = is_sum ? fold(narrow.op(), {wide(narrow.operand(0)), wide(narrow.operand(1))}) : wide(narrow);
+  const std::int64_t step = (plain - counter).as_int().value_or(0);
+  return narrow.type() == Type::I32 || step == 1 || step == -1 ? plain : next;
+}
+
 /// Removes the `counter += step` that ends every path through `nodes`. Sets `step`, or checks it if it is set.
 bool strip_increment(Nodes& nodes, const Expr& counter, Expr& step) {
   if (nodes.empty()) return false;
   if (const auto at = final_assignment(nodes, counter); at != nodes.end()) {
-    const Expr own = (*at)->as<Tasklet>()->value - counter;
+    const Expr own = without_wrapping((*at)->as<Tasklet>()->value, counter) - counter;
     nodes.erase(at);
     if (!step) step = own;
     return step == own;

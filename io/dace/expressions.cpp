@@ -51,25 +51,51 @@ bool needs_quotes(std::string_view name) {
          name != "True" && name != "False";
 }
 
+/// Whether the text, which follows `before`, starts a root as SymPy prints it: the `1/2` of `x ** (1/2)`.
+bool is_rational_exponent(std::string_view before, std::string_view text) {
+  const auto ends_before = [&](std::string_view letters) {
+    before.remove_suffix(before.size() - (before.find_last_not_of(letters) + 1));
+  };
+  ends_before(" (-");
+  const std::string_view rest = text.substr(0, text.find(')'));
+  return before.ends_with("**") && std::ranges::count(rest, '/') == 1 &&
+         rest.find_first_not_of("0123456789 /") == std::string_view::npos;
+}
+
+/// `is` or `is not`, which start the text, as an operator. They are taken off it.
+std::string_view identity_test(std::string_view& text) {
+  const bool is_negated = text.starts_with("is not ");
+  text.remove_prefix(is_negated ? 6 : 2);
+  return is_negated ? "!=" : "==";
+}
+
 /// In the text form's syntax: no `$`, `symbol(i, dtype=...)` or type suffix, and quotes on names that it reserves.
 std::string in_text_form(std::string_view text) {
   std::string result;
+  bool is_in_symbol = false;
   while (!text.empty()) {
-    if (text.starts_with(", dtype=")) {
+    if (text.starts_with(", dtype=") || (is_in_symbol && (text[0] == ',' || text[0] == ')'))) {
       text.remove_prefix(std::min(text.find(')'), text.size()));
+      is_in_symbol = false;
     } else if (text.starts_with("[0].")) {
       text.remove_prefix(3);  // A structure is also an array of one.
     } else if (!is_name_letter(text[0])) {
       if (text[0] != '$') result += text[0] == '\n' ? ' ' : text[0];
       text.remove_prefix(1);
+    } else if (text.starts_with("is ")) {
+      result += identity_test(text);
     } else {
       const std::string_view word = text.substr(0, word_length(text));
+      if (word == "None") refuse("a test for an optional array (save the graph for a call with it or without it)");
+      const bool is_root = is_digit(word[0]) && is_rational_exponent(result, text);
       text.remove_prefix(word.size());
       if (is_digit(word[0])) {
-        result += plain_number(word);
+        result += plain_number(word) + (is_root ? ".0" : "");
       } else if (!text.starts_with('(')) {
         result += needs_quotes(word) ? quote_name(word) : std::string(word);
-      } else if (word != "symbol") {
+      } else if (word == "symbol") {
+        is_in_symbol = true;
+      } else {
         result += word;
       }
     }
@@ -96,20 +122,26 @@ Expr as_subscript(const Operand& operand) {
   return integral ? *integral : as_index(operand);
 }
 
-Operand parse_raw_value(std::string_view text, const Lookup& lookup) {
+Operand parse_raw_value(std::string_view text, const Names& names) {
   const auto value = [&](const std::string& name, const std::vector<Expr>& subscripts) -> std::optional<Operand> {
-    if (auto found = lookup(name, subscripts)) return within_limits(*found);
+    if (auto found = names.lookup(name, subscripts)) return within_limits(*found);
     const bool is_part = name.ends_with(".real") || name.ends_with(".imag");
-    if (const auto number = is_part ? lookup(name.substr(0, name.rfind('.')), subscripts) : std::nullopt) {
-      return call_function(name.substr(name.rfind('.') + 1), {*number});
+    if (const auto number = is_part ? names.lookup(name.substr(0, name.rfind('.')), subscripts) : std::nullopt) {
+      return call_function(names.dialect, name.substr(name.rfind('.') + 1), {*number});
     }
     return subscripts.empty() ? named_constant(name) : std::nullopt;
   };
-  return within_limits(parse_operand(in_text_form(text), {value, call_function, apply_operator, as_subscript}));
+  const auto call = [&](const std::string& function, const std::vector<Operand>& arguments) {
+    return call_function(names.dialect, function, arguments);
+  };
+  const auto apply = [&](Op op, std::vector<Operand> operands) {
+    return apply_in(names.dialect, op, std::move(operands));
+  };
+  return within_limits(parse_operand(in_text_form(text), {value, call, apply, as_subscript}));
 }
 
-Expr parse_raw(std::string_view text, const Lookup& lookup) {
-  const Operand value = parse_raw_value(text, lookup);
+Expr parse_raw(std::string_view text, const Names& names) {
+  const Operand value = parse_raw_value(text, names);
   require_real(value);
   return value.expr;
 }
@@ -136,36 +168,51 @@ Expr with_cheap_power(const Expr& expr) {
   return expr.operand(1) == Expr::real(0.5, expr.type()) ? fold(Op::Sqrt, {expr.operand(0)}) : expr;
 }
 
-bool may_be_reciprocal(const Expr& expr) {
-  if (!expr.is(Op::PowInt)) return false;
-  const LinearForm exponent = LinearForm::of(expr.operand(1));
-  return exponent.constant < 0 ||
-         std::ranges::any_of(exponent.terms, [](const auto& term) { return term.coefficient < 0; });
+bool subtracts(const Expr& integer) {
+  const LinearForm form = LinearForm::of(integer);
+  return form.constant < 0 || std::ranges::any_of(form.terms, [](const auto& term) { return term.coefficient < 0; });
 }
 
-/// SymPy writes `x / R**n` as `x * R**-n`, which is no integer.
+bool is_integer_arithmetic(const Expr& expr) {
+  return !is_float(expr.type()) && (expr.is(Op::Add) || expr.is(Op::Sub) || expr.is(Op::Mul) || expr.is(Op::Neg) ||
+                                    (expr.is(Op::Cast) && expr.type() == Type::I64));
+}
+
+/// The exponents that may be negative, among the terms and factors of an integer.
+void find_signed_exponents(const Expr& integer, std::vector<Expr>& found) {
+  if (integer.is(Op::PowInt) && is_integer(integer.type())) {
+    const Expr& exponent = integer.operand(1);
+    const bool is_unsigned_value = exponent.is(Op::Cast) && is_unsigned(exponent.operand(0).type());
+    if (exponent.as_int().value_or(-1) < 0 && !is_unsigned_value) found.push_back(exponent);
+  } else if (is_integer_arithmetic(integer)) {
+    for (const Expr& operand : integer.operands()) find_signed_exponents(operand, found);
+  }
+}
+
 Expr in_floats(Type type, const Expr& integer) {
-  const bool is_arithmetic = integer.is(Op::Add) || integer.is(Op::Sub) || integer.is(Op::Mul) || integer.is(Op::Neg);
-  if (may_be_reciprocal(integer)) return fold(Op::PowInt, {converted(type, integer.operand(0)), integer.operand(1)});
-  if (!is_arithmetic || !any_part(integer, may_be_reciprocal)) return converted(type, integer);
+  std::vector<Expr> exponents;
+  find_signed_exponents(integer, exponents);
+  if (exponents.empty()) return converted(type, integer);
+  if (integer.is(Op::PowInt)) return fold(Op::PowInt, {converted(type, integer.operand(0)), integer.operand(1)});
   std::vector<Expr> operands;
   for (const Expr& operand : integer.operands()) operands.push_back(in_floats(type, operand));
-  return fold(integer.op(), operands);
+  return integer.is(Op::Cast) ? operands[0] : fold(integer.op(), operands);
 }
 
+/// A negative power of an integer is a fraction where the result is a float. SymPy writes `x / R**n` as `x * R**-n`.
 Expr with_reciprocals(const Expr& expr) {
-  const bool widens = expr.is(Op::Cast) && is_float(expr.type()) && expr.operand(0).type() == Type::I64;
-  return widens ? in_floats(expr.type(), expr.operand(0)) : expr;
+  if (!expr.is(Op::Cast) || !is_float(expr.type())) return expr;
+  std::vector<Expr> exponents;
+  find_signed_exponents(expr.operand(0), exponents);
+  if (exponents.empty()) return expr;
+  Expr is_fraction = Expr::boolean(std::ranges::any_of(exponents, subtracts));
+  for (const Expr& exponent : exponents) is_fraction = either(is_fraction, less(exponent, Expr::integer(0)));
+  return select(is_fraction, in_floats(expr.type(), expr.operand(0)), expr);
 }
 
 Expr tidy(const Expr& expr) { return transform(transform(simplify(expr), with_reciprocals), with_cheap_power); }
 
 Expr quotient(const Expr& a, const Expr& b) { return b.as_int() == 1 ? a : fold(Op::FloorDiv, {a, b}); }
-
-Expr truncated_quotient(const Expr& a, const Expr& b) {
-  const Expr zero = Expr::integer(0);
-  return select(equal(less(a, zero), less(b, zero)), quotient(a, b), -quotient(-a, b));
-}
 
 /// What the parser made floating-point only because of a `/`, back in integers.
 std::optional<Expr> in_integers(const Expr& expr) {
@@ -179,7 +226,7 @@ std::optional<Expr> in_integers(const Expr& expr) {
   }
   switch (expr.op()) {
     case Op::Cast: return operands[0];
-    case Op::Div: return truncated_quotient(operands[0], operands[1]);
+    case Op::Div: return simplify(truncated_quotient({operands[0]}, {operands[1]}).expr);
     case Op::Neg:
     case Op::Abs:
     case Op::Add:
@@ -225,6 +272,8 @@ std::optional<Fraction> as_fraction(const Expr& expr) {
     return Fraction{converted(Type::I64, simplify(expr))};
   }
   if (expr.op() <= Op::Load) return std::nullopt;
+  if (const Expr cheaper = with_cheap_power(expr); cheaper.is(Op::PowInt) && expr.is(Op::Pow))
+    return as_fraction(cheaper);
   auto first = as_fraction(expr.operand(0));
   if (!first || expr.is(Op::Cast)) return first;
   if (expr.is(Op::Neg)) return Fraction{-first->numerator, first->denominator};
@@ -248,6 +297,18 @@ Expr without_power(const Expr& expr) {
   return product;
 }
 
+/// SymPy has rearranged a range, so `(n - 1) / 2` is `n/2 - 1/2`. Only a lone `/` can still be Fortran's.
+Dialect for_range(Dialect dialect, std::string_view text) {
+  if (!dialect.truncates_in_ranges || std::ranges::count(text, '/') != 1) dialect.quotient = Meaning::Python;
+  const std::size_t remainder = std::min(text.find("Mod("), text.find('%'));
+  if (dialect.doubts_range_remainders && remainder != std::string_view::npos) {
+    const std::string_view dividend = text[remainder] == '%' ? text.substr(0, remainder) : text.substr(remainder + 4);
+    if (dividend.substr(0, find_outside_brackets(dividend, ',')).find('-') != std::string_view::npos)
+      dialect.mod = dialect.percent = Meaning::Unknown;
+  }
+  return dialect;
+}
+
 }  // namespace
 
 Operand within_limits(Operand value) {
@@ -262,30 +323,30 @@ Operand within_limits(Operand value) {
   return value;
 }
 
-Operand parse_value(std::string_view text, const Lookup& lookup) {
-  const Operand raw = parse_raw_value(text, lookup);
+Operand parse_value(std::string_view text, const Names& names) {
+  const Operand raw = parse_raw_value(text, names);
   return {tidy(raw.expr), false, raw.imaginary ? tidy(raw.imaginary) : Expr()};
 }
 
-Operand parse_for(const Expr& target, std::string_view text, const Lookup& lookup) {
-  if (is_complex_element(target)) return as_complex(target.type(), parse_value(text, lookup));
-  return {parse_python(text, lookup, target.type())};
+Operand parse_for(const Expr& target, std::string_view text, const Names& names) {
+  if (is_complex_element(target)) return as_complex(target.type(), parse_value(text, names));
+  return {parse_python(text, names, target.type())};
 }
 
-Expr parse_python(std::string_view text, const Lookup& lookup) { return tidy(parse_raw(text, lookup)); }
+Expr parse_python(std::string_view text, const Names& names) { return tidy(parse_raw(text, names)); }
 
-Expr parse_python(std::string_view text, const Lookup& lookup, Type type) {
-  const Expr raw = parse_raw(text, lookup);
+Expr parse_python(std::string_view text, const Names& names, Type type) {
+  const Expr raw = parse_raw(text, names);
   const bool spells_float = text.find('.') != std::string_view::npos || text.find("float") != std::string_view::npos;
   const auto integral = is_integer(type) && !spells_float ? in_integers(raw) : std::nullopt;
   return tidy(converted(type, integral.value_or(raw)));
 }
 
-Expr parse_index(std::string_view text, const Lookup& lookup) {
+Expr parse_index(std::string_view text, const Names& names) {
   std::int64_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error == std::errc{} && end == text.data() + text.size()) return Expr::integer(value);
-  const auto fraction = as_fraction(parse_raw(text, lookup));
+  const auto fraction = as_fraction(parse_raw(text, {names.lookup, for_range(names.dialect, text)}));
   if (!fraction) throw Error("'" + std::string(text) + "' is not an integer");
   return within_limits({transform(fraction->floor(), without_power)}).expr;
 }

@@ -50,9 +50,10 @@ struct RegionParts {
   std::function<void(const Block&, Flow&)> block;
   std::function<Expr(const Transition&)> condition;
   std::function<void(const Transition&, Flow&)> assignments;
+  Body& locals;  ///< Declares what the control flow itself needs.
 };
 
-/// Appends the region to `flow`, with its cycles as loops and its forks as branches. Refuses a cycle with two entries.
+/// Appends the region to `flow`, with its cycles as loops and its forks as branches.
 void structure(Context& context, const Region& region, const RegionParts& parts, Flow& flow);
 
 /// Turns each jump into nothing, a Break, or failing those a flag that skips what lies between.

@@ -14,10 +14,6 @@
 namespace sdfuse::core::dace {
 namespace {
 
-std::optional<Operand> no_names(const std::string& /*name*/, const std::vector<Expr>& /*subscripts*/) {
-  return std::nullopt;
-}
-
 Operand widened(Operand value) {
   if (is_integer(value.expr.type())) value.expr = converted(Type::I64, value.expr);
   return value;
@@ -40,7 +36,8 @@ Expr some_element(const Window& window) {
 }  // namespace
 
 Frame::Frame(Context& context, const Graph& graph) : context_(context), graph_(graph) {
-  survey_access_nodes(graph.region, shared_, zeroed_);
+  survey_access_nodes(graph.region, accesses_);
+  find_symbols_from_data();
   for (const auto& [name, type] : graph.symbols) context_.names.reserve(name);
   for (const auto& [name, type] : graph.complex_symbols) context_.names.reserve(name);
   for (const auto& [name, data] : graph.data) {
@@ -51,18 +48,29 @@ Frame::Frame(Context& context, const Graph& graph) : context_(context), graph_(g
 
 Frame::Frame(Frame& outer, const Graph& graph, const Assignments& symbol_mapping)
     : context_(outer.context_), graph_(graph), outer_(&outer), symbol_mapping_(&symbol_mapping) {
-  survey_access_nodes(graph.region, shared_, zeroed_);
+  survey_access_nodes(graph.region, accesses_);
+  find_symbols_from_data();
 }
 
 const Descriptor& Frame::descriptor(const std::string& name) const {
-  const auto& table = graph_.data.contains(name) ? graph_.data : graph_.constant_data;
-  const auto found = table.find(name);
-  if (found == table.end()) throw Error(fmt::format("there is no data named '{}'", name));
-  if (!found->second.unsupported.empty()) refuse(fmt::format("{} ('{}')", found->second.unsupported, name));
-  return found->second;
+  if (const Frame* owner = outer_with_constant(name)) return owner->descriptor(name);
+  const auto& table =
+      graph_.constant_data.contains(name) && !graph_.data.contains(name) ? graph_.constant_data : graph_.data;
+  const auto [root, members] = table.contains(name) ? std::pair(name, std::string()) : split_path(name);
+  const Descriptor* found = table.contains(root) ? find_member(table.at(root), members) : nullptr;
+  if (found == nullptr) throw Error(fmt::format("there is no data named '{}'", name));
+  if (!found->unsupported.empty()) refuse(fmt::format("{} ('{}')", found->unsupported, name));
+  return *found;
 }
 
-Layout Frame::layout(const Descriptor& descriptor, const Lookup& names) {
+Frame* Frame::outer_with_constant(const std::string& name) const {
+  const bool is_own =
+      graph_.data.contains(name) || graph_.constant_data.contains(name) || graph_.assigned.contains(name);
+  if (outer_ == nullptr || is_own || symbol_mapping_->contains(name)) return nullptr;
+  return outer_->graph_.constants.contains(name) ? outer_ : outer_->outer_with_constant(name);
+}
+
+Layout Frame::layout(const Descriptor& descriptor, const Names& names) {
   const auto index = [&](const std::string& text) { return parse_index(text, names); };
   Layout result;
   for (const std::string& text : descriptor.shape) result.shape.push_back(index(text));
@@ -79,6 +87,7 @@ Layout Frame::layout(const Descriptor& descriptor, const Lookup& names) {
 
 const Window& Frame::window(const std::string& name) {
   if (const auto found = windows_.find(name); found != windows_.end()) return found->second;
+  if (Frame* owner = outer_with_constant(name)) return owner->window(name);
   const Descriptor& data = descriptor(name);
   if (data.kind == Descriptor::Kind::View) {
     const auto shown = views_.find(name);
@@ -92,7 +101,7 @@ const Window& Frame::window(const std::string& name) {
   if (!data.transient && !(outer_ == nullptr && context_.symbols.contains(name))) {
     throw Error(fmt::format("no edge brings '{}' into the nested graph", name));
   }
-  const Window& result = windows_.emplace(name, declare_transient(name, prologue_)).first->second;
+  const Window& result = windows_.emplace(name, declare_shared(name)).first->second;
   if (!data.transient) {
     prologue_.nodes.push_back(context_.write(data.location, whole(result).at({}), Expr::variable(name)));
   }
@@ -115,51 +124,6 @@ void Frame::remember_view(const std::string& name, const Window& window) {
   known = {};
 }
 
-Window Frame::transient_window(const std::string& name, const Descriptor& data, Body& body) {
-  if (!declaring_.insert(name).second) throw Error(fmt::format("the shape of '{}' depends on itself", name));
-  Layout declared = layout(data);
-  declaring_.erase(name);
-  if (!data.members)
-    return context_.declare(body, name, data.type, data.is_complex, std::move(declared), data.location);
-  return record_window(data, std::move(declared),
-                       [this, name, &body](const std::string& member, const Descriptor& part) {
-                         return transient_window(name + "_" + member, part, body);
-                       });
-}
-
-Window Frame::declare_transient(const std::string& name, Body& body) {
-  const Descriptor& data = descriptor(name);
-  Window result = transient_window(name, data, body);
-  if (zeroed_.contains(name)) {
-    if (result.record) refuse("setzero on a structure or on records");
-    if (context_.open_sized.contains(result.storage->name)) refuse("setzero on an array of varying size");
-    const Section all = whole(result);
-    context_.nest(data.location, all.extents(), all.storage_order(), body, [&](const Indices& at, Body& inner) {
-      context_.store(data.location, all.at(at), {Expr::integer(0)}, "", inner);
-    });
-  }
-  return result;
-}
-
-Window Frame::declare_constant(const std::string& name) {
-  Window result = declare_transient(name, prologue_);
-  const Section all = whole(result);
-  const std::vector<Expr> extents = all.extents();
-  const std::vector<Expr> strides = row_major_strides(extents);
-  const std::vector<std::string>& values = graph_.constants.at(name);
-  if ((extents.empty() ? Expr::integer(1) : extents[0] * strides[0]).as_int() != std::ssize(values)) {
-    throw Error(fmt::format("the constant '{}' does not fit its shape", name));
-  }
-  for (std::int64_t position = 0; position < std::ssize(values); ++position) {
-    Indices at;
-    for (std::size_t d = 0; d < extents.size(); ++d) {
-      at.push_back(fold(Op::Mod, {fold(Op::FloorDiv, {Expr::integer(position), strides[d]}), extents[d]}));
-    }
-    context_.store({}, all.at(at), parse_value(values[position], no_names), "", prologue_);
-  }
-  return result;
-}
-
 Span Frame::span(const Range& range) {
   if (!range.tile.empty() && range.tile != "1") refuse("a tile size other than in the last range of a copy");
   const Expr begin = index(range.begin);
@@ -172,6 +136,15 @@ Span Frame::span(const Range& range) {
     return {begin, floor_div(*constant > 0 ? distance : -distance, std::abs(*constant)) + 1, step};
   }
   return {begin, fold(Op::FloorDiv, {distance, step}) + 1, step};
+}
+
+// DaCe saves `a:b:s` with the last value b - 1 unless it knows s to be negative, so b is what the source said.
+Span Frame::map_span(const Range& range) {
+  Span result = span(range);
+  if (result.step.as_int()) return result;
+  const Expr last = index(range.last) + select(less(result.step, Expr::integer(0)), Expr::integer(2), Expr::integer(0));
+  result.count = fold(Op::FloorDiv, {last - result.begin, result.step}) + 1;
+  return result;
 }
 
 Section Frame::section(const Window& window, const Subset& subset) {
@@ -208,16 +181,15 @@ void Frame::bind_data(const std::string& name, const Section& section) {
   windows_.emplace(name, view_of(section, layout(data)));
 }
 
-bool Frame::make_private(const std::string& name, Body& body) {
-  if (windows_.contains(name) || graph_.constants.contains(name)) return false;
-  windows_.emplace(name, declare_transient(name, body));
-  return true;
+Names Frame::no_names() const {
+  return {[](const std::string&, const std::vector<Expr>&) { return std::nullopt; }, context_.dialect};
 }
 
 Expr Frame::rebind(const std::string& name, const Expr& value) { return std::exchange(parameters_[name], value); }
 
-Lookup Frame::lookup() {
-  return [this](const std::string& name, const std::vector<Expr>& subscripts) { return read(name, subscripts); };
+Names Frame::names_by(std::optional<Operand> (Frame::*reader)(const std::string&, const std::vector<Expr>&)) {
+  return {[this, reader](const std::string& name, const std::vector<Expr>& at) { return (this->*reader)(name, at); },
+          context_.dialect};
 }
 
 bool Frame::is_symbol(const std::string& name) const {
@@ -229,15 +201,21 @@ bool Frame::is_symbol(const std::string& name) const {
 }
 
 std::optional<Operand> Frame::read(const std::string& name, const std::vector<Expr>& subscripts) {
+  const std::optional<Operand> value = read_stored(name, subscripts);
+  return value ? std::optional(widened(*value)) : std::nullopt;
+}
+
+std::optional<Operand> Frame::read_stored(const std::string& name, const std::vector<Expr>& subscripts) {
   if (const auto found = parameters_.find(name); found != parameters_.end() && found->second && subscripts.empty()) {
     return Operand{found->second};
   }
+  if (Frame* owner = outer_with_constant(name)) return owner->read_stored(name, subscripts);
   const auto constant = graph_.constants.find(name);
   if (constant != graph_.constants.end() && constant->second.size() == 1) {
     const Descriptor& data = descriptor(name);
     const std::string& text = constant->second[0];
-    return data.is_complex ? as_complex(data.type, parse_value(text, no_names))
-                           : widened({parse_python(text, no_names, data.type)});
+    return data.is_complex ? as_complex(data.type, parse_value(text, no_names()))
+                           : Operand{parse_python(text, no_names(), data.type)};
   }
   const std::string root = split_path(name).first;
   const bool is_member = graph_.data.contains(root) && descriptor(root).members;
@@ -245,7 +223,7 @@ std::optional<Operand> Frame::read(const std::string& name, const std::vector<Ex
       (graph_.data.contains(name) && !initial_values_.contains(name))) {
     if (graph_.assigned.contains(name)) refuse(fmt::format("an interstate assignment to the data '{}'", name));
     const Window data = window_at(name);
-    return widened(value_at(subscripts.empty() ? whole(data).at({}) : data.at(subscripts)));
+    return value_at(subscripts.empty() ? whole(data).at({}) : data.at(subscripts));
   }
   if (const auto type = graph_.complex_symbols.find(name); type != graph_.complex_symbols.end() && subscripts.empty()) {
     return value_at(complex_symbol(name, type->second));
@@ -278,7 +256,7 @@ Expr Frame::initial_value(const std::string& name) {
     if (mapped == symbol_mapping_->end())
       return outer_->parameters_[name] ? outer_->parameters_[name] : outer_->read_symbol(name);
     value = !type || is_integer(*type) ? outer_->index(mapped->second)
-                                       : parse_python(mapped->second, outer_->lookup(), *type);
+                                       : parse_python(mapped->second, outer_->names(), *type);
   } else if (type && is_integer(*type)) {
     context_.symbols.insert(name);
     value = Expr::variable(name);
@@ -308,7 +286,7 @@ Expr Frame::complex_symbol(const std::string& name, Type type) {
   const Expr scalar = context_.scratch(prologue_, name, type, {}, true).at({});
   if (outer_ != nullptr && (symbol_mapping_->contains(name) || !graph_.assigned.contains(name))) {
     const std::string& text = symbol_mapping_->contains(name) ? symbol_mapping_->at(name) : name;
-    context_.store({}, scalar, parse_value(text, outer_->lookup()), "", prologue_);
+    context_.store({}, scalar, parse_value(text, outer_->names()), "", prologue_);
   }
   return symbol_scalars_[name] = scalar;
 }
@@ -317,44 +295,6 @@ Expr Frame::declare_symbol_scalar(const std::string& name, Type type) {
   const Expr scalar = context_.scratch(prologue_, name, is_integer(type) ? Type::I64 : type, {}).at({});
   context_.symbol_scalars.insert(scalar.name());
   return symbol_scalars_[name] = scalar;
-}
-
-Expr Frame::condition(const std::string& text) {
-  return text.empty() ? Expr::boolean(true) : parse_python(text, lookup(), Type::Bool);
-}
-
-std::vector<NodePtr> Frame::assign(const Assignments& assignments, const SourceLocation& location) {
-  Body code;
-  for (const auto& [name, text] : assignments) {
-    if (graph_.data.contains(name)) refuse(fmt::format("an interstate assignment to the data '{}'", name));
-    const auto checked = [&, &target = name](const std::string& other, const std::vector<Expr>& subscripts) {
-      if (other != target && assignments.contains(other)) {
-        refuse(fmt::format("a transition that both assigns '{}' and reads it for '{}'", other, target));
-      }
-      return read(other, subscripts);
-    };
-    if (const auto part = graph_.complex_symbols.find(name); part != graph_.complex_symbols.end()) {
-      context_.store(location, complex_symbol(name, part->second), parse_value(text, checked), "", code);
-      continue;
-    }
-    const auto declared = graph_.symbols.find(name);
-    const std::optional<Type> type = declared == graph_.symbols.end() ? std::nullopt : declared->second;
-    const Expr value =
-        type ? parse_python(text, checked, is_integer(*type) ? Type::I64 : *type) : parse_python(text, checked);
-    // A path may skip this assignment and read what the caller gave.
-    const bool is_given = initial_values_.contains(name) || (outer_ != nullptr && symbol_mapping_->contains(name));
-    const Expr scalar = is_given || symbol_scalars_.contains(name)
-                            ? read_symbol(name)
-                            : declare_symbol_scalar(name, type.value_or(value.type()));
-    if (is_float(value.type()) && !is_float(scalar.type()))
-      refuse(fmt::format("a change of type of the symbol '{}'", name));
-    // Symbols have 64 bits, but these values are meant to wrap.
-    const auto shifts = [](const Expr& part) { return part.is(Op::Shl); };
-    const bool wraps = type && is_integer(*type) && (size_of(*type) < size_of(Type::I32) || any_part(value, shifts));
-    code.nodes.push_back(context_.write(location, scalar, wraps ? converted(*type, value) : value));
-  }
-  append(prologue_, Body{code.locals, {}});
-  return code.nodes;
 }
 
 }  // namespace sdfuse::core::dace

@@ -8,6 +8,7 @@
 #include "io/dace/complex.h"
 #include "io/dace/convert.h"
 #include "io/dace/operations.h"
+#include "io/dace/persistent.h"
 #include "io/dace/symbols.h"
 
 namespace sdfuse::core {
@@ -75,8 +76,9 @@ std::vector<ContainerPtr> in_stable_order(std::vector<ContainerPtr> arguments, c
   return arguments;
 }
 
-Program convert(const dace::Graph& graph) {
-  dace::Context context;
+Program convert(const dace::Document& document, const LoadOptions& options) {
+  const dace::Graph& graph = document.graph;
+  dace::Context context(document.provenance.dialect(options.source_language), options.warn);
   dace::Frame frame(context, graph);
   Body start;
   Body finish;
@@ -85,6 +87,7 @@ Program convert(const dace::Graph& graph) {
   Program program{.name = graph.name.empty() ? "sdfg" : graph.name, .body = convert_graph(frame, start)};
   append(program.body, finish);
   program.body = bound_open_extents(context, without_dead_symbols(context, program.body), program.body);
+  const std::vector<ContainerPtr> state = take_state_between_calls(context, frame.arguments(), program.body);
   program.body = dace::with_split_parts(program.body, context.names);
   program.foreign = foreign_source_of(context, graph);
 
@@ -92,7 +95,9 @@ Program convert(const dace::Graph& graph) {
   program.body = with_all_placed(without_unused_locals(program.body, uses), {});
   for_each_local(program.body, [&](const ContainerPtr& local) { uses.add_layout(*local); });
   std::map<std::string, ContainerPtr> with_roles;
-  for (const ContainerPtr& declared : in_stable_order(frame.arguments(), graph)) {
+  std::vector<ContainerPtr> arguments = in_stable_order(frame.arguments(), graph);
+  arguments.insert(arguments.end(), state.begin(), state.end());
+  for (const ContainerPtr& declared : arguments) {
     if (context.symbols.contains(declared->name)) continue;
     if (!graph.data.contains(declared->name) && !uses.has(declared->name)) continue;
     Container argument = *declared;
@@ -109,9 +114,9 @@ Program convert(const dace::Graph& graph) {
 
 }  // namespace
 
-Program import_dace(const nlohmann::json& document, const std::string& file_name) {
+Program import_dace(const nlohmann::json& document, const std::string& file_name, const LoadOptions& options) {
   try {
-    Program program = convert(dace::read_graph(document));
+    Program program = convert(dace::read_document(document), options);
     validate(program);
     return program;
   } catch (const Error& error) {

@@ -66,8 +66,12 @@ class JumpRemover {
     Labels pending;
     Labels guarding;
     for (std::size_t i = 0; i < flow.size(); ++i) {
-      convert(flow[i], {&flow, i + 1, outer}, loop, pending, group);
-      if (pending == guarding && i + 1 < flow.size()) continue;
+      Labels raised;
+      convert(flow[i], {&flow, i + 1, outer}, loop, raised, group);
+      if (flow[i].kind == Step::Kind::Label) pending.erase(flow[i].label);
+      // A flag that is raised again must be tested again.
+      if (raised.empty() && pending == guarding && i + 1 < flow.size()) continue;
+      pending.merge(raised);
       add_branch(negation(any_flag(guarding)), std::exchange(group, {}), {}, nodes);
       guarding = pending;
     }
@@ -83,7 +87,7 @@ class JumpRemover {
   void convert(const Step& step, const Onward& onward, OpenLoop& loop, Labels& pending, Nodes& nodes) {
     switch (step.kind) {
       case Step::Kind::Node: return nodes.push_back(step.node);
-      case Step::Kind::Label: pending.erase(step.label); return;
+      case Step::Kind::Label: return;
       case Step::Kind::Jump: return convert_jump(step.label, onward, loop, pending, nodes);
       case Step::Kind::Loop: return convert_loop(step.body, onward, loop, pending, nodes);
       case Step::Kind::If: {

@@ -145,7 +145,7 @@ class Wrapper {
     context_.foreign_functions.push_back(function);
     context_.foreign_text +=
         fmt::format("\nextern \"C\" void {}({}) {{\n{}  {{\n{}\n  }}\n}}\n", function, signature_, text_, code);
-    context_.require_order();
+    context_.require_order_for("C++ code", location_);
     body_.nodes.push_back(make_node(context_.origin(location_), Call{function, arguments_}));
     for (const Port* port : stores_) {
       context_.store(location_, port->section.at({}), value_at(results_.at(port->connector)), port->resolution, body_);
@@ -237,7 +237,7 @@ void convert_opaque_library_node(Frame& frame, const DataNode& node, const Sourc
   std::vector<Section> results;
   results.reserve(outputs.size());
   for (const Port& output : outputs) results.push_back(pass(output, Mode::ReadWrite));
-  context.require_order();
+  context.require_order_for(fmt::format("the library node '{}'", node.text), location);
   body.nodes.push_back(make_node(context.origin(location), std::move(call)));
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     convert_copy(context, location, results[i], outputs[i].section, outputs[i].resolution, body);

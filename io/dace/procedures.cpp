@@ -19,12 +19,12 @@ constexpr auto kProcedures = std::to_array<Procedure>({
     {"gcd", 3, true, R"(
 {4}a, {4}b = abs({0}) + 0 * ({1}), abs({1}) + 0 * ({0})
 while {4}b != 0:
-  {4}a, {4}b = {4}b, {4}a % {4}b
+  {4}a, {4}b = {4}b, py_mod({4}a, {4}b)
 {2} = {4}a)"},
     {"lcm", 3, true, R"(
 {4}d = gcd({0}, {1})
 {2} = abs(({0}) // {4}d * ({1})))"},
-    {"py_divmod", 4, false, "{2}, {3} = ({0}) // ({1}), ({0}) % ({1})"},
+    {"py_divmod", 4, false, "{2}, {3} = ({0}) // ({1}), py_mod({0}, {1})"},
     {"np_modf", 3, false, "{1}, {2} = copysign(0 if isinf({0}) else ({0}) - trunc({0}), {0}), trunc({0})"},
     // The logarithm may be off by one next to a power of two.
     {"np_frexp", 3, false, R"(

@@ -122,21 +122,25 @@ void placed(const Place& place, const SourceLocation& location, const Read& read
   }
 }
 
-bool nests_whole_arrays(const Json& version) {
-  const std::string text = version.is_string() ? version.get<std::string>() : "";
-  int major = 0;
-  std::from_chars(text.data(), text.data() + text.size(), major);
-  return major >= 2 && !text.starts_with("2.0.0a");
+Lifetime lifetime_of(const Json& name) {
+  if (name == "Persistent" || name == "External") return Lifetime::Persistent;
+  if (name == "Global") return Lifetime::Call;
+  return name == "SDFG" ? Lifetime::Graph : name == "State" ? Lifetime::State : Lifetime::Scope;
+}
+
+std::string_view string_in(const Json& value) {
+  return value.is_string() ? value.get_ref<const std::string&>() : std::string_view();
 }
 
 class Reader {
  public:
   explicit Reader(const Json& document)
-      : source_files_(member(document, "source_files")),
-        sees_whole_arrays_(nests_whole_arrays(member(document, "dace_version"))) {}
+      : source_files_(member(document, "source_files")), provenance_(string_in(member(document, "dace_version"))) {}
+
+  const Provenance& provenance() const { return provenance_; }
 
   Graph read_graph(const Json& json) {
-    Graph graph{.sees_whole_arrays = sees_whole_arrays_};
+    Graph graph{.sees_whole_arrays = provenance_.sees_whole_arrays()};
     Graph* outer = std::exchange(graph_, &graph);
     if (outer == nullptr) outermost_ = &graph;
     placed([&] { return fmt::format("graph '{}'", graph.name); }, {},
@@ -144,7 +148,10 @@ class Reader {
              const Json& attributes = required(json, "attributes");
              graph.name = plain_text(member(attributes, "name"));
              graph.argument_order = texts_of(member(attributes, "arg_names"));
+             if (!graph.argument_order.empty()) provenance_.note_argument_order();
              for (const auto& [name, type] : member(attributes, "symbols").items()) read_symbol(name, type);
+             for (const auto& [name, function] : member(attributes, "callback_mapping").items())
+               graph.callbacks[name] = plain_text(function);
              for (const auto& [name, data] : member(attributes, "_arrays").items()) graph.data[name] = descriptor(data);
              for (const auto& [name, pair] : member(attributes, "constants_prop").items()) read_constant(name, pair);
              read_cpp(attributes);
@@ -166,6 +173,7 @@ class Reader {
       graph_->complex_symbols[name] = *part;
     } else {
       graph_->symbols[name] = type_of(type);
+      if (member(type, "type") == "callback") graph_->callbacks[name] = name;
     }
   }
 
@@ -215,7 +223,10 @@ class Reader {
     const std::string name =
         plain_text(is_listed ? source_files_.at(index.get<std::size_t>()) : member(info, "filename"));
     auto& file = files_[name];
-    if (!file && !name.empty()) file = std::make_shared<const std::string>(name);
+    if (!file && !name.empty()) {
+      file = std::make_shared<const std::string>(name);
+      provenance_.note_source_file(name);
+    }
     return {file, line.get<int>(), 0};
   }
 
@@ -225,7 +236,8 @@ class Reader {
       data.type = *type;
       data.is_complex = part.has_value();
     } else {
-      data.unsupported = "the type " + plain_text(dtype.is_object() ? member(dtype, "type") : dtype);
+      data.unsupported = dtype.is_object() ? fmt::format("a {} type", plain_text(member(dtype, "type")))
+                                           : "the type " + plain_text(dtype);
     }
   }
 
@@ -247,6 +259,7 @@ class Reader {
     if (data.shape.empty()) data.shape = {"1"};
     data.strides = texts_of(member(attributes, "strides"));
     data.offsets = texts_of(member(attributes, "offset"));
+    data.lifetime = lifetime_of(member(attributes, "lifetime"));
     data.location = location(attributes);
 
     const Json& dtype = member(attributes, "dtype");
@@ -284,7 +297,7 @@ class Reader {
 
   Assignments noted(Assignments assignments) {
     for (const auto& [name, value] : assignments) {
-      graph_->assigned.insert(name);
+      graph_->assigned[name].merge(words_in(value));
       graph_->control_words.merge(words_in(value));
     }
     return assignments;
@@ -313,10 +326,12 @@ class Reader {
     count_node();
     const std::string kind = plain_text(required(json, "type"));
     block.label = plain_text(member(json, "label"));
+    provenance_.note_label(block.label);
     block.location = location(member(json, "attributes"));
     if (kind == "SDFGState") {
       read_state(json, block);
-    } else if (kind == "ControlFlowRegion" || kind == "FunctionCallRegion" || kind == "NamedRegion") {
+    } else if (kind == "ControlFlowRegion" || kind == "FunctionCallRegion" || kind == "NamedRegion" ||
+               kind == "UnstructuredControlFlow") {
       block.kind = Block::Kind::Region;
       block.region = region(json);
     } else if (kind == "LoopRegion") {
@@ -375,17 +390,27 @@ class Reader {
     }
   }
 
+  void refuse_callback(const std::string& code) const {
+    for (const std::string& word : words_in(code)) {
+      if (const auto found = graph_->callbacks.find(word); found != graph_->callbacks.end())
+        refuse(fmt::format("a callback to the Python function '{}'", found->second));
+    }
+  }
+
   void read_tasklet(const Json& attributes, DataNode& node) {
     node.kind = DataNode::Kind::Tasklet;
     const Json& code = required(attributes, "code");
     node.is_cpp = member(code, "language") == "CPP" && !code_in(code).empty();
     node.text = node.is_cpp ? code_in(code) : text_of(code);
+    if (!graph_->callbacks.empty()) refuse_callback(node.text);
     if (!member(attributes, "state_fields").empty()) refuse("a tasklet with state_fields");
     add_cpp(code_in(member(attributes, "code_global")), code_in(member(attributes, "code_init")),
             code_in(member(attributes, "code_exit")));
     for (const char* side : {"in_connectors", "out_connectors"}) {
       for (const auto& [name, type] : member(attributes, side).items()) {
+        provenance_.note_connector(name);
         if (member(type, "type") == "pointer") node.pointers.insert(name);
+        if (member(type, "type") == "vector") refuse(fmt::format("a vector type (of the connector '{}')", name));
       }
     }
   }
@@ -399,6 +424,7 @@ class Reader {
       node.text = plain_text(required(attributes, "data"));
       node.set_zero = flag(attributes, "setzero");
     } else if (kind == "Tasklet") {
+      provenance_.note_label(string_in(member(json, "label")));
       read_tasklet(attributes, node);
     } else if (kind == "MapEntry") {
       node.kind = DataNode::Kind::MapEntry;
@@ -435,7 +461,7 @@ class Reader {
   }
 
   const Json& source_files_;
-  bool sees_whole_arrays_;
+  Provenance provenance_;
   std::map<std::string, std::shared_ptr<const std::string>> files_;
   std::set<std::string> global_code_;
   Graph* outermost_ = nullptr;
@@ -446,9 +472,11 @@ class Reader {
 
 }  // namespace
 
-Graph read_graph(const nlohmann::json& document) {
+Document read_document(const nlohmann::json& document) {
   if (member(document, "type") != "SDFG") throw Error("this is not a DaCe SDFG");
-  return Reader(document).read_graph(document);
+  Reader reader(document);
+  Graph graph = reader.read_graph(document);
+  return {std::move(graph), reader.provenance()};
 }
 
 }  // namespace sdfuse::core::dace

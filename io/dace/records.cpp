@@ -9,21 +9,23 @@ namespace {
 
 /// One field of the record that `text` evaluates to: an argument of `type(field=...)`, or else what the text gives
 /// when each record in it stands for that field, as in `x if x.key < y.key else y`.
-Operand field_of(const std::string& text, const std::string& field, const Lookup& lookup, const Expr& target) {
+Operand field_of(const std::string& text, const std::string& field, const Names& names, const Expr& target) {
   if (const std::optional<CallText> call = as_call(text)) {
     for (const std::string& argument : call->arguments) {
       const auto sign = argument.find('=');
       if (sign != std::string::npos && trimmed(argument.substr(0, sign)) == field) {
-        return parse_for(target, argument.substr(sign + 1), lookup);
+        return parse_for(target, argument.substr(sign + 1), names);
       }
     }
     refuse(fmt::format("a record that leaves out the field '{}'", field));
   }
-  return parse_for(target, text, [&](const std::string& name, const std::vector<Expr>& subscripts) {
+  const Lookup& lookup = names.lookup;
+  const auto field_or_name = [&](const std::string& name, const std::vector<Expr>& subscripts) {
     const std::optional<Operand> member =
         name.find('.') == std::string::npos ? lookup(name + "." + field, subscripts) : std::nullopt;
     return member ? member : lookup(name, subscripts);
-  });
+  };
+  return parse_for(target, text, {field_or_name, names.dialect});
 }
 
 /// All fields are computed before any is stored, since each may read the others.
@@ -32,7 +34,7 @@ std::map<std::string, Expr> computed_fields(Context& context, const SourceLocati
   std::map<std::string, Expr> fields;
   for (const auto& [name, descriptor] : *target.window.record->members) {
     const Expr field = fields[name] = context.scratch_like(target.member(name), body, name, {}).at({});
-    context.store(location, field, field_of(text, name, lookup, field), "", body);
+    context.store(location, field, field_of(text, name, {lookup, context.dialect}, field), "", body);
   }
   return fields;
 }

@@ -85,16 +85,20 @@ int path_target(const State& state, const DataEdge& edge) {
   return at->target;
 }
 
-void survey_access_nodes(const Region& region, std::set<std::string>& outside_maps, std::set<std::string>& zeroed) {
+void survey_access_nodes(const Region& region, std::map<std::string, Accesses>& found) {
   for (const Block& block : region.blocks) {
-    survey_access_nodes(block.region, outside_maps, zeroed);
-    for (const Arm& arm : block.arms) survey_access_nodes(arm.region, outside_maps, zeroed);
+    survey_access_nodes(block.region, found);
+    for (const Arm& arm : block.arms) survey_access_nodes(arm.region, found);
     for (const DataNode& node : block.state.nodes) {
-      if (node.set_zero) zeroed.insert(node.text);
+      if (node.kind != Kind::Access) continue;
+      Accesses& accesses = found.try_emplace(split_path(node.text).first, Accesses{.only_state = &block}).first->second;
+      accesses.set_zero |= node.set_zero;
+      if (accesses.only_state != &block) accesses.only_state = nullptr;
     }
     try {
       for (const int id : scopes_of(block.state).top) {
-        if (block.state.nodes[id].kind == Kind::Access) outside_maps.insert(block.state.nodes[id].text);
+        const DataNode& node = block.state.nodes[id];
+        if (node.kind == Kind::Access) found.at(split_path(node.text).first).outside_maps = true;
       }
     } catch (const Error& error) {
       throw PlacedError("state '" + block.label + "'", block.location, error.what());

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -23,7 +23,12 @@ Scopes scopes_of(const State& state);
 int path_source(const State& state, const DataEdge& edge);
 int path_target(const State& state, const DataEdge& edge);
 
-/// Collects the data that the region uses outside all maps, and the data that is marked `setzero`.
-void survey_access_nodes(const Region& region, std::set<std::string>& outside_maps, std::set<std::string>& zeroed);
+/// Where the access nodes of one array or structure are.
+struct Accesses {
+  bool outside_maps = false;
+  bool set_zero = false;
+  const Block* only_state = nullptr;  ///< Null if they are in several.
+};
+void survey_access_nodes(const Region& region, std::map<std::string, Accesses>& found);
 
 }  // namespace sdfuse::core::dace

@@ -14,6 +14,7 @@
 #include "graph/error.h"
 #include "graph/op.h"
 #include "graph/type.h"
+#include "io/dace/dialect.h"
 
 // An SDFG as DaCe saved it, with defaults filled in and the differences between versions removed.
 // Expressions are still text, since their meaning depends on where the graph is nested.
@@ -118,6 +119,15 @@ struct Block {
   std::vector<Arm> arms;
 };
 
+/// How long DaCe keeps a transient's memory, at least.
+enum class Lifetime : std::uint8_t {
+  Scope,  ///< One run of the innermost map, state or graph that holds all its uses.
+  State,  ///< The same, but never a map.
+  Graph,
+  Call,        ///< Of the outermost graph.
+  Persistent,  ///< From call to call.
+};
+
 struct Descriptor;
 using Members = std::map<std::string, Descriptor>;
 
@@ -135,8 +145,7 @@ struct Descriptor {
   std::vector<std::string> strides;
   std::vector<std::string> offsets;
   std::string total_size;  ///< For writing.
-  bool outlives_states =
-      false;                ///< For writing. Else DaCe allocates it anew in each run of the one state that uses it.
+  Lifetime lifetime = Lifetime::Scope;
   std::string unsupported;  ///< What to refuse if the data is used.
   SourceLocation location;
 };
@@ -147,10 +156,12 @@ struct Graph {
   std::map<std::string, std::optional<Type>> symbols;         ///< No type if it is unsupported.
   std::map<std::string, std::vector<std::string>> constants;  ///< Their elements, in row-major order.
   std::map<std::string, Descriptor> constant_data;
-  std::set<std::string> assigned;               ///< The symbols that transitions and loops assign.
-  std::map<std::string, Type> complex_symbols;  ///< With the type of their parts. They are not among `symbols`.
-  Assignments member_symbols;                   ///< The symbols that start as a member of a structure, with its path.
-  std::set<std::string> control_words;          ///< The names in transitions, conditions and loop heads.
+  /// The symbols that transitions and loops assign, with the names in their values.
+  std::map<std::string, std::set<std::string>> assigned;
+  std::map<std::string, std::string> callbacks;  ///< The symbols that stand for Python functions, with their names.
+  std::map<std::string, Type> complex_symbols;   ///< With the type of their parts. They are not among `symbols`.
+  Assignments member_symbols;                    ///< The symbols that start as a member of a structure, with its path.
+  std::set<std::string> control_words;           ///< The names in transitions, conditions and loop heads.
   std::vector<std::string> argument_order;
   // The C++ of the whole file, which only the outermost graph has.
   std::vector<std::string> global_code;
@@ -189,7 +200,11 @@ bool read_member_symbols(std::string_view code, Graph& graph);
 /// The Python expression in `a` and `b` that combines two values as the conflict resolution `op` does.
 std::string resolution_formula(Op op);
 
-Graph read_graph(const nlohmann::json& document);
+struct Document {
+  Graph graph;
+  Provenance provenance;
+};
+Document read_document(const nlohmann::json& document);
 /// The JSON of DaCe 1.0.2. All blocks must be states.
 std::string write_graph(const Graph& graph);
 

@@ -28,6 +28,7 @@ class StateConverter {
 
   Body convert() {
     Body body;
+    frame_.clear_transients_of(block_, body);
     convert_nodes(scopes_.top, body);
     return body;
   }
@@ -103,14 +104,16 @@ class StateConverter {
 
   Window window_of(int id) {
     const std::string& name = state_.nodes[id].text;
-    if (!is_view(id)) return frame_.window(name);
+    if (!is_view(id)) return frame_.window_at(name);
     if (++view_depth_ > kMaxNesting) throw Error(fmt::format("the view '{}' shows itself", name));
     const DataEdge& edge = defining_edge(id);
     if (!is_between_access_nodes(edge)) throw Error(fmt::format("the view '{}' shows no array", name));
     const Section shown = end_of(edge, edge.target == id, &Frame::section);
     --view_depth_;
     if (!can_show(frame_.descriptor(name), shown)) refuse(fmt::format("a view of another type ('{}')", name));
-    return view_of(shown, frame_.layout(frame_.descriptor(name)));
+    const Layout layout = frame_.layout(frame_.descriptor(name));
+    const bool reshapes = context_.dialect.reshapes_elements && is_reshape(shown, layout);
+    return reshapes ? reshaped(shown, layout) : view_of(shown, layout);
   }
 
   Window window_for(const Memlet& memlet, int id) {
@@ -230,7 +233,7 @@ class StateConverter {
     if (dimension == node.parameters.size()) return map_body(entry);
     const Context::Level level(context_);
     const std::string& parameter = node.parameters[dimension];
-    const Span span = frame_.span(node.ranges[dimension]);
+    const Span span = frame_.map_span(node.ranges[dimension]);
     Loop loop{.kind = node.sequential ? LoopKind::For : LoopKind::Map, .index = context_.names.fresh(parameter)};
     Expr value = Expr::variable(loop.index);
     if (const auto step = span.step.as_int()) {
@@ -253,13 +256,12 @@ class StateConverter {
     Body body;
     std::vector<std::string> declared;
     const auto declare = [&](const std::string& name) {
-      const Descriptor& data = frame_.descriptor(name);
-      const bool is_private = data.transient && data.kind != Descriptor::Kind::View && !frame_.is_shared(name);
-      if (is_private && frame_.make_private(name, body)) declared.push_back(name);
+      if (frame_.make_private(name, state_.nodes[entry].sequential, body)) declared.push_back(name);
     };
     for (const int id : scopes_.inside[entry]) {
       const DataNode& node = state_.nodes[id];
-      if (node.kind == Kind::Access) declare(node.text);
+      if (node.kind == Kind::Access)
+        declare(frame_.graph().data.contains(node.text) ? node.text : split_path(node.text).first);
       if (node.kind == Kind::Access || node.kind == Kind::MapEntry || node.kind == Kind::MapExit) continue;
       for (const int position : node.outputs) {
         const DataEdge& edge = state_.edges[position];

@@ -52,12 +52,12 @@ class Structurer {
     }
     rank_from(region.start);
     find_dominators();
-    find_loops();
-    place_vertices();
+    is_reducible_ = find_loops();
+    if (is_reducible_) place_vertices();
   }
 
   void emit(Flow& flow) {
-    emit_from(order_.front(), kNone, flow);
+    is_reducible_ ? emit_from(order_.front(), kNone, flow) : emit_dispatch_loop(flow);
     flow.push_back(Step::place(end_label_));
   }
 
@@ -92,7 +92,7 @@ class Structurer {
     return a;
   }
 
-  /// One pass is enough, since find_loops refuses a back edge whose target does not dominate its source.
+  /// One pass is enough, since find_loops gives up at a back edge whose target does not dominate its source.
   void find_dominators() {
     for (const int id : order_) {
       int& dominator = vertices_[id].dominator;
@@ -102,14 +102,15 @@ class Structurer {
     }
   }
 
-  void find_loops() {
+  /// Returns false if a loop has more than one entry.
+  bool find_loops() {
     std::vector<int> visited_for(vertices_.size(), kNone);
     for (const int header : std::views::reverse(order_)) {
       std::vector<int> pending = vertices_[header].predecessors;
       std::erase_if(pending, [&](int source) { return !goes_back(source, header); });
       if (pending.empty()) continue;
       if (std::ranges::any_of(pending, [&](int latch) { return common_dominator(header, latch) != header; })) {
-        refuse("a loop with more than one entry");
+        return false;
       }
       vertices_[header].loop = visited_for[header] = header;
       vertices_[header].repeat_label = context_.new_label();
@@ -123,6 +124,7 @@ class Structurer {
         pending.insert(pending.end(), member.predecessors.begin(), member.predecessors.end());
       }
     }
+    return true;
   }
 
   bool is_in_loop(int id, int header) const {
@@ -175,8 +177,7 @@ class Structurer {
         pending.insert(pending.end(), vertex.loop_followers.rbegin(), vertex.loop_followers.rend());
         continue;
       }
-      if (vertex.block != nullptr) parts_.block(*vertex.block, flow);
-      if (vertex.assigning != nullptr) parts_.assignments(*vertex.assigning, flow);
+      emit_vertex(vertex, flow);
       pending.insert(pending.end(), vertex.followers.rbegin(), vertex.followers.rend());
       const bool runs_on = !vertex.successors.empty() && vertex.successors[0].transition == nullptr;
       if (runs_on && jump_label(id, vertex.successors[0].vertex) == 0) {
@@ -185,6 +186,26 @@ class Structurer {
         emit_choice(id, 0, Expr::boolean(false), flow);
       }
     }
+  }
+
+  /// For a graph that no nest of loops can show: one loop, whose iterations run the vertex that a scalar names.
+  void emit_dispatch_loop(Flow& flow) {
+    const Context::Level level(context_);
+    next_vertex_ = context_.scratch(parts_.locals, "next", Type::I64, {}).at({});
+    flow.push_back({.node = context_.write({}, next_vertex_, Expr::integer(order_.front()))});
+    Flow body;
+    for (const int id : order_) {
+      Step branch = Step::branch(equal(next_vertex_, Expr::integer(id)), {});
+      emit_vertex(vertices_[id], branch.body);
+      emit_choice(id, 0, Expr::boolean(false), branch.body);
+      body.push_back(std::move(branch));
+    }
+    flow.push_back(Step::loop(std::move(body)));
+  }
+
+  void emit_vertex(const Vertex& vertex, Flow& flow) const {
+    if (vertex.block != nullptr) parts_.block(*vertex.block, flow);
+    if (vertex.assigning != nullptr) parts_.assignments(*vertex.assigning, flow);
   }
 
   int jump_label(int source, int target) const {
@@ -198,6 +219,7 @@ class Structurer {
     const Successor& next = successors[position];
     const Expr condition = next.transition == nullptr ? Expr::boolean(true) : parts_.condition(*next.transition);
     const auto take = [&](Flow& into) {
+      if (!is_reducible_) return into.push_back({.node = context_.write({}, next_vertex_, Expr::integer(next.vertex))});
       const int label = jump_label(id, next.vertex);
       label != 0 ? into.push_back(Step::jump(label)) : emit_from(next.vertex, kNone, into);
     };
@@ -212,6 +234,8 @@ class Structurer {
   Context& context_;
   const RegionParts& parts_;
   int end_label_;
+  bool is_reducible_ = true;
+  Expr next_vertex_;  ///< If it is not.
   std::vector<Vertex> vertices_;
   std::vector<int> order_;
 };

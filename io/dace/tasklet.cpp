@@ -34,6 +34,8 @@ Indices indices_in(const Section& section, const Indices& subscripts) {
 
 Expr element(const Port& port, const std::string& member, const Indices& subscripts) {
   const Section section = member.empty() ? port.section : port.section.member(member);
+  if (subscripts.empty() && !section.axes().empty())
+    refuse(fmt::format("a vector type, or a range in place of a number ('{}'),", port.connector));
   return section.at(indices_in(section, subscripts));
 }
 
@@ -102,16 +104,17 @@ class TaskletConverter {
       if (!port->resolution.empty()) refuse(fmt::format("reading the output '{}', which resolves conflicts,", name));
       return promoted_value(element(*port, member, subscripts));
     }
-    std::optional<Operand> symbol = frame_.read(path, subscripts);
-    if (symbol && is_integer(symbol->expr.type())) symbol->weak = symbols_are_weak_;
+    std::optional<Operand> symbol = frame_.read_typed(path, subscripts);
+    if (symbol && is_integer(symbol->expr.type())) symbol->weak |= symbols_are_weak_;
     return symbol;
   }
 
-  Lookup lookup() {
-    return [this](const std::string& name, const std::vector<Expr>& subscripts) { return read(name, subscripts); };
+  Names names() {
+    return {[this](const std::string& name, const std::vector<Expr>& subscripts) { return read(name, subscripts); },
+            context_.dialect};
   }
 
-  Expr condition(const Statement& statement) { return parse_python(statement.value, lookup(), Type::Bool); }
+  Expr condition(const Statement& statement) { return parse_python(statement.value, names(), Type::Bool); }
 
   Flow block(const std::vector<Statement>& statements) {
     const Context::Level level(context_);
@@ -156,7 +159,7 @@ class TaskletConverter {
       refuse(fmt::format("a loop over '{}'", trimmed(statement.value)));
     }
     std::vector<Expr> bounds;
-    for (const std::string& text : range->arguments) bounds.push_back(parse_python(text, lookup(), Type::I64));
+    for (const std::string& text : range->arguments) bounds.push_back(parse_python(text, names(), Type::I64));
     if (bounds.size() == 1) bounds.insert(bounds.begin(), Expr::integer(0));
     const std::int64_t step = bounds.size() == 3 ? bounds[2].as_int().value_or(0) : 1;
     if (step == 0) refuse("a loop in a tasklet whose step is 0 or no constant");
@@ -200,24 +203,24 @@ class TaskletConverter {
     Indices subscripts;
     if (const std::string list = statement.target.substr(path.size()); !list.empty()) {
       for (const std::string& text : tuple_items(list.substr(1, list.size() - 2))) {
-        subscripts.push_back(as_index(parse_value(text, lookup())));
+        subscripts.push_back(as_index(parse_value(text, names())));
       }
     }
     const std::string member = split_path(path).second;
     if (member.empty() && output.section.window.record) {
       return assign_record(context_, location_, output, indices_in(output.section, subscripts), statement.full_value(),
-                           lookup(), code);
+                           names().lookup, code);
     }
     if (subscripts.empty() && member.empty() && !is_single(output)) return assign_all(output, statement, code);
     const Expr target = simplify(element(output, member, subscripts));
-    context_.store(location_, target, parse_for(target, statement.full_value(), lookup()), output.resolution, code);
+    context_.store(location_, target, parse_for(target, statement.full_value(), names()), output.resolution, code);
   }
 
   /// DaCe's simplification leaves this of `a -= x` where `x` is broadcast.
   void assign_all(const Port& output, const Statement& statement, Body& code) {
     const Section& all = output.section;
     const Expr value = context_.scratch_like(all, code, output.connector, {}).at({});
-    context_.store(location_, value, parse_for(value, statement.full_value(), lookup()), "", code);
+    context_.store(location_, value, parse_for(value, statement.full_value(), names()), "", code);
     context_.nest(location_, all.extents(), all.storage_order(), code, [&](const Indices& at, Body& inner) {
       context_.store(location_, all.at(at), value_at(value), output.resolution, inner);
     });
@@ -226,7 +229,7 @@ class TaskletConverter {
   void assign_local(const Statement& statement, bool is_output, Body& code) {
     const std::string& name = statement.target;
     if (!std::ranges::all_of(name, is_name_letter)) refuse(fmt::format("assigning to '{}', which is no output,", name));
-    const Operand value = parse_value(statement.full_value(), lookup());
+    const Operand value = parse_value(statement.full_value(), names());
     const Type type = value.expr.type();
     const Expr target =
         locals_.contains(name) ? locals_.at(name) : local(name, type, static_cast<bool>(value.imaginary));

@@ -6,19 +6,13 @@
 #include <vector>
 
 #include "graph/container.h"
+#include "io/dace/layout.h"
 #include "io/dace/sdfg.h"
 
 // How DaCe's arrays, views and subsets address the containers that store them.
 namespace sdfuse::core::dace {
 
 using Indices = std::vector<Expr>;
-
-/// The shape, strides and offsets that a descriptor declares.
-struct Layout {
-  std::vector<Expr> shape;
-  std::vector<Expr> strides;
-  std::vector<Expr> offsets;
-};
 
 struct Window;
 
@@ -63,6 +57,8 @@ struct Section {
   std::vector<std::size_t> axes() const;
   /// The lengths of the axes.
   std::vector<Expr> extents() const;
+  /// The number of elements.
+  Expr size() const;
   /// Positions in axes(), from the largest stride to the smallest.
   std::vector<std::size_t> storage_order() const;
   /// By one index per axis, or one per dimension, counted from the section's first element.
@@ -70,18 +66,25 @@ struct Section {
 };
 
 Section whole(const Window& window);
-std::vector<Expr> row_major_strides(const std::vector<Expr>& shape);
 
-/// Shows `storage`, whose dimension i is the window's dimension `dimensions[i]`. The others have length 1.
+/// Shows a vector, in which these strides give each element's place.
+Window flat_window(const Section& vector, std::vector<Expr> strides, Layout layout);
+/// Shows `storage`, whose dimension i is the window's dimension `dimensions[i]`. The others have length 1 or stride 0.
 Window window_on(const ContainerPtr& storage, Layout layout, std::vector<std::size_t> dimensions);
 /// `declare` makes each member when it is first used.
 Window record_window(const Descriptor& data, Layout layout,
                      const std::function<Window(const std::string& name, const Descriptor& member)>& declare);
 /// Appends the dimension that holds the two parts.
 void add_complex_dimension(Container& container);
+
+// In view.cpp.
 /// Whether the data can be a view of the section: both have one type, or are records of one kind.
 bool can_show(const Descriptor& data, const Section& section);
 /// Shows the memory from the section's first element on, as a view or an array of a nested graph does.
 Window view_of(const Section& section, Layout layout);
+/// Whether the layout is dense and row-major, and has as many elements as a section that is stored row by row.
+bool is_reshape(const Section& section, const Layout& layout);
+/// Shows the section's elements as if they were stored densely, in row-major order.
+Window reshaped(const Section& section, Layout layout);
 
 }  // namespace sdfuse::core::dace

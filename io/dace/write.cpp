@@ -41,7 +41,7 @@ Json subset_json(const Subset& subset) {
 Json descriptor_json(const Descriptor& data) {
   Json attributes{{"dtype", dace_name(data.type)}, {"shape", data.shape}, {"transient", data.transient}};
   add_location(attributes, data.location);
-  if (data.outlives_states) attributes["lifetime"] = "SDFG";
+  if (data.lifetime == Lifetime::Graph) attributes["lifetime"] = "SDFG";
   if (data.kind == Descriptor::Kind::Scalar) return {{"type", "Scalar"}, {"attributes", std::move(attributes)}};
   attributes["strides"] = data.strides;
   attributes["offset"] = std::vector<std::string>(data.shape.size(), "0");

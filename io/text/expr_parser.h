@@ -22,7 +22,7 @@ struct NameResolver {
   /// Optional. The value of `function(arguments)`, or nothing to leave it to call_builtin.
   std::function<std::optional<Operand>(const std::string& function, const std::vector<Operand>& arguments)> call;
   /// What the operators mean.
-  Operand (*apply)(Op op, std::vector<Operand> operands) = promoted;
+  std::function<Operand(Op op, std::vector<Operand> operands)> apply = promoted;
   Expr (*subscript)(const Operand& operand) = as_index;
 };
 

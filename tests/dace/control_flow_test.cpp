@@ -163,13 +163,7 @@ TEST(DaceStateMachines, RandomOnesRunAsTheirGraphsSay) {
   int with_counted_loops = 0;
   for (std::uint64_t seed = 0; seed < 1500; ++seed) {
     const RandomMachine machine(seed);
-    Program program;
-    try {
-      program = imported(machine.json());
-    } catch (const Error& error) {
-      ASSERT_THAT(error.what(), testing::HasSubstr("a loop with more than one entry")) << seed;
-      continue;
-    }
+    const Program program = imported(machine.json());
     with_counted_loops += count_loops(program) > 0 ? 1 : 0;
     for (int start = 0; start < 6; ++start) {
       const std::optional<std::int64_t> expected = machine.run(start);
@@ -183,6 +177,40 @@ TEST(DaceStateMachines, RandomOnesRunAsTheirGraphsSay) {
   }
   EXPECT_GT(runs, 5000);
   EXPECT_GT(with_counted_loops, 20);
+}
+
+TEST(DaceControl, EveryReturnEndsTheProgram) {
+  const auto leave_if = [](const std::string& condition, const std::string& value) {
+    return when(condition, {set("0", value), typed("ReturnBlock", "")});
+  };
+  const Program program = imported(sdfg(kVector, {leave_if("N == 1", "1.0"), leave_if("N == 2", "2.0"),
+                                                  loop("i = 0", "i < N", "i += 1", {leave_if("i == 5", "3.0")}),
+                                                  leave_if("N == 3", "4.0"), set("0", "5.0")}));
+  const Program expected =
+      on_vector("a[0] = 1.0 if N == 1 else 2.0 if N == 2 else 3.0 if N > 5 else 4.0 if N == 3 else 5.0");
+  for (int size = 1; size < 8; ++size) EXPECT_THAT(program, ComputesSameAs(expected, {{"N", size}}));
+}
+
+TEST(DaceControl, ALoopMayHaveTwoEntries) {
+  const std::string cycle = region("UnstructuredControlFlow", "", {kEmpty, set("i", "1.0"), set("i", "2.0")},
+                                   {go(0, 1, "N % 2 == 0", {{"i", "0"}}), go(0, 2, "N % 2 == 1", {{"i", "1"}}),
+                                    go(1, 2, "i + 1 < N", {{"i", "i + 1"}}), go(2, 1, "i + 1 < N", {{"i", "i + 1"}})});
+  const Program program = imported(sdfg(kVector, {cycle, set("1", "7.0")}));
+  const Program expected = on_vector("for i in N % 2:N { a[i] = f64(1 + i % 2) }; a[1] = 7.0");
+  for (int size = 2; size < 7; ++size) EXPECT_THAT(program, ComputesSameAs(expected, {{"N", size}}));
+}
+
+TEST(DaceControl, AMapWithAStepOfEitherSignStopsBeforeItsEnd) {
+  // As DaCe saves dace.map[5:2:M] and dace.map[5:9:M].
+  for (const int stop : {2, 9}) {
+    const Program program =
+        imported(sdfg(kVector, {mapped("i", fmt::format("5..{}..M", stop - 1), "y = 1.0", {}, {{"y", "a[i]"}})}));
+    for (const int step : {-3, -2, -1, 1, 2, 4}) {
+      const Program expected =
+          parse(fmt::format("symbol M, N; inout a: f64[N]; map i in 5:{}:{} {{ a[i] = 1.0 }}", stop, step));
+      EXPECT_THAT(program, ComputesSameAs(expected, {{"M", step}, {"N", 10}}));
+    }
+  }
 }
 
 }  // namespace

@@ -33,8 +33,8 @@ TEST(DaceTasklets, SlashDividesIntegersOnlyWhereNoFloatTakesPart) {
   EXPECT_EQ(result_of("x ** (1 / 2)", 9), 3);
 }
 
-TEST(DaceTasklets, RoundingFunctionsAreThoseOfC) {
-  EXPECT_EQ(result_of("round(x)", -2.5), -3);
+TEST(DaceTasklets, RoundingFunctions) {
+  EXPECT_EQ(result_of("round(x)", -2.5), -2);
   EXPECT_EQ(result_of("round(x)", 0.49999999999999994), 0);
   EXPECT_EQ(result_of("nearbyint(x) + rint(x)", 2.5), 4);
   EXPECT_EQ(result_of("dace.math.ifloor(x) & 7", -2.5), 5);
@@ -42,7 +42,7 @@ TEST(DaceTasklets, RoundingFunctionsAreThoseOfC) {
 
 TEST(DaceTasklets, CastsMayNameTheTypesOfC) {
   EXPECT_EQ(result_of("int64_t(x) + uint8_t(n)", 2.5, 257), 3);
-  EXPECT_EQ(result_of("float(x)", 0.1), double{0.1F});
+  EXPECT_EQ(result_of("float32(x)", 0.1), double{0.1F});
   EXPECT_EQ(result_of("double(x)", 0.1), 0.1);
 }
 
@@ -91,8 +91,8 @@ TEST(DaceTasklets, KnowUfuncsAndConstants) {
   EXPECT_EQ(result_of("decltype(out)(x) * 2", 1.5, 0, "int32"), 2);
 }
 
-TEST(DaceTasklets, SympysMinHasTheTypeOfItsFirstOperand) {
-  EXPECT_EQ(result_of("Min(1, x)", 0.5), 0);
+TEST(DaceTasklets, AMinimumHasTheCommonTypeOfItsOperands) {
+  EXPECT_EQ(result_of("Min(1, x)", 0.5), 0.5);
   EXPECT_EQ(result_of("Min(1.0, x)", 0.5), 0.5);
   EXPECT_EQ(result_of("min(1, x)", 0.5), 0.5);
 }
@@ -122,7 +122,7 @@ TEST(DaceMaps, RangesIncludeTheirEndAndUseSympysForms) {
   EXPECT_THAT(fill("N - 1..0..-1"), HasBody("map i in N - 1:-1:-1 { b[i] = 1.0 }"));
   EXPECT_THAT(fill("0..floor(N/2 - 1/2)"), HasBody("map i in 0:(N - 1) // 2 + 1 { b[i] = 1.0 }"));
   EXPECT_THAT(fill("0..ceiling(N/4) - 1"), HasBody("map i in 0:(N + 3) // 4 { b[i] = 1.0 }"));
-  EXPECT_THAT(fill("0..N - 1..M"), HasBody("map i in 0:(N - 1) // M + 1 { b[M * i] = 1.0 }"));
+  EXPECT_THAT(fill("0..N - 1..M"), HasBody("map i in 0:(N + (2 if M < 0 else 0) - 1) // M + 1 { b[M * i] = 1.0 }"));
 }
 
 TEST(DaceMaps, ResolveConflictsWithKnownOperatorsAndElseRunInOrder) {
@@ -277,6 +277,17 @@ TEST(DaceLibraryNodes, DotAndTransposeBecomeMaps) {
                             {library_call("Transpose", "", {{"_inp", "a[0..M - 1; 0..N - 1]"}},
                                           {{"_out", "b[0..N - 1; 0..M - 1]"}})})),
               HasBody("map i0 in 0:M, i1 in 0:N { b[i1, i0] = a[i0, i1] }"));
+}
+
+TEST(DaceNesting, AGraphSeesTheConstantsAroundIt) {
+  const std::string constants = R"("constants_prop": {"C": [)" +
+                                typed("Array", R"("dtype": "float64", "shape": ["3"])") +
+                                R"(, {"type": "ndarray", "data": [4.0, 5.0, 6.0]}]})";
+  State state;
+  const std::string inner = sdfg({array("y", "1")}, {compute("q = C[2] - C[0]", {}, {{"q", "y[0]"}})});
+  state.wire(state.nested(inner, {}), {}, {{"y", "o[0]"}});
+  EXPECT_THAT(imported(sdfg({array("o", "1")}, {state.json()}, {}, constants)),
+              ComputesSameAs(parse("out o: f64[1]; o[0] = 2.0")));
 }
 
 }  // namespace

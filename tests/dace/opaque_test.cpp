@@ -95,5 +95,15 @@ TEST(DaceOpaque, AnUnknownLibraryNodeCallsTheHostWithDenseOperands) {
   EXPECT_EQ(interpreted(program, inputs, {.functions = {{"Total", total}}}).arrays.at("a").to_doubles()[2], 7);
 }
 
+TEST(DaceOpaque, AMapThatBecomesOrderedGetsAWarning) {
+  State state;
+  state.wire_in_map("i; j", "0..1; 0..N - 1", state.library("Novel"), {}, {{"y", "m[i; j]"}});
+  EXPECT_THAT(
+      warnings_of(sdfg(kOpaqueArrays, {state.json()})),
+      ElementsAre(
+          "the library node 'dace.libraries.Novel' is opaque, so the map around it runs in order, on one thread"));
+  EXPECT_THAT(warnings_of(sdfg(kOpaqueArrays, {library_call("Novel", "", {}, {{"y", "a[0]"}})})), testing::IsEmpty());
+}
+
 }  // namespace
 }  // namespace sdfuse::core::sdfg_text

@@ -32,7 +32,7 @@ TEST(DaceRefusals, NameTheFileGraphStateNodeAndSourceLine) {
 
 TEST(DaceRefusals, KindsOfNodeBlockAndData) {
   expect_refused_block(with_node("ConsumeEntry", ""), "a node of the kind ConsumeEntry");
-  expect_refused_block(typed("UnstructuredControlFlow", ""), "a block of the kind UnstructuredControlFlow");
+  expect_refused_block(typed("ParallelRegion", ""), "a block of the kind ParallelRegion");
   for (const std::string kind : {"Stream", "ArrayReference", "ContainerArray"}) {
     expect_refused(sdfg({data(kind, "s", "float64", "1")}, {}), "data of the kind " + kind + " ('s')");
   }
@@ -78,8 +78,7 @@ TEST(DaceRefusals, Memlets) {
   expect_refused_block(writing("a[0..N - 1..0]"), "the step 0");
   expect_refused_block(writing("a[sqrt(N)]"), "'sqrt(N)' is not an integer");
   expect_refused_block(writing("a[0; 0]"), "a memlet has 2 dimensions but its data has 1");
-  expect_refused_block(compute("y = x", {{"x", "a[0..N - 1]"}}, {{"y", "b[0]"}}),
-                       "0 subscripts are given for 1 dimensions");
+  expect_refused_block(compute("y = x", {{"x", "a[0..N - 1]"}}, {{"y", "b[0]"}}), "a range in place of a number ('x')");
   expect_refused_block(writing("nothing[0]"), "there is no data named 'nothing'");
   expect_refused_block(copy_state("a[0..2]", "b", other_subset("0..3")), "the two ends of a copy differ in size");
   State state;
@@ -91,15 +90,16 @@ TEST(DaceRefusals, Memlets) {
 TEST(DaceRefusals, Views) {
   expect_refused_block(compute("y = 1", {}, {{"y", "v[0]"}}), "no edge says what the view 'v' shows");
   expect_refused_block(when("v[0] > 0", {}), "a use of the view 'v' without its access node");
-  const auto reading = [](const std::string& descriptor) {
+  const auto reading = [](const std::string& descriptor, const std::string& layout = "") {
     State state;
     const int window = state.access("v");
     const int tasklet = state.tasklet("y = x");
     state.edge(state.access("m"), "", window, "views", "m[0..N - 1; 0..N - 1]").edge(window, "", tasklet, "x", "v[0]");
-    return sdfg({array("b", "1"), array("m", "N; N"), descriptor}, {state.wire(tasklet, {}, {{"y", "b[0]"}}).json()});
+    return sdfg({array("b", "1"), array("m", "N; N", layout), descriptor},
+                {state.wire(tasklet, {}, {{"y", "b[0]"}}).json()});
   };
   expect_refused(reading(data("ArrayView", "v", "int64", "N*N", kTransient)), "a view of another type ('v')");
-  expect_refused(reading(view("v", "N*N", "-1")), "a reshaped view with a negative stride");
+  expect_refused(reading(view("v", "N*N", "-1"), strides("-N; -1")), "a reshaped view of data with a negative stride");
 }
 
 TEST(DaceRefusals, NestedGraphs) {
@@ -159,8 +159,6 @@ TEST(DaceRefusals, LibraryNodeForms) {
 
 TEST(DaceRefusals, ControlFlow) {
   const Texts three(3, kEmpty);
-  expect_refused(sdfg(kArrays, three, {go(0, 1, "N > 1"), go(0, 2, "N <= 1"), go(1, 2), go(2, 1, "N > 2")}),
-                 "a loop with more than one entry");
   expect_refused(sdfg(kArrays, three, {go(0, 2), go(1, 2)}), "the start block is ambiguous");
   expect_refused(sdfg(kArrays, three, {go(0, 1, "", {{"i", "1"}, {"j", "i"}}), go(1, 2)}),
                  "transition from 's' to 's': a transition that both assigns 'i' and reads it for 'j'");
@@ -232,6 +230,21 @@ TEST(DaceRefusals, DamagedFiles) {
   State cycle;
   const int node = cycle.access("a");
   expect_refused_block(cycle.edge(node, "", node, "", "a[0]").json(), "the dataflow has a cycle");
+}
+
+TEST(DaceRefusals, ACallbackNamesItsFunctionAndLine) {
+  const std::string call = R"("debuginfo": {"start_line": 12, "filename": "model.py"}, "code": )" + code("log_0()");
+  expect_refused(
+      sdfg(kArrays, {with_node("Tasklet", call)}, {},
+           R"("symbols": {"N": "int32", "log_0": {"type": "callback"}}, "callback_mapping": {"log_0": "log"})"),
+      "(model.py:12): a callback to the Python function 'log' is not supported");
+}
+
+TEST(DaceRefusals, OptionalArraysAndVectorTypes) {
+  expect_refused_block(when("a is not None", {kEmpty}), "a test for an optional array");
+  expect_refused_block(compute("y = 2 * x", {{"x", "a[0..3]"}}, {{"y", "b[0..3]"}}), "a vector type");
+  expect_refused_block(with_node("Tasklet", R"("in_connectors": {"x": {"type": "vector"}}, "code": )" + code("pass")),
+                       "a vector type (of the connector 'x')");
 }
 
 }  // namespace

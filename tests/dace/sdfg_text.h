@@ -218,6 +218,20 @@ inline std::string sdfg(const Texts& arrays, const Texts& blocks, const Texts& t
   return region("SDFG", joined({attributes, more}), blocks, transitions);
 }
 
-inline Program imported(const std::string& json) { return load_program_from(json, "g.sdfg"); }
+inline Program imported(const std::string& json,
+                        const LoadOptions& options = {.source_language = SourceLanguage::Python}) {
+  return load_program_from(json, "g.sdfg", options);
+}
+
+inline Texts warnings_of(const std::string& json) {
+  Texts warnings;
+  imported(json, {SourceLanguage::Python, [&](const std::string& warning) { warnings.push_back(warning); }});
+  return warnings;
+}
+
+/// The file as this version of DaCe would stamp it.
+inline std::string stamped(const std::string& version, const std::string& json) {
+  return R"({"dace_version": )" + quote(version) + ", " + json.substr(1);
+}
 
 }  // namespace sdfuse::core::sdfg_text

@@ -37,6 +37,12 @@ TEST(DaceStructures, UsedMembersBecomeArgumentsAndInitCodeNamesTheirSizes) {
     map i in 0:`model.mesh.cells` { `model.rain`[i] = `model.rain`[i] * `model.mesh.area`[i] + `model.mesh.cells` })")));
 }
 
+TEST(DaceStructures, AnAccessNodeMayNameAMember) {
+  const std::string copy = copy_state("model.rain[0..N - 1]", "model.mesh.area", "");
+  EXPECT_THAT(imported(sdfg({structure("Structure", "model", kModel)}, {copy})),
+              HasBody("map i0 in 0:N { `model.mesh.area`[i0] = `model.rain`[i0] }"));
+}
+
 TEST(DaceStructures, ViewsNestedGraphsAndConditionsReachMembers) {
   State call;
   call.wire(call.nested(sdfg({structure("Structure", "p", kModel)},

@@ -63,7 +63,7 @@ class GraphBuilder {
     for (const Expr& stride : exported_strides(*container)) data.strides.push_back(spelling_.symbolic(stride, facts_));
     // Its values may pass from one iteration to the next.
     const auto home = loops_around_locals_.find(container->name);
-    data.outlives_states = home != loops_around_locals_.end() && home->second < loops_around_;
+    if (home != loops_around_locals_.end() && home->second < loops_around_) data.lifetime = Lifetime::Graph;
     if (container->is_scalar()) {
       data.kind = Descriptor::Kind::Scalar;
       data.shape = data.strides = {"1"};

@@ -22,21 +22,6 @@ Operand matching_value(const Section& vector, const Section& other, const Indice
   return value_at(vector.at(own));
 }
 
-/// For each axis of a reduction's input. The node counts dimensions; but where DaCe has folded a view such as `a[t]`
-/// into the memlet, it may still count those of the view.
-std::vector<bool> kept_axes(const Site& site) {
-  const std::vector<int> reduced = site.list("axes");
-  for (const bool counts_dimensions : {true, false}) {
-    std::vector<bool> kept;
-    for (const std::size_t dimension : site.only_input().axes()) {
-      const auto number = static_cast<int>(counts_dimensions ? dimension : kept.size());
-      kept.push_back(site.node.lists.contains("axes") && std::ranges::count(reduced, number) == 0);
-    }
-    if (std::ranges::count(kept, true) == std::ssize(site.result.axes())) return kept;
-  }
-  throw Error("the output does not have the axes that the reduction keeps");
-}
-
 }  // namespace
 
 void axpy(const Site& site) {
@@ -72,23 +57,6 @@ void merge(const Site& site) {
     const auto value = [&](const char* connector) { return broadcast_value(site.input(connector), at); };
     return apply_operator(Op::Select, {value("_mrg_mask"), value("_mrg_t"), value("_mrg_f")});
   });
-}
-
-void reduce(const Site& site) {
-  const Section& input = site.only_input();
-  const std::vector<std::size_t> axes = input.axes();
-  const std::vector<bool> is_kept = kept_axes(site);
-  const std::string resolution = site.property("wcr");
-  if (resolution.empty()) throw Error("the reduction has no operator");
-  if (site.node.properties.contains("identity")) site.fill(site.result, site.number("identity", ""));
-  site.context.nest(
-      site.location, input.extents(), input.storage_order(), site.body, [&](const Indices& at, Body& inner) {
-        Indices kept;
-        for (std::size_t i = 0; i < axes.size(); ++i) {
-          if (is_kept[i]) kept.push_back(at[i]);
-        }
-        site.context.store(site.location, site.result.at(kept), value_at(input.at(at)), resolution, inner);
-      });
 }
 
 void shift(const Site& site) {

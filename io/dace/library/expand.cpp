@@ -11,15 +11,21 @@ using namespace library;
 struct Expansion {
   std::string_view class_name;
   void (*expand)(const Site&);
+  std::string_view package = "dace.";
 };
 
 constexpr auto kExpansions = std::to_array<Expansion>({
+    {"AllNode", all_true},
+    {"AnyNode", any_true},
+    {"ArgMax", locate_greatest},
+    {"ArgMin", locate_least},
     {"Axpy", axpy},
     {"BatchedMatMul", matmul},
     {"Broadcast", broadcast},
     {"CShift", shift},
     {"Cholesky", cholesky},
     {"CopyLibraryNode", copy},
+    {"CountLibraryNode", count_true},
     {"Dot", dot},
     {"Einsum", einsum},
     {"FFT", fourier_transform},
@@ -31,7 +37,9 @@ constexpr auto kExpansions = std::to_array<Expansion>({
     {"Inv", inverse},
     {"MatMul", matmul},
     {"MergeLibraryNode", merge},
+    {"Norm2", norm},
     {"Reduce", reduce},
+    {"ReduceWithSkipValues", reduce_neighbours, "gt4py."},
     {"Solve", solve},
     {"TensorDot", tensor_dot},
     {"TensorTranspose", tensor_transpose},
@@ -44,10 +52,11 @@ void convert_library_node(Frame& frame, const DataNode& node, const SourceLocati
                           Body& body) {
   const std::string class_name = node.text.substr(node.text.rfind('.') + 1);
   const auto* expansion = std::ranges::find(kExpansions, class_name, &Expansion::class_name);
-  const bool is_daces =
-      class_name == node.text || (node.text.starts_with("dace.") && node.text.find(".pblas.") == std::string::npos &&
-                                  node.text.find(".mpi.") == std::string::npos);
-  if (expansion == kExpansions.end() || !is_daces)
+  const bool communicates = std::ranges::any_of(std::array{".pblas.", ".mpi.", ".comm."}, [&](const char* part) {
+    return node.text.find(part) != std::string::npos;
+  });
+  if (expansion == kExpansions.end() || communicates ||
+      (class_name != node.text && !node.text.starts_with(expansion->package)))
     return convert_opaque_library_node(frame, node, location, ports, body);
   if (ports.outputs.size() != 1) throw Error("the node needs one output");
   Context& context = frame.context();

@@ -30,7 +30,7 @@ std::string Site::property(const std::string& name, const std::string& otherwise
 }
 
 Operand Site::number(const std::string& name, const std::string& otherwise) const {
-  Operand value = parse_value(property(name, otherwise), frame.lookup());
+  Operand value = parse_value(property(name, otherwise), frame.names());
   value.weak = true;  // DaCe casts a factor to the operands' type.
   return value;
 }

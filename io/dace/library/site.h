@@ -43,10 +43,20 @@ void broadcast(const Site& site);
 void copy(const Site& site);
 void fill(const Site& site);
 void merge(const Site& site);
-void reduce(const Site& site);
 void shift(const Site& site);
 void tensor_transpose(const Site& site);
 void transpose(const Site& site);
+
+// reductions.cpp
+void all_true(const Site& site);
+void any_true(const Site& site);
+void count_true(const Site& site);
+void locate_greatest(const Site& site);
+void locate_least(const Site& site);
+void norm(const Site& site);
+void reduce(const Site& site);
+/// GT4Py's reduction over a row of a neighbour table that may have gaps.
+void reduce_neighbours(const Site& site);
 
 // products.cpp
 void dot(const Site& site);
