@@ -35,6 +35,16 @@ core::Expr parse_condition(const std::string& text, const core::Program& program
   return condition;
 }
 
+// They are quoted in a comment of the generated source, which a line break would end.
+void check_build_words(std::string_view option, const std::vector<std::string>& words) {
+  for (const std::string& word : words) {
+    if (word.empty()) throw Error(fmt::format("the option '{}' has an empty word", option));
+    if (std::ranges::any_of(word, [](unsigned char letter) { return letter < ' '; })) {
+      throw Error(fmt::format("the option '{}' holds a line break or another control character", option));
+    }
+  }
+}
+
 }  // namespace
 
 const char* version() { return SDFUSE_VERSION; }
@@ -56,6 +66,9 @@ std::map<std::string, core::Value> defines_of(const Options& options) {
 }
 
 core::Options to_core(const Options& options, const core::Program& program) {
+  check_build_words("cpu", {options.cpu});
+  check_build_words("flags", options.flags);
+  check_build_words("blas", options.blas);
   core::Arguments given;
   supply(program, options, given);
   check_sizes(program, given.sizes);
@@ -68,6 +81,9 @@ core::Options to_core(const Options& options, const core::Program& program) {
                        .defines = defines_of(options),
                        .hints = options.sizes,
                        .block_shape = options.block_shape,
+                       .cpu = options.cpu,
+                       .flags = options.flags,
+                       .blas = options.blas,
                        .allow_foreign_source = options.allow_foreign_source,
                        .on_pass = options.on_pass};
   for (const std::string& text : options.assumptions) result.assumptions.push_back(parse_condition(text, program));

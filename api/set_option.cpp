@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <charconv>
+#include <utility>
 
 #include "sdfuse/error.h"
 #include "sdfuse/options.h"
@@ -95,6 +96,41 @@ void set_block(Options& options, const std::string& text) {
   reject(text, "of the form X,Y,Z");
 }
 
+// With a shell's quotes and backslashes, but none of its expansions.
+std::vector<std::string> read_words(const std::string& text) {
+  std::vector<std::string> words;
+  std::string word;
+  char quote = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    const char next = text[at + 1];
+    if (letter == '\\' && next != 0 && (quote == 0 || (quote == '"' && (next == '"' || next == '\\')))) {
+      word += text[++at];
+    } else if (quote != 0 ? letter == quote : letter == '"' || letter == '\'') {
+      quote = quote != 0 ? '\0' : letter;
+    } else if (quote != 0 || (letter != ' ' && letter != '\t' && letter != '\n')) {
+      word += letter;
+    } else if (!word.empty()) {
+      words.push_back(std::exchange(word, {}));
+    }
+  }
+  if (quote != 0) reject(text, "a list of words: a quote is left open");
+  if (!word.empty()) words.push_back(word);
+  return words;
+}
+
+void add_flags(Options& options, const std::string& text) {
+  for (std::string& word : read_words(text)) options.flags.push_back(std::move(word));
+}
+
+// A bare name would be a file in the working folder, which is never what is meant.
+void set_blas(Options& options, const std::string& text) {
+  options.blas = read_words(text);
+  const bool is_name = options.blas.size() == 1 && !options.blas.front().starts_with('-') &&
+                       options.blas.front().find_first_of("/.") == std::string::npos;
+  if (is_name) options.blas.front().insert(0, "-l");
+}
+
 }  // namespace
 
 void set_option(Options& options, const std::string& key, const std::string& value) {
@@ -109,6 +145,9 @@ void set_option(Options& options, const std::string& key, const std::string& val
             {"disable", disable},
             {"assume", [](Options& all, Text text) { all.assumptions.push_back(text); }},
             {"block", set_block},
+            {"cpu", [](Options& all, Text text) { all.cpu = text; }},
+            {"flags", add_flags},
+            {"blas", set_blas},
             {"allow-foreign-source", [](Options& all, Text text) { all.allow_foreign_source = read_switch(text); }},
             {"check-resources", [](Options& all, Text text) { all.check_resources = read_switch(text); }}})(options,
                                                                                                             value);

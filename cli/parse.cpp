@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <charconv>
+#include <cstdio>
 
 #include "cli/request.h"
 #include "sdfuse/sdfuse.h"
@@ -57,6 +58,9 @@ void add_shared_options(CLI::App& command, Options& options) {
   };
   add("--target", "target", "TARGET", "cpu (default), cuda, cuda-emu (CUDA checked on the host) or interp");
   add("--arch", "arch", "ARCH", "The CUDA architecture (default sm_90)");
+  add("--cpu", "cpu", "CPU", "The CPU to compile for, as -march names it (default native)");
+  add("--flags", "flags", "WORDS", "Further arguments for the compiler, such as '-g -mtune=znver3'");
+  add("--blas", "blas", "WORDS", "The CBLAS to link: a name such as openblas, or linker arguments (default -lblas)");
   add("-O", "optimize", "LEVEL", "-O0 turns optimization off; -O1 is the default");
   add("--fp", "fp", "MODE", "exact (the bits of -O0), precise (default) or fast (FMA, reassociation)");
   add("-D", "define", "NAME=VALUE", "Fix a symbol or a scalar input at compile time");
@@ -117,12 +121,12 @@ class Parser {
         return ExitStatus::Done;
       }
       const auto chosen = app_.get_subcommands();
-      fmt::print(stderr, "sdfuse: {}\nRun 'sdfuse {}--help' for the usage.\n", error.what(),
-                 chosen.empty() ? "" : chosen.front()->get_name() + " ");
+      std::fprintf(stderr, "sdfuse: %s\nRun 'sdfuse %s--help' for the usage.\n", error.what(),
+                   (chosen.empty() ? "" : chosen.front()->get_name() + " ").c_str());
       return ExitStatus::BadUsage;
     }
     if (request_.command != nullptr) return request_;
-    fmt::print(stderr, "{}", app_.help());
+    std::fputs(app_.help().c_str(), stderr);
     return ExitStatus::BadUsage;
   }
 

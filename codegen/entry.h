@@ -5,6 +5,7 @@
 
 #include "codegen/c/expressions.h"
 #include "codegen/c/writer.h"
+#include "codegen/generate.h"
 #include "passes/options.h"
 
 // The two C functions of a generated file:
@@ -40,8 +41,8 @@ class Entry {
   /// The whole C header.
   std::string header() const;
 
-  /// The comment that opens the source, with the flags to build it.
-  void print_banner(Writer& out, const std::vector<std::string>& flags) const;
+  /// The comment that opens the source, with the flags to compile and link it.
+  void print_banner(Writer& out, const GeneratedCode& code) const;
   /// What follows the includes: settings for warnings and macros, foreign functions, and the helpers in use.
   /// Call it after all expressions are printed, and put its text before them.
   void print_prelude(Writer& out, ExprPrinter& exprs) const;

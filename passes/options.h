@@ -38,6 +38,10 @@ struct Options {
   std::int64_t cache_bytes = 32 << 20;
   /// Threads per CUDA block along x, y and z, instead of the shape that occupancy suggests.
   std::optional<std::array<int, 3>> block_shape;
+  /// How the generated code is built: for which `-march`, with which further flags, and against which CBLAS.
+  std::string cpu = "native";
+  std::vector<std::string> flags;
+  std::vector<std::string> blas = {"-lblas"};
   /// Lets Program::foreign reach a compiler.
   bool allow_foreign_source = false;
   /// Asked before each fusion, lift and pack, perhaps more than once. It forbids one by returning why.

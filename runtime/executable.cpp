@@ -33,6 +33,24 @@ class CpuExecutable final : public Executable {
   Array workspace_;
 };
 
+// The loader must find a library where the linker was told to.
+std::vector<std::string> with_run_paths(const std::vector<std::string>& words) {
+  namespace fs = std::filesystem;
+  std::vector<std::string> all;
+  for (const std::string& word : words) {
+    const bool is_folder = !all.empty() && all.back() == "-L";
+    const bool is_joined = word.size() > 2 && word.starts_with("-L");
+    std::error_code ignored;
+    const fs::path path = fs::absolute(is_joined ? word.substr(2) : word, ignored);
+    const bool is_file = !word.starts_with('-') && fs::is_regular_file(path, ignored);
+    all.push_back(is_file ? path.string() : word);
+    if (is_folder || is_joined || is_file) {
+      all.insert(all.end(), {"-Xlinker", "-rpath=" + (is_file ? path.parent_path() : path).string()});
+    }
+  }
+  return all;
+}
+
 }  // namespace
 
 CompileJob host_job(GeneratedCode code) {
@@ -40,7 +58,7 @@ CompileJob host_job(GeneratedCode code) {
   return {.compiler = host_compiler(),
           .flags = std::move(code.flags),
           .source = {std::move(code.source_name), std::move(code.source)},
-          .libraries = std::move(code.libraries)};
+          .libraries = with_run_paths(code.libraries)};
 }
 
 std::unique_ptr<Executable> make_executable(const Program& scheduled, const Options& options, Backend backend) {

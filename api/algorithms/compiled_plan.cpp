@@ -11,13 +11,9 @@ namespace sdfuse::core::arrays {
 namespace {
 
 CompileJob job_for(GeneratedCode code, const Gpu* gpu) {
-  SourceFile source{std::move(code.source_name), std::move(code.source)};
-  if (gpu != nullptr) return gpu->job_for(std::move(source), std::move(code.flags), std::move(code.libraries));
-  code.flags.insert(code.flags.end(), {"-shared", "-fPIC"});
-  return {.compiler = host_compiler(),
-          .flags = std::move(code.flags),
-          .source = std::move(source),
-          .libraries = std::move(code.libraries)};
+  if (gpu == nullptr) return host_job(std::move(code));
+  return gpu->job_for({std::move(code.source_name), std::move(code.source)}, std::move(code.flags),
+                      std::move(code.libraries));
 }
 
 // One plan serves all sizes. Loops with unrelated extents would merge into their hull, with the other maps inside it,

@@ -79,11 +79,13 @@ void print_compiler_settings(Writer& out) {
   out.blank();
 }
 
-std::vector<std::string> compiler_flags(FpMode mode) {
-  std::vector<std::string> flags{"-std=c++17", "-O3", "-march=native", "-fopenmp"};
+std::vector<std::string> compiler_flags(const Options& options) {
+  const FpMode mode = options.fp;
+  std::vector<std::string> flags{"-std=c++17", "-O3", "-march=" + options.cpu, "-fopenmp"};
   for (std::string& flag : floating_point_flags(mode)) flags.push_back(std::move(flag));
   // In vector loops GCC takes a square root for the power 0.5, which is wrong for -0 and minus infinity.
   if (mode != FpMode::Exact) flags.insert(flags.end(), {"-fno-builtin-pow", "-fno-builtin-powf"});
+  flags.insert(flags.end(), options.flags.begin(), options.flags.end());
   return flags;
 }
 
@@ -108,16 +110,16 @@ GeneratedCode generate_cpu(const Program& scheduled, const Options& options) {
   GeneratedCode code{.source_name = entry.name() + ".cpp",
                      .header_name = entry.name() + ".h",
                      .header = entry.header(),
-                     .flags = compiler_flags(options.fp),
-                     .libraries = {"-lm"},
+                     .flags = compiler_flags(options),
+                     .libraries = {"-fopenmp", "-lm"},
                      .kernels = launch_sites(scheduled.body),
                      .functions = kernel_printer.printed()};
   const bool uses_blas = has_matmul(scheduled);
-  if (uses_blas) code.libraries.emplace_back("-lblas");
+  if (uses_blas) code.libraries.insert(code.libraries.end(), options.blas.begin(), options.blas.end());
 
   Writer source;
-  entry.print_banner(source, code.flags);
-  if (uses_blas) source.directive("#include <cblas.h>");
+  entry.print_banner(source, code);
+  if (uses_blas) source.append(kBlasInclude);
   if (host.asks_about_threads()) source.directive("#include <omp.h>");
   source.append("#include <stddef.h>\n#include <stdint.h>\n\n");
   print_compiler_settings(source);

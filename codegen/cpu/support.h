@@ -5,6 +5,13 @@
 // Functions that generated CPU code carries along where it needs them.
 namespace sdfuse::core {
 
+constexpr std::string_view kBlasInclude = R"(#if __has_include(<mkl_cblas.h>) && !__has_include(<cblas.h>)
+#include <mkl_cblas.h>
+#else
+#include <cblas.h>
+#endif
+)";
+
 constexpr std::string_view kMatMulSupport = R"(template <typename T>
 struct sdf_matrix {
   T* data;

@@ -127,6 +127,8 @@ class HostPrinter : public StatementPrinter {
 std::vector<std::string> compiler_flags(const Options& options) {
   std::vector<std::string> flags = {"-arch=" + options.arch, "-std=c++17", "-O2"};
   if (options.fp != FpMode::Fast) flags.emplace_back("-Xcompiler=-ffp-contract=off");
+  if (options.cpu != "native") flags.push_back("-Xcompiler=-march=" + options.cpu);
+  flags.insert(flags.end(), options.flags.begin(), options.flags.end());
   return flags;
 }
 
@@ -164,7 +166,7 @@ GeneratedCode generate_cuda(const Program& scheduled, const Options& options) {
   if (uses_blas) code.libraries = {"-lcublas"};
 
   Writer source;
-  entry.print_banner(source, code.flags);
+  entry.print_banner(source, code);
   cuda::print_includes(source, uses_blas);
   source.append(support.device_text());
   source.append("\n#ifndef __CUDACC_RTC__" + support.host_text() + "\n#endif\n");

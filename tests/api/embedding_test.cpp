@@ -91,7 +91,8 @@ TEST(CacheKey, FollowsTheProgramAndEachOption) {
   std::set<std::string> keys = {cache_key(program), cache_key(optimize(program, {.defines = {{"gain", 2.0}}}))};
   const std::map<std::string, std::string> settings = {
       {"target", "cuda"}, {"arch", "sm_80"},   {"optimize", "0"},   {"fp", "fast"},    {"define", "N=3"},
-      {"size", "N=3"},    {"disable", "pack"}, {"assume", "N > 1"}, {"block", "32,2"}, {"check-resources", "1"}};
+      {"size", "N=3"},    {"disable", "pack"}, {"assume", "N > 1"}, {"block", "32,2"}, {"check-resources", "1"},
+      {"cpu", "znver3"},  {"flags", "-g"},     {"blas", "blis"}};
   for (const auto& [key, value] : settings) {
     Options options;
     set_option(options, key, value);

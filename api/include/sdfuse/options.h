@@ -62,10 +62,18 @@ struct Options {
   std::function<bool(const Proposal&)> veto;
   /// Told of each of the optimizer's passes after it has run. The names may change between releases.
   std::function<void(std::string_view pass, double seconds)> on_pass;
+  /// The CPU to compile for, as `-march` names it, such as `znver3` or `x86-64-v3`.
+  std::string cpu = "native";
+  /// Further arguments for the compiler, which for Target::Cuda is nvcc. They follow sdfuse's own, and so override
+  /// them.
+  std::vector<std::string> flags;
+  /// The linker arguments that give CBLAS, such as `-L/opt/blis/lib` and `-lblis`.
+  std::vector<std::string> blas = {"-lblas"};
 };
 
 /// Sets an option from text, as a configuration file or a command line gives it. The keys are `target`, `arch`,
-/// `optimize`, `fp`, `define`, `size`, `disable`, `assume`, `block`, `check-resources` and `allow-foreign-source`.
+/// `optimize`, `fp`, `define`, `size`, `disable`, `assume`, `block`, `check-resources`, `allow-foreign-source`, `cpu`,
+/// `flags` and `blas`. The last two take words with a shell's quotes; `flags` adds to those before.
 void set_option(Options& options, const std::string& key, const std::string& value);
 
 struct Rule {

@@ -1,6 +1,7 @@
 """The keyword options that optimizing takes."""
 
 import numbers
+import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypedDict
@@ -22,9 +23,12 @@ class Proposal:
 
 
 class Options(TypedDict, total=False):
-    """As in C++. `veto` returns true to forbid a fusion."""
+    """As in C++. `veto` returns true to forbid a fusion. `flags` and `blas` are words, or text to split into them."""
 
     arch: str
+    cpu: str
+    flags: Iterable[str]
+    blas: Iterable[str]
     optimize: bool
     fp: FpMode
     defines: Mapping[str, float]
@@ -39,6 +43,10 @@ class Options(TypedDict, total=False):
 
 def _words(given: Iterable[str]) -> Iterable[str]:
     return [given] if isinstance(given, str) else given
+
+
+def _command_text(given: Iterable[str]) -> str:
+    return given if isinstance(given, str) else shlex.join(given)
 
 
 def _number(value: float) -> str:
@@ -60,6 +68,12 @@ def native_options(target: str, options: Options) -> _native.Options:
     ]
     if "arch" in options:
         settings.append(("arch", options["arch"]))
+    if "cpu" in options:
+        settings.append(("cpu", options["cpu"]))
+    if "flags" in options:
+        settings.append(("flags", _command_text(options["flags"])))
+    if "blas" in options:
+        settings.append(("blas", _command_text(options["blas"])))
     if "fp" in options:
         settings.append(("fp", options["fp"]))
     if "block_shape" in options:
