@@ -1,8 +1,10 @@
 #include "sdfuse/compile.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <mutex>
 
@@ -177,10 +179,13 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
     if (calls_entry(given)) return call_entry(given);
     core::Arguments call = checked_values_of(given);
     if (!copying) return interpret(given, call);
+    if (const pid_t user = device_user; user != 0 && user != getpid()) {
+      throw core::Error("this process was forked during a run of the CUDA program, so it must compile its own");
+    }
     const std::scoped_lock turn(device_mutex);
-    if (std::exchange(is_device_busy, true))
+    if (device_user.exchange(getpid()) != 0)
       throw core::Error("a function cannot run the CUDA program that has called it");
-    const std::unique_ptr<bool, void (*)(bool*)> release(&is_device_busy, [](bool* busy) { *busy = false; });
+    const std::unique_ptr<Data, void (*)(Data*)> release(this, [](Data* self) { self->device_user = 0; });
     return with_functions(given, call.sizes, [&] { return copying->run(call); });
   }
 
@@ -194,7 +199,7 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
   std::once_flag loaded_for_device;
   std::unique_ptr<core::Executable> copying;  // For arrays on the host and a target that is not.
   std::recursive_mutex device_mutex;
-  bool is_device_busy = false;
+  std::atomic<pid_t> device_user = 0;  // The process whose run holds the mutex.
 };
 
 Executable::Executable(const Program& program, const Options& options)

@@ -18,7 +18,7 @@ void print(Progress& progress, const std::string& text) {
 
 void complain(Progress& progress, const std::string& message) {
   progress.hide();
-  fmt::print(stderr, "sdfuse: {}", without_controls(message));
+  std::fputs(("sdfuse: " + without_controls(message)).c_str(), stderr);  // Unlike fmt::print, it may fail quietly.
 }
 
 std::string joined(const std::vector<std::string>& words, const std::string& separator) {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
-#include <cstdlib>
 
 namespace sdfuse::core {
 namespace {
@@ -63,7 +63,9 @@ std::string literal(Value value) {
   if (value.type() == Type::F32) {
     // A literal is read as f64 first, and for a few floats the second rounding goes astray.
     const std::string shorter = fmt::format("{}", static_cast<float>(real));
-    if (Value::real(std::strtod(shorter.c_str(), nullptr), Type::F32) == value) text = shorter;
+    double read = 0;
+    std::from_chars(shorter.data(), shorter.data() + shorter.size(), read);
+    if (Value::real(read, Type::F32) == value) text = shorter;
   }
   return std::isfinite(real) && text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
 }

@@ -67,8 +67,9 @@ std::map<std::string, HostFunction> load_foreign_source(const Program& program, 
                  .source = {"foreign.cpp", "#include <stddef.h>\n#include <stdint.h>\n" + program.foreign.text()},
                  .libraries = {"-lm"}};
   job.flags.insert(job.flags.end(), {"-std=c++17", "-O2"});
+  job.flags.insert(job.flags.end(), options.flags.begin(), options.flags.end());
   for (const auto& [name, adapter] : adapters) job.source.text += adapter;
-  const Library library(compile(job));
+  const Library library = load_compiled(job);
   std::map<std::string, HostFunction> functions;
   for (const auto& [name, adapter] : adapters) functions[name] = through(library, std::string(kAdapterPrefix) + name);
   return functions;

@@ -7,6 +7,7 @@
 #include "graph/program.h"
 #include "passes/options.h"
 #include "runtime/compiler.h"
+#include "runtime/fork.h"
 
 namespace sdfuse::core {
 
@@ -35,11 +36,15 @@ class LoadedEntry {
   using RunFunction = int(void* const*, const std::int64_t*, void*, void*, void*);
   using ConnectFunction = void(void (*)(int, void* const*));
 
+  void require_instructions() const;
+
   std::vector<std::string> symbols_;
   Library library_;
   SizeFunction* workspace_size_;
   RunFunction* run_;
   ConnectFunction* connect_;  // Null without foreign calls.
+  OpenMpThreads threads_;
+  std::string missing_instructions_;  // A set that the code may use and this CPU lacks.
 };
 
 }  // namespace sdfuse::core

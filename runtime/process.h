@@ -15,7 +15,8 @@ struct ProcessResult {
 };
 
 /// Runs `command[0]`, looked up in PATH, without a shell, and waits for it. Throws Error if it cannot start.
-/// An interrupt first ends it and all that it has started.
+/// An interrupt first ends it and all that it has started. A host that collects every child's status takes this one's
+/// too, and the command then runs once more, so it must be one that can be repeated.
 ProcessResult run_process(const std::vector<std::string>& command);
 
 /// For messages: `status 1`, or `status 137: Killed`.

@@ -47,7 +47,7 @@ int Gpu::call(int (*function)(Parameters...), Given... arguments) {
 }
 
 Gpu::Gpu(const GpuSettings& settings, const std::string& arch, bool with_blas)
-    : emulator_(open_device(settings, arch)), library_(compile(gpu_calls_job(settings.emulated, with_blas))) {
+    : emulator_(open_device(settings, arch)), library_(load_compiled(gpu_calls_job(settings.emulated, with_blas))) {
   with(library_, [&] { library_.function<void(SdfuseGpuCalls*)>("sdfuse_gpu_calls")(&calls_); });
   stream_ = create(calls_.create_stream, calls_.destroy_stream, "a stream");
   start_ = create(calls_.create_event, calls_.destroy_event, "an event");
