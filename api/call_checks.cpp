@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "graph/traverse.h"
+#include "runtime/overlap.h"
 
 namespace sdfuse {
 
@@ -75,10 +76,9 @@ void* workspace_for(const PreparedCall& call, Given& given) {
   if (memory.size() < call.workspace_bytes) {
     throw core::Error(fmt::format("the workspace has {} bytes, but needs {}", memory.size(), call.workspace_bytes));
   }
-  for (const auto& argument : call.arrays) {
-    const std::span<const std::byte> array = argument->bytes();
-    if (!array.empty() && std::less{}(array.data(), memory.data() + memory.size()) &&
-        std::less<const std::byte*>{}(memory.data(), array.data() + array.size())) {
+  const core::Array workspace = core::Array::borrow(memory.data(), core::Type::U8, {std::ssize(memory)});
+  for (const core::Array* argument : call.arrays) {
+    if (sharing_between(*argument, workspace) != core::Sharing::None) {
       throw core::Error("the workspace overlaps an argument");
     }
   }

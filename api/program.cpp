@@ -1,13 +1,9 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cctype>
 #include <utility>
 
 #include "api/internals.h"
-#include "graph/names.h"
 #include "graph/print.h"
-#include "graph/traverse.h"
 #include "graph/validate.h"
 #include "io/dace/export/export.h"
 #include "io/file.h"
@@ -22,27 +18,6 @@ static_assert(static_cast<int>(Type::U8) == static_cast<int>(core::Type::U8) &&
               static_cast<int>(Type::F64) == static_cast<int>(core::Type::F64));
 static_assert(static_cast<int>(Role::Out) == static_cast<int>(core::Role::Out) &&
               static_cast<int>(Role::InOut) == static_cast<int>(core::Role::InOut));
-
-namespace {
-
-bool is_in(const std::vector<core::Expr>& exprs, const std::string& symbol) {
-  return std::ranges::any_of(exprs, [&](const core::Expr& expr) { return mentions(expr, symbol); });
-}
-
-bool uses(const core::Program& graph, const std::string& symbol) {
-  bool found = is_in(graph.assumptions, symbol);
-  const auto look_at = [&](const core::ContainerPtr& array) {
-    found = found || is_in(array->shape, symbol) || is_in(array->strides, symbol);
-  };
-  std::ranges::for_each(graph.arguments, look_at);
-  for_each_local(graph.body, look_at);
-  for_each_node(graph.body, [&](const core::Node& node) {
-    for_each_expr(node, [&](const core::Expr& expr, core::Use) { found = found || mentions(expr, symbol); });
-  });
-  return found;
-}
-
-}  // namespace
 
 Program::Program(std::shared_ptr<const Data> data) : data_(std::move(data)) {}
 
@@ -71,32 +46,6 @@ std::vector<Parameter> Program::parameters() const {
     for (const core::Expr& stride : argument->strides) list.back().strides.push_back(to_string(stride));
   }
   return list;
-}
-
-Program Program::with_layout(const std::string& argument, Layout layout) const {
-  return at_boundary(data_->file, [&] {
-    core::Program graph = data_->graph;
-    const auto found = std::ranges::find(graph.arguments, argument, &core::Container::name);
-    if (found == graph.arguments.end()) throw core::Error(fmt::format("there is no argument '{}'", argument));
-    if (layout > Layout::Strided) throw core::Error(fmt::format("the layout for '{}' is unknown", argument));
-    core::Container array = **found;
-    const std::vector<core::Expr> old_strides = std::exchange(array.strides, {});
-    *found = make_container(array);
-    std::erase_if(graph.symbols,
-                  [&](const std::string& symbol) { return is_in(old_strides, symbol) && !uses(graph, symbol); });
-    core::NameSupply names(graph);
-    for (std::size_t d = 0; d < array.rank(); ++d) {
-      if (layout != Layout::Strided && d == (layout == Layout::RowMajor ? array.rank() - 1 : 0)) {
-        array.strides.push_back(core::Expr::integer(1));
-        continue;
-      }
-      array.strides.push_back(
-          core::Expr::variable(graph.symbols.emplace_back(names.fresh(fmt::format("{}_stride{}", argument, d)))));
-    }
-    *found = make_container(std::move(array));
-    graph.body = replace_containers(graph.body, {{argument, *found}});
-    return Internals::wrap(std::move(graph), data_->file);
-  });
 }
 
 std::string Program::to_text() const { return core::to_text(data_->graph); }

@@ -13,6 +13,7 @@
 #include "graph/linear.h"
 #include "graph/print.h"
 #include "graph/traverse.h"
+#include "runtime/overlap.h"
 
 namespace sdfuse::core {
 namespace {
@@ -104,21 +105,6 @@ void check_assumptions(const Program& program, const Sizes& sizes) {
   throw Error(fmt::format("the argument '{}' is missing", argument.name));
 }
 
-// False if each dimension steps over all that have smaller strides.
-bool may_repeat_elements(const Array& array) {
-  std::vector<std::pair<std::int64_t, std::int64_t>> dimensions;
-  for (std::size_t d = 0; d < array.shape().size() && array.size() > 0; ++d) {
-    if (array.shape()[d] > 1) dimensions.emplace_back(array.strides()[d], array.shape()[d]);
-  }
-  std::ranges::sort(dimensions);
-  std::int64_t span = 1;
-  for (const auto& [stride, extent] : dimensions) {
-    if (stride < span) return true;
-    span += stride * (extent - 1);
-  }
-  return false;
-}
-
 void check_array(const Container& argument, const Array& array, const Sizes& sizes) {
   if (array.type() != argument.type) {
     throw Error(fmt::format("the argument '{}' is {}, but must be {}", argument.name, name_of(array.type()),
@@ -132,7 +118,7 @@ void check_array(const Container& argument, const Array& array, const Sizes& siz
     throw Error(fmt::format("the argument '{}' has strides {}, but must have {}", argument.name,
                             to_string(array.strides()), to_string(strides)));
   }
-  if (argument.role != Role::In && !argument.strides.empty() && may_repeat_elements(array)) {
+  if (argument.role != Role::In && !argument.strides.empty() && sharing_within(array) != Sharing::None) {
     throw Error(fmt::format("the argument '{}' is written, but with strides {} its elements may overlap each other",
                             argument.name, to_string(array.strides())));
   }
@@ -160,8 +146,10 @@ void check_placement(const Program& program, std::span<const Array* const> array
       const Container& a = *low->first;
       const Container& b = *high->first;
       if ((a.role == Role::In && b.role == Role::In) || (a.may_alias && b.may_alias)) continue;
-      throw Error(
-          fmt::format("the arguments '{}' and '{}' overlap, but are not both declared may_alias", a.name, b.name));
+      const Sharing sharing = sharing_between(*low->second, *high->second);
+      if (sharing == Sharing::None) continue;
+      throw Error(fmt::format("the arguments '{}' and '{}' {}, but are not both declared may_alias", a.name, b.name,
+                              sharing == Sharing::Some ? "overlap" : "may overlap"));
     }
   }
 }
