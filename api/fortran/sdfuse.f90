@@ -249,10 +249,34 @@ contains
     status = c_arguments_bind(opened(self), terminated(name), array)
   end function
 
-  integer(c_int) function bind_any(self, name, array, type, extents, column_major) result(status)
+  ! Each bind takes a pointer, for which no compiler may pass a temporary copy. It must refuse an expression instead,
+  ! and a vector subscript, which gfortran does only for an asynchronous pointer. It would also copy a component such as
+  ! cells%q when the pointer is passed on, unless that is to a bind(c) procedure.
+
+  logical(c_bool) function is_dense(array) bind(c, name="")
+    type(*), target :: array(..)
+    is_dense = is_contiguous(array)
+  end function
+
+  type(c_ptr) function start_of(array) bind(c, name="")
+    type(*), target :: array(..)
+    start_of = c_null_ptr
+    if (is_contiguous(array) .and. size(array, kind=c_int64_t) > 0) start_of = c_loc(array)
+  end function
+
+  integer(c_int) function require_memory(name, has_memory) result(status)
+    character(*), intent(in) :: name
+    logical, intent(in) :: has_memory
+    status = sdfuse_ok
+    if (.not. has_memory) status = c_fail(terminated("the argument '" // name // "' is not allocated or associated"))
+  end function
+
+  integer(c_int) function bind_any(self, name, start, whole, dense, type, extents, column_major) result(status)
     class(sdfuse_arguments), intent(inout) :: self
     character(*), intent(in) :: name
-    type(*), target :: array(..)
+    type(c_ptr), intent(in) :: start
+    integer(c_int64_t), intent(in) :: whole(:)
+    logical(c_bool), intent(in) :: dense
     integer(c_int), intent(in) :: type
     integer, intent(in), optional :: extents(:)
     logical, intent(in), optional :: column_major
@@ -261,18 +285,18 @@ contains
     logical :: fits, reverses
     integer :: d, n
 
-    n = rank(array)
-    view = sdfuse_array(c_null_ptr, c_loc(used), c_loc(strides), n, type, 0)
+    n = size(whole)
+    view = sdfuse_array(start, c_loc(used), c_loc(strides), n, type, 0)
     strides(1) = 1
     do d = 1, n
-      used(d) = size(array, d, c_int64_t)
+      used(d) = whole(d)
       strides(d + 1) = strides(d) * used(d)
     end do
-    if (.not. is_contiguous(array)) then
-      status = c_fail(terminated("the argument '" // name // "' is not contiguous: bind the whole array, with extents"))
+    if (.not. dense) then
+      status = c_fail(terminated("the argument '" // name // "' is not contiguous: bind the whole array with extents" &
+                                 // ", or give the strides of a section or a component in an sdfuse_array"))
       return
     end if
-    if (strides(n + 1) > 0) view%data = c_loc(array)
     if (present(extents)) then
       fits = size(extents) == n
       if (fits) fits = all(extents <= used(:n))
@@ -294,46 +318,56 @@ contains
   integer(c_int) function bind_f32(self, name, array, extents, column_major) result(status)
     class(sdfuse_arguments), intent(inout) :: self
     character(*), intent(in) :: name
-    real(c_float), target :: array(..)
+    real(c_float), pointer, asynchronous, intent(in) :: array(..)
     integer, intent(in), optional :: extents(:)
     logical, intent(in), optional :: column_major
-    status = bind_any(self, name, array, sdfuse_f32, extents, column_major)
+    status = require_memory(name, associated(array))
+    if (status == sdfuse_ok) status = bind_any(self, name, start_of(array), shape(array, c_int64_t), is_dense(array), &
+                                               sdfuse_f32, extents, column_major)
   end function
 
   integer(c_int) function bind_f64(self, name, array, extents, column_major) result(status)
     class(sdfuse_arguments), intent(inout) :: self
     character(*), intent(in) :: name
-    real(c_double), target :: array(..)
+    real(c_double), pointer, asynchronous, intent(in) :: array(..)
     integer, intent(in), optional :: extents(:)
     logical, intent(in), optional :: column_major
-    status = bind_any(self, name, array, sdfuse_f64, extents, column_major)
+    status = require_memory(name, associated(array))
+    if (status == sdfuse_ok) status = bind_any(self, name, start_of(array), shape(array, c_int64_t), is_dense(array), &
+                                               sdfuse_f64, extents, column_major)
   end function
 
   integer(c_int) function bind_i32(self, name, array, extents, column_major) result(status)
     class(sdfuse_arguments), intent(inout) :: self
     character(*), intent(in) :: name
-    integer(c_int32_t), target :: array(..)
+    integer(c_int32_t), pointer, asynchronous, intent(in) :: array(..)
     integer, intent(in), optional :: extents(:)
     logical, intent(in), optional :: column_major
-    status = bind_any(self, name, array, sdfuse_i32, extents, column_major)
+    status = require_memory(name, associated(array))
+    if (status == sdfuse_ok) status = bind_any(self, name, start_of(array), shape(array, c_int64_t), is_dense(array), &
+                                               sdfuse_i32, extents, column_major)
   end function
 
   integer(c_int) function bind_i64(self, name, array, extents, column_major) result(status)
     class(sdfuse_arguments), intent(inout) :: self
     character(*), intent(in) :: name
-    integer(c_int64_t), target :: array(..)
+    integer(c_int64_t), pointer, asynchronous, intent(in) :: array(..)
     integer, intent(in), optional :: extents(:)
     logical, intent(in), optional :: column_major
-    status = bind_any(self, name, array, sdfuse_i64, extents, column_major)
+    status = require_memory(name, associated(array))
+    if (status == sdfuse_ok) status = bind_any(self, name, start_of(array), shape(array, c_int64_t), is_dense(array), &
+                                               sdfuse_i64, extents, column_major)
   end function
 
   integer(c_int) function bind_bool(self, name, array, extents, column_major) result(status)
     class(sdfuse_arguments), intent(inout) :: self
     character(*), intent(in) :: name
-    logical(c_bool), target :: array(..)
+    logical(c_bool), pointer, asynchronous, intent(in) :: array(..)
     integer, intent(in), optional :: extents(:)
     logical, intent(in), optional :: column_major
-    status = bind_any(self, name, array, sdfuse_bool, extents, column_major)
+    status = require_memory(name, associated(array))
+    if (status == sdfuse_ok) status = bind_any(self, name, start_of(array), shape(array, c_int64_t), is_dense(array), &
+                                               sdfuse_bool, extents, column_major)
   end function
 
   integer(c_int) function set_f32(self, name, value) result(status)
