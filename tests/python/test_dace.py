@@ -1,3 +1,6 @@
+import multiprocessing
+import threading
+
 import numpy as np
 import pytest
 
@@ -88,3 +91,37 @@ def test_many_results_keep_their_order():
         return a + 0, a + 1, a + 2, a + 3, a + 4, a + 5, a + 6, a + 7, a + 8, a + 9, a + 10, a + 11
 
     assert [result[0] for result in sdfuse.compile(many, "interp")(np.zeros(1))] == list(range(12))
+
+
+@pytest.mark.filterwarnings("error:.*so it is ignored")
+def test_only_a_declared_size_is_ignored_in_silence():
+    @dace.program
+    def scale(u: dace.float64[3], factor: dace.int64 = 1):
+        u *= factor
+
+    run = sdfuse.compile(scale, "interp")
+    run(np.ones(3), STEPS=2)
+    with pytest.raises(UserWarning, match="'facter'"):
+        run(np.ones(3), facter=5)
+
+
+def test_a_fork_during_another_threads_call_leaves_no_lock_behind(monkeypatch):
+    run, entered, forked = sdfuse.compile(weighted, "interp"), threading.Event(), threading.Event()
+    to_sdfg = weighted.to_sdfg
+
+    def slowly(**options):
+        if not entered.is_set():
+            entered.set()
+            forked.wait()
+        return to_sdfg(**options)
+
+    monkeypatch.setattr(weighted, "to_sdfg", slowly)
+    thread = threading.Thread(target=run, args=[np.ones(2), np.ones(2)])
+    thread.start()
+    entered.wait()
+    child = multiprocessing.get_context("fork").Process(target=run, args=[np.ones(2), np.ones(2)], daemon=True)
+    child.start()
+    forked.set()
+    thread.join()
+    child.join(120)
+    assert child.exitcode == 0

@@ -206,3 +206,52 @@ def test_complex_arrays_and_scalars():
     assert list(result) == [12 + 21j, 14 + 23j]
     with pytest.raises(sdfuse.Error, match="'z' must be complex"):
         swap(z=np.ones((3, 2), np.float32), w=0)
+
+
+def test_ctypes_arrays_and_scalars(smooth):
+    a, b = (ctypes.c_double * 2 * 2)((1, 2), (4, 8)), (ctypes.c_double * 1 * 2)()
+    smooth(ctypes.c_double(2), a, b)
+    assert [row[0] for row in b] == [2, 8]
+    assert sdfuse.algorithms.sum(a) == 15
+    with pytest.raises(sdfuse.Error, match="'a' must be an array of numbers"):
+        smooth(1.0, (ctypes.c_char_p * 2 * 2)(), b)
+
+
+def test_values_that_the_memory_does_not_hold_are_refused(smooth):
+    class Negated(np.ndarray):
+        def is_neg(self):
+            return True
+
+    b = np.zeros((5, 6))
+    smooth(1.0, np.ma.array(field(), mask=False), b)
+    assert np.array_equal(b, np.diff(field()))
+    masked = np.ma.masked_less(field(), 0.5)
+    for name, arguments in {"a": (1.0, masked, b), "b": (1.0, field(), masked[:, 1:]), "gain": (np.ma.masked,)}.items():
+        with pytest.raises(sdfuse.Error, match=f"'{name}' has masked elements"):
+            smooth(*arguments)
+    with pytest.raises(sdfuse.Error, match="'x' has masked elements"):
+        sdfuse.algorithms.sum(masked)
+    with pytest.raises(sdfuse.Error, match="resolve_neg"):
+        smooth(1.0, field().view(Negated), b)
+
+
+def test_interleaved_arrays_do_not_overlap(smooth):
+    table = np.zeros((5, 7, 2))
+    table[..., 0] = field()
+    smooth(1.0, table[..., 0], table[:, 1:, 1])
+    assert np.array_equal(table[:, 1:, 1], np.diff(field()))
+
+
+def test_an_unknown_integer_is_ignored_with_a_warning(smooth):
+    with pytest.warns(UserWarning, match="no argument or size 'gian'.*did you mean 'gain'") as warned:
+        smooth(1.0, field(), np.zeros((5, 6)), gian=2)
+    assert warned[0].filename == __file__
+
+
+def test_the_build_options_reach_the_compiler(tmp_path):
+    program = sdfuse.parse(SMOOTH)
+    code = program.emit(tmp_path, cpu="znver3", flags=["-DA=b 'c'", "-g"])
+    assert "-march=znver3" in code["compile_flags"] and code["compile_flags"][-2:] == ["-DA=b 'c'", "-g"]
+    assert program.cache_key(blas="blis") == program.cache_key(blas=["-lblis"]) != program.cache_key()
+    with pytest.raises(sdfuse.Error, match="no-such-flag"):
+        sdfuse.compile(program, flags="-g --no-such-flag")

@@ -1,7 +1,11 @@
 #include "sdfuse/algorithms.h"
 
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+
+#include <bit>
+#include <string_view>
 
 #include "api/python/native/native.h"
 
@@ -10,20 +14,53 @@ namespace {
 
 namespace ops = algorithms;
 
-/// The caller keeps the object alive until the calls on it have run.
-ops::Array view(ops::Context& context, nb::handle object, const std::string& what) {
-  const Borrowed array = borrow(object, what);
-  if (array.view.on_device) throw Error(what + " must be on the host");
-  std::int64_t size = 1;
-  bool is_dense = true;
-  for (std::size_t d = array.view.shape.size(); d-- > 0;) {
-    is_dense = is_dense && (array.view.shape[d] == 1 || array.view.strides[d] == size);
-    size *= array.view.shape[d];
+/// A contiguous array on the host. It cannot be freed or resized while this lives.
+class Memory {
+ public:
+  Memory(nb::handle object, const std::string& what) : array_(borrow(object, what)) {
+    const ArrayView& view = array_.view;
+    if (view.on_device) throw Error(what + " must be on the host");
+    bool is_dense = true;
+    for (std::size_t d = view.shape.size(); d-- > 0;) {
+      is_dense = is_dense && (view.shape[d] == 1 || view.strides[d] == size_);
+      size_ *= view.shape[d];
+    }
+    if (!is_dense && size_ > 0) throw Error(what + " must be contiguous and row-major");
   }
-  if (!is_dense && size > 0) throw Error(what + " must be contiguous and row-major");
-  return !array.view.read_only ? context.view(array.view.data, array.view.type, size)
-                               : context.view(static_cast<const void*>(array.view.data), array.view.type, size);
-}
+
+  ops::Array view_in(ops::Context& context) const {
+    const ArrayView& view = array_.view;
+    return !view.read_only ? context.view(view.data, view.type, size_)
+                           : context.view(static_cast<const void*>(view.data), view.type, size_);
+  }
+
+  /// The address and the length in bytes.
+  std::pair<std::uintptr_t, std::size_t> place() const {
+    return {std::bit_cast<std::uintptr_t>(array_.view.data), bytes().size()};
+  }
+
+  /// Of all bytes, or of evenly spread pieces, which are the whole of a small array.
+  std::size_t fingerprint(bool is_whole) const {
+    constexpr std::size_t kPieces = 256;
+    constexpr std::size_t kPieceBytes = 256;
+    const std::hash<std::string_view> hash;
+    const std::string_view all = bytes();
+    if (is_whole || all.size() <= kPieces * kPieceBytes) return hash(all);
+    std::string pieces;
+    for (std::size_t i = 0; i < kPieces; ++i) {
+      pieces += all.substr((all.size() - kPieceBytes) * i / (kPieces - 1), kPieceBytes);
+    }
+    return hash(pieces);
+  }
+
+ private:
+  std::string_view bytes() const {
+    return {static_cast<const char*>(array_.view.data), static_cast<std::size_t>(size_) * array_.element_bytes};
+  }
+
+  Borrowed array_;
+  std::int64_t size_ = 1;
+};
 
 ops::Context make_context(const std::vector<std::string>& targets, const std::string& fp) {
   Options options;
@@ -43,6 +80,10 @@ void bind_objects(nb::module_& module) {
   nb::class_<ops::Scalar>(module, "Scalar")
       .def_prop_ro("type", [](const ops::Scalar& scalar) { return static_cast<int>(scalar.type()); })
       .def("value", &ops::Scalar::value);
+  nb::class_<Memory>(module, "Memory")
+      .def(nb::init<nb::handle, const std::string&>(), nb::arg().none(), nb::arg())
+      .def_prop_ro("place", &Memory::place)
+      .def("fingerprint", &Memory::fingerprint, WithoutGil());
   nb::class_<ops::Plan>(module, "Plan")
       .def_ro("cached", &ops::Plan::cached)
       .def_ro("kernels", &ops::Plan::kernels)
@@ -50,7 +91,7 @@ void bind_objects(nb::module_& module) {
       .def("__str__", [](const ops::Plan& plan) { return to_text(plan); });
   nb::class_<ops::Context>(module, "Context")
       .def_static("make", make_context)
-      .def("view", view, nb::arg().none(), nb::arg())
+      .def("view", [](ops::Context& context, const Memory& memory) { return memory.view_in(context); })
       .def("array", [](ops::Context& context, int type,
                        std::int64_t size) { return context.array(static_cast<Type>(type), size); })
       .def("scratch", [](ops::Context& context, int type,

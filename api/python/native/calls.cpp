@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <climits>
 
 #include "api/python/native/native.h"
 #include "sdfuse/compile.h"
@@ -48,7 +49,7 @@ Borrowed borrowed(const Array& array, bool is_writable, const std::string& what,
     view.shape.push_back(2);
     view.strides.push_back(1);
   }
-  return {view, std::make_shared<Array>(array)};
+  return {view, std::make_shared<Array>(array), static_cast<std::size_t>(element.bits / CHAR_BIT)};
 }
 
 template <typename Array>
@@ -103,8 +104,13 @@ struct Call {
 }  // namespace
 
 Borrowed borrow(nb::handle object, const std::string& what, bool is_complex) {
-  if (nb::ndarray<> array; nb::try_cast(object, array, false)) return borrowed(array, true, what, is_complex);
-  if (nb::ndarray<nb::ro> array; nb::try_cast(object, array, false)) return borrowed(array, false, what, is_complex);
+  // A memoryview supplies the strides that ctypes leaves out and nanobind relies on. It also tells what is read-only,
+  // which older DLPack cannot.
+  const nb::object buffer = nb::steal(PyMemoryView_FromObject(object.ptr()));
+  if (!buffer.is_valid()) PyErr_Clear();
+  const nb::handle source = buffer.is_valid() ? nb::handle(buffer) : object;
+  if (nb::ndarray<> array; nb::try_cast(source, array, false)) return borrowed(array, true, what, is_complex);
+  if (nb::ndarray<nb::ro> array; nb::try_cast(source, array, false)) return borrowed(array, false, what, is_complex);
   throw Error(what +
               " must be an array of numbers, in this machine's byte order and a whole number of elements apart; this " +
               nb::inst_name(object).c_str() + " is not");

@@ -18,6 +18,7 @@ using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 struct Borrowed {
   ArrayView view;
   std::shared_ptr<void> owner;  ///< The elements stay valid while it lives.
+  std::size_t element_bytes;
 };
 /// Throws Error, which starts with `what`, if the object is no array of a known type.
 /// With `is_complex` it must hold complex numbers, and the view has a further dimension for their two parts.

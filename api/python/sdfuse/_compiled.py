@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import difflib
+import inspect
 import numbers
 import operator
 import re
+import warnings
 import weakref
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -12,8 +15,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sdfuse import _dace, _native
+from sdfuse._arrays import require_plain
 from sdfuse._native import Error
 from sdfuse._options import Options, Target, native_options
+from sdfuse._pending import resolved
 from sdfuse._program import Layout, Parameter, Program, load
 
 if TYPE_CHECKING:
@@ -67,11 +72,20 @@ def _set_scalar(call: _native.Call, parameter: Parameter, value: Any) -> None:
     _bind(call, parameter, np.array(number, parameter.dtype))
 
 
+def _warn(message: str) -> None:
+    """At the line that called this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
+
+
 class _Variants:
     """One program, compiled once for each combination of layouts that it meets."""
 
-    def __init__(self, program: Program, options: _native.Options) -> None:
+    def __init__(self, program: Program, options: _native.Options, declared_sizes: set[str]) -> None:
         self.program = program
+        self._declared_sizes = declared_sizes
         self.parameters = {parameter.name: parameter for parameter in program.parameters}
         self.results = [entry for entry in program.parameters if re.fullmatch(r"__return(_\d+)?", entry.name)]
         self._options = options
@@ -89,9 +103,10 @@ class _Variants:
     def bind(self, arguments: Mapping[str, Any]) -> tuple[_native.Executable, _native.Call]:
         call = _native.Call()
         layouts: list[tuple[str, Layout]] = []
-        for name, value in arguments.items():
-            parameter = self.parameters.get(name)
-            if callable(value):
+        for name, given in arguments.items():
+            parameter, value = self.parameters.get(name), resolved(given)
+            require_plain(name, value)
+            if parameter is None and callable(value):
                 call.set_function(name, value)
             elif parameter is None:
                 self._set_size(call, name, value)
@@ -113,9 +128,13 @@ class _Variants:
             ) from None
         if not -(2**63) <= size < 2**63:
             raise Error(f"the size '{name}' does not fit 64 bits")
-        # DaCe's callers also pass the sizes that a graph turns out not to use.
         if is_symbol:
             call.set(name, size)
+        # No error, since DaCe's callers also pass the sizes that a graph turns out not to use.
+        elif name not in self._declared_sizes:
+            alike = difflib.get_close_matches(name, [*self.parameters, *self.program.symbols], n=1)
+            hint = f"; did you mean '{alike[0]}'?" if alike else ""
+            _warn(f"{self.program.name} has no argument or size '{name}', so it is ignored{hint}")
 
 
 class Compiled:
@@ -133,7 +152,7 @@ class Compiled:
             if not self._function.needs_arguments:
                 self._variants_of(self._function.graph()[0])
         else:
-            self._latest = _Variants(load(source), self._options)
+            self._latest = _Variants(load(source), self._options, _dace.declared_sizes(source))
             self._order = list(getattr(source, "arg_names", ()) or self._latest.parameters)
 
     @property
@@ -180,13 +199,14 @@ class Compiled:
 
     def workspace_size(self, /, **arguments: Any) -> int:
         """The bytes that `call` needs. Except for a DaCe function, the sizes alone are enough."""
-        variants, resolved = self._resolve(arguments)
-        executable, call = variants.bind(resolved)
+        variants, complete = self._resolve(arguments)
+        executable, call = variants.bind(complete)
         return executable.workspace_size(call)
 
     def _variants_of(self, graph: Any) -> _Variants:
         if graph not in self._by_graph:
-            self._by_graph[graph] = _Variants(load(graph), self._options)
+            sizes = _dace.declared_sizes(graph) | (self._function.declared_sizes() if self._function else set())
+            self._by_graph[graph] = _Variants(load(graph), self._options, sizes)
         self._latest = variants = self._by_graph[graph]
         return variants
 
@@ -194,7 +214,7 @@ class Compiled:
         if self._function is None:
             assert self._latest is not None
             return self._latest, arguments
-        graph, closure = self._function.graph(arguments)
+        graph, closure = self._function.graph({name: resolved(value) for name, value in arguments.items()})
         variants = self._variants_of(graph)
         # The graph has no place for arguments that it does not use, or that it was made for.
         absent = {*self._order, *closure} - variants.parameters.keys() - set(variants.program.symbols)

@@ -11,32 +11,16 @@ import numpy as np
 import numpy.typing as npt
 
 from sdfuse import _native
+from sdfuse._arrays import require_plain as _require_plain
 from sdfuse._native import Error
-from sdfuse._program import DTYPES
+from sdfuse._pending import Pending as Pending
+from sdfuse._pending import resolved as _resolved
+from sdfuse._recording import TYPES as _TYPES
 from sdfuse._scope import configure as configure
-from sdfuse._scope import fuse as _fuse
-from sdfuse._scope import state as _state
+from sdfuse._scope import current_context as _context
+from sdfuse._scope import run_or_record as _run_or_record
 
 Array = npt.NDArray[Any] | _native.Array
-
-_TYPES = list(DTYPES.values())
-
-
-class Pending:
-    """The result of a reduction inside a scope. `value`, `float` and `int` give it once the scope has run."""
-
-    def __init__(self, native: _native.Scalar) -> None:
-        self._native = native
-
-    @property
-    def value(self) -> Any:
-        return _TYPES[self._native.type].type(self._native.value())
-
-    def __float__(self) -> float:
-        return float(self.value)
-
-    def __int__(self) -> int:
-        return int(self.value)
 
 
 def _type_number(dtype: npt.DTypeLike) -> int:
@@ -45,23 +29,14 @@ def _type_number(dtype: npt.DTypeLike) -> int:
     return _TYPES.index(np.dtype(dtype))
 
 
-def _operand(name: str, value: Array) -> _native.Array:
-    if isinstance(value, _native.Array):
-        return value
-    _state.borrowed.append(value)
-    return _state.context.view(value, f"the argument '{name}'")
+def _number(value: Any) -> Any:
+    """As it is now, since a scope may record its calls again."""
+    _require_plain("value", value)
+    return value.item() if isinstance(value, np.ndarray) and value.size == 1 else _resolved(value)
 
 
 def _call(function: Callable[..., _native.Scalar | None], arrays: Mapping[str, Array], *scalars: float) -> Any:
-    def record() -> _native.Scalar | None:
-        return function(*(_operand(name, value) for name, value in arrays.items()), *scalars)
-
-    if _state.scopes:
-        result = record()
-        return result and Pending(result)
-    with _fuse():
-        result = record()
-    return result and Pending(result).value
+    return _run_or_record(function, arrays, [_number(scalar) for scalar in scalars])
 
 
 def _key(key: int) -> int:
@@ -72,12 +47,12 @@ def _key(key: int) -> int:
 
 def array(size: int, dtype: npt.DTypeLike = np.float32) -> _native.Array:
     """Zeros that stay on the target that last used them. `copy` moves their values to and from NumPy."""
-    return _state.context.array(_type_number(dtype), size)
+    return _context().array(_type_number(dtype), size)
 
 
 def scratch(size: int, dtype: npt.DTypeLike = np.float32) -> _native.Array:
     """For use inside scopes. It is zeros at the start of each, and takes no memory if fusion removes it."""
-    return _state.context.scratch(_type_number(dtype), size)
+    return _context().scratch(_type_number(dtype), size)
 
 
 def copy(out: Array, x: Array) -> None:
