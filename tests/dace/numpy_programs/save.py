@@ -16,16 +16,18 @@ import dace
 import discrete
 import fields
 import numpy as np
+import shrunk
 import solvers
 import waves
 from common import SIZES
 from dace.transformation.auto.auto_optimize import auto_optimize
+from mixed_inputs import INPUTS
 
 HERE = Path(__file__).resolve().parent
 
 
 def programs():
-    for module in (solvers, waves, discrete, fields, composed):
+    for module in (solvers, waves, discrete, fields, composed, shrunk):
         for name, function in inspect.getmembers(module, inspect.isfunction):
             if not name.endswith("_reference"):
                 yield name, function, getattr(module, name + "_reference", function)
@@ -82,7 +84,10 @@ def elements(value):
 
 def results(name, function, reference):
     random = np.random.default_rng(zlib.crc32(name.encode()))
-    arguments = {key: random_value(annotation, random) for key, annotation in function.__annotations__.items()}
+    if function.__module__ == shrunk.__name__:
+        arguments = {key: INPUTS[key].copy() for key in function.__annotations__}
+    else:
+        arguments = {key: random_value(annotation, random) for key, annotation in function.__annotations__.items()}
     inputs = {key: elements(value) for key, value in arguments.items()}
     returned = in_numpy(reference)(**arguments)
     if isinstance(returned, tuple):
