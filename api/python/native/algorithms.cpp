@@ -4,7 +4,9 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <array>
 #include <bit>
+#include <cstring>
 #include <string_view>
 
 #include "api/python/native/native.h"
@@ -13,6 +15,23 @@ namespace sdfuse::python {
 namespace {
 
 namespace ops = algorithms;
+
+// Independent lanes keep up with the memory, which std::hash alone does not.
+std::size_t hash_of(std::string_view bytes) {
+  constexpr std::uint64_t kOddFactor = 0x9e3779b97f4a7c15;
+  constexpr int kRotation = 29;
+  std::array<std::uint64_t, 8> lanes{};
+  for (; bytes.size() >= sizeof lanes; bytes.remove_prefix(sizeof lanes)) {
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < lanes.size(); ++i) {
+      std::uint64_t word = 0;
+      std::memcpy(&word, &bytes[i * sizeof word], sizeof word);
+      lanes[i] = std::rotl((lanes[i] ^ word) * kOddFactor, kRotation);
+    }
+  }
+  const auto state = std::bit_cast<std::array<char, sizeof lanes>>(lanes);
+  return std::hash<std::string>()(std::string(state.begin(), state.end()).append(bytes));
+}
 
 /// A contiguous array on the host. It cannot be freed or resized while this lives.
 class Memory {
@@ -43,14 +62,13 @@ class Memory {
   std::size_t fingerprint(bool is_whole) const {
     constexpr std::size_t kPieces = 256;
     constexpr std::size_t kPieceBytes = 256;
-    const std::hash<std::string_view> hash;
     const std::string_view all = bytes();
-    if (is_whole || all.size() <= kPieces * kPieceBytes) return hash(all);
+    if (is_whole || all.size() <= kPieces * kPieceBytes) return hash_of(all);
     std::string pieces;
     for (std::size_t i = 0; i < kPieces; ++i) {
       pieces += all.substr((all.size() - kPieceBytes) * i / (kPieces - 1), kPieceBytes);
     }
-    return hash(pieces);
+    return hash_of(pieces);
   }
 
  private:
