@@ -7,6 +7,7 @@ import io
 import json
 import runpy
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -85,8 +86,22 @@ def main_function(graph: Any, values: Values) -> str:
     return "\n".join(["int main() {", *reads, call, *writes, "}"])
 
 
+def run_source(source_file: Path, given: bytes, work: Path) -> bytes:
+    """One call of g++ is many times faster than DaCe's own build."""
+    with tempfile.TemporaryDirectory() as scratch:
+        binary = Path(scratch) / "program"
+        command = [*COMPILER, "-include", str(precompiled_header(work)), str(source_file), "-o", str(binary)]
+        built = subprocess.run(command, capture_output=True, text=True, check=False)
+        if built.returncode != 0:
+            raise DaceFailure("does not compile: " + built.stderr.split("error: ", 1)[-1].splitlines()[0][:200])
+        try:
+            return subprocess.run([binary], input=given, capture_output=True, timeout=3, check=True).stdout
+        except subprocess.SubprocessError as error:
+            raise DaceFailure("crashes or does not end") from error
+
+
 def compiled_results(graph_file: Path, work: Path) -> Values:
-    """From the file, since saving can change a graph. One call of g++ is many times faster than DaCe's own build."""
+    """From the file, since saving can change a graph."""
     folder = graph_file.parent
     try:
         graph = dace.SDFG.from_file(str(graph_file))
@@ -95,18 +110,7 @@ def compiled_results(graph_file: Path, work: Path) -> Values:
         (folder / "dace.cpp").write_text(code + main_function(graph, values))
     except Exception as error:  # Its validation and its code generator fail in many ways.
         raise DaceFailure(f"generates no code: {first_line(error)}") from error
-    binary = folder / "dace.out"
-    command = [*COMPILER, "-include", str(precompiled_header(work)), str(folder / "dace.cpp"), "-o", str(binary)]
-    built = subprocess.run(command, capture_output=True, text=True, check=False)
-    if built.returncode != 0:
-        raise DaceFailure("does not compile: " + built.stderr.split("error: ", 1)[-1].splitlines()[0][:200])
-    given = b"".join(value.tobytes() for value in values.values())
-    try:
-        printed = subprocess.run([binary], input=given, capture_output=True, timeout=3, check=True).stdout
-    except subprocess.SubprocessError as error:
-        raise DaceFailure("crashes or does not end") from error
-    finally:
-        binary.unlink()
+    printed = run_source(folder / "dace.cpp", b"".join(value.tobytes() for value in values.values()), work)
     results = {}
     for name, value in values.items():
         results[name], printed = np.frombuffer(printed, value.dtype, value.size), printed[value.nbytes :]
