@@ -64,6 +64,13 @@ sdfuse::Arguments& of(sdfuse_arguments* arguments) { return required(arguments, 
 sdfuse::Options of(const sdfuse_options* options) { return options != nullptr ? options->value : sdfuse::Options(); }
 std::string name_in(const char* name) { return required(name, "the name"); }
 
+sdfuse::SourceLanguage language_of(int language) {
+  static_assert(SDFUSE_FROM_FORTRAN == static_cast<int>(sdfuse::SourceLanguage::Fortran));
+  if (language < SDFUSE_AS_THE_FILE_SHOWS || language > SDFUSE_FROM_FORTRAN)
+    throw Error("the source language is unknown");
+  return static_cast<sdfuse::SourceLanguage>(language);
+}
+
 /// Sets `*result` to `make()`, or to NULL if that fails.
 template <typename Result, typename Make>
 sdfuse_status giving(Result** result, const Make& make) noexcept {
@@ -140,11 +147,22 @@ sdfuse_status sdfuse_options_set_veto(sdfuse_options* options, sdfuse_veto veto,
 }
 
 sdfuse_status sdfuse_program_load(const char* file, sdfuse_program** program) {
-  return giving(program, [&] { return sdfuse::Program::load(required(file, "the file's name")); });
+  return sdfuse_program_load_as(file, SDFUSE_AS_THE_FILE_SHOWS, program);
 }
 
 sdfuse_status sdfuse_program_parse(const char* bytes, size_t length, sdfuse_program** program) {
-  return giving(program, [&] { return sdfuse::Program::parse({required(bytes, "the text"), length}); });
+  return sdfuse_program_parse_as(bytes, length, SDFUSE_AS_THE_FILE_SHOWS, program);
+}
+
+sdfuse_status sdfuse_program_load_as(const char* file, int language, sdfuse_program** program) {
+  return giving(program,
+                [&] { return sdfuse::Program::load_as(required(file, "the file's name"), language_of(language)); });
+}
+
+sdfuse_status sdfuse_program_parse_as(const char* bytes, size_t length, int language, sdfuse_program** program) {
+  return giving(program, [&] {
+    return sdfuse::Program::parse_as({required(bytes, "the text"), length}, "<memory>", language_of(language));
+  });
 }
 
 void sdfuse_program_destroy(sdfuse_program* program) { delete program; }

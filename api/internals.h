@@ -17,6 +17,7 @@ namespace sdfuse {
 struct Program::Data {
   core::Program graph;
   std::string file;
+  std::vector<std::string> warnings;
 };
 
 /// A call that has passed its checks, as the entry of one executable takes it.
@@ -50,7 +51,8 @@ struct Arguments::Data {
 };
 
 struct Internals {
-  [[gnu::visibility("hidden")]] static Program wrap(core::Program graph, std::string file);
+  [[gnu::visibility("hidden")]] static Program wrap(core::Program graph, std::string file,
+                                                    std::vector<std::string> warnings = {});
   static const core::Program& graph(const Program& program) { return program.data_->graph; }
   static const std::string& file(const Program& program) { return program.data_->file; }
   static core::Arguments& values(const Arguments& arguments) { return arguments.data_->values; }

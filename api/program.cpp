@@ -21,19 +21,45 @@ static_assert(static_cast<int>(Role::Out) == static_cast<int>(core::Role::Out) &
 
 Program::Program(std::shared_ptr<const Data> data) : data_(std::move(data)) {}
 
-Program Internals::wrap(core::Program graph, std::string file) {
-  return Program(std::make_shared<const Program::Data>(Program::Data{std::move(graph), std::move(file)}));
+Program Internals::wrap(core::Program graph, std::string file, std::vector<std::string> warnings) {
+  return Program(
+      std::make_shared<const Program::Data>(Program::Data{std::move(graph), std::move(file), std::move(warnings)}));
 }
 
-Program Program::load(const std::filesystem::path& file) {
-  const std::string name = core::display_name(file);
-  return at_boundary(name, [&] { return Internals::wrap(core::load_program(file), name); });
+namespace {
+
+Program loaded(const std::string& name, SourceLanguage language,
+               const std::function<core::Program(const core::LoadOptions&)>& load) {
+  std::vector<std::string> warnings;
+  core::LoadOptions options{.warn = [&](const std::string& warning) {
+    if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
+  }};
+  if (language == SourceLanguage::Python) options.source_language = core::SourceLanguage::Python;
+  if (language == SourceLanguage::Fortran) options.source_language = core::SourceLanguage::Fortran;
+  core::Program graph = at_boundary(name, [&] { return load(options); });
+  return Internals::wrap(std::move(graph), name, std::move(warnings));
 }
+
+}  // namespace
+
+Program Program::load(const std::filesystem::path& file) { return load_as(file, SourceLanguage::AsTheFileShows); }
 
 Program Program::parse(std::string bytes, const std::string& name) {
-  return at_boundary(name, [&] { return Internals::wrap(core::load_program_from(std::move(bytes), name), name); });
+  return parse_as(std::move(bytes), name, SourceLanguage::AsTheFileShows);
 }
 
+Program Program::load_as(const std::filesystem::path& file, SourceLanguage language) {
+  return loaded(core::display_name(file), language,
+                [&](const core::LoadOptions& options) { return core::load_program(file, options); });
+}
+
+Program Program::parse_as(std::string bytes, const std::string& name, SourceLanguage language) {
+  return loaded(name, language, [&](const core::LoadOptions& options) {
+    return core::load_program_from(std::move(bytes), name, options);
+  });
+}
+
+const std::vector<std::string>& Program::warnings() const { return data_->warnings; }
 const std::string& Program::name() const { return data_->graph.name; }
 const std::vector<std::string>& Program::symbols() const { return data_->graph.symbols; }
 

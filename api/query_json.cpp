@@ -23,6 +23,7 @@ std::string describe(const Program& program) {
                {"symbols", program.symbols()},
                {"parameters", Json::array()},
                {"loops", Json::array()}};
+  if (!program.warnings().empty()) json["warnings"] = program.warnings();
   for (const Parameter& parameter : program.parameters()) {
     json["parameters"].push_back({{"name", parameter.name},
                                   {"role", kRoles.at(static_cast<std::size_t>(parameter.role))},

@@ -30,7 +30,8 @@ std::string joined(const std::vector<std::string>& words, const std::string& sep
 // One list of sizes often serves several programs, so a stray name is no error.
 Program load(const Request& request, Progress& progress, const char* next_activity) {
   if (request.file != "-") progress.show("reading");  // Someone may be typing there.
-  Program program = Program::load(request.file);
+  Program program = Program::load_as(request.file, request.source_language);
+  for (const std::string& warning : program.warnings()) complain(progress, "warning: " + warning + "\n");
   const std::vector<Parameter> parameters = program.parameters();
   for (const auto& [name, size] : request.options.sizes) {
     if (std::ranges::count(program.symbols(), name) + std::ranges::count(parameters, name, &Parameter::name) > 0)

@@ -29,6 +29,11 @@ int read_count(const std::string& text) {
   return count;
 }
 
+SourceLanguage read_language(const std::string& text) {
+  if (text != "python" && text != "fortran") reject(text, "python or fortran");
+  return text == "python" ? SourceLanguage::Python : SourceLanguage::Fortran;
+}
+
 std::string rule_list() {
   std::string text = "Rules, for --disable:";
   for (const Rule& rule : rules()) text += fmt::format("\n  {:<14}{}", rule.name, rule.summary);
@@ -176,6 +181,8 @@ class Parser {
                        "sdfuse text or JSON, or a DaCe SDFG, plain or gzipped; - is standard input")
           ->type_name("")
           ->required();
+      add_option(*command, "--source-language", "LANGUAGE", "python or fortran, for a DaCe graph that does not show it",
+                 [this](const std::string& text) { request_.source_language = read_language(text); });
       add_shared_options(*command, request_.options);
       command->add_flag_callback(
           "--time-passes", [this] { request_.times_passes = true; }, "Print the time of each pass on standard error");

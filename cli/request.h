@@ -7,6 +7,7 @@
 
 #include "cli/progress.h"
 #include "sdfuse/options.h"
+#include "sdfuse/program.h"
 #include "sdfuse/viz.h"
 
 namespace sdfuse::cli {
@@ -24,6 +25,7 @@ struct Request {
   bool with_fortran = false;  ///< `--fortran`
   bool lists_all = false;     ///< `--all`
   bool times_passes = false;  ///< `--time-passes`
+  SourceLanguage source_language = SourceLanguage::AsTheFileShows;
   Options options;
   PictureOptions picture;
 };

@@ -16,6 +16,10 @@ module sdfuse
   enum, bind(c)
     enumerator :: sdfuse_row_major, sdfuse_column_major, sdfuse_strided
   end enum
+  enum, bind(c)
+    enumerator :: sdfuse_as_the_file_shows, sdfuse_from_python, sdfuse_from_fortran
+  end enum
+  public :: sdfuse_as_the_file_shows, sdfuse_from_python, sdfuse_from_fortran
   public :: sdfuse_bool, sdfuse_i8, sdfuse_i16, sdfuse_i32, sdfuse_i64, sdfuse_u8, sdfuse_u16, sdfuse_u32, sdfuse_u64
   public :: sdfuse_f32, sdfuse_f64, sdfuse_row_major, sdfuse_column_major, sdfuse_strided
 
@@ -126,19 +130,27 @@ contains
     self%handle = handle
   end subroutine
 
-  integer(c_int) function load(self, file) result(status)
+  integer(c_int) function language_of(given) result(language)
+    integer(c_int), intent(in), optional :: given
+    language = sdfuse_as_the_file_shows
+    if (present(given)) language = given
+  end function
+
+  integer(c_int) function load(self, file, source_language) result(status)
     class(sdfuse_program), intent(inout) :: self
     character(*), intent(in) :: file
+    integer(c_int), intent(in), optional :: source_language
     type(c_ptr) :: handle
-    status = c_program_load(terminated(file), handle)
+    status = c_program_load(terminated(file), language_of(source_language), handle)
     call replace(self, handle)
   end function
 
-  integer(c_int) function parse(self, text) result(status)
+  integer(c_int) function parse(self, text, source_language) result(status)
     class(sdfuse_program), intent(inout) :: self
     character(*), intent(in) :: text
+    integer(c_int), intent(in), optional :: source_language
     type(c_ptr) :: handle
-    status = c_program_parse(text, len(text, c_size_t), handle)
+    status = c_program_parse(text, len(text, c_size_t), language_of(source_language), handle)
     call replace(self, handle)
   end function
 

@@ -42,15 +42,17 @@ module sdfuse_c
       type(c_ptr), value :: options, context
       type(c_funptr), value :: veto
     end function
-    integer(c_int) function c_program_load(file, program) bind(c, name="sdfuse_program_load")
+    integer(c_int) function c_program_load(file, language, program) bind(c, name="sdfuse_program_load_as")
       import
       character(kind=c_char), intent(in) :: file(*)
+      integer(c_int), value :: language
       type(c_ptr), intent(out) :: program
     end function
-    integer(c_int) function c_program_parse(text, length, program) bind(c, name="sdfuse_program_parse")
+    integer(c_int) function c_program_parse(text, length, language, program) bind(c, name="sdfuse_program_parse_as")
       import
       character(kind=c_char), intent(in) :: text(*)
       integer(c_size_t), value :: length
+      integer(c_int), value :: language
       type(c_ptr), intent(out) :: program
     end function
     subroutine c_program_destroy(program) bind(c, name="sdfuse_program_destroy")

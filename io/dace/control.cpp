@@ -107,7 +107,7 @@ class ControlConverter {
     if (head.inverted && !head.update_before_condition) add_test();
     add_nodes(frame_.assign(head.update, block.location), body);
     if (head.inverted && head.update_before_condition) add_test();
-    flow.push_back(Step::loop(std::move(body)));
+    flow.push_back(Step::loop(std::move(body), labels_range_loop(block.label)));
     flow.push_back(Step::place(loop_.exit));
     loop_ = outer;
   }

@@ -86,7 +86,7 @@ struct Count {
   Body body;  ///< Without the increment.
 };
 
-std::optional<Count> count_by(const Expr& counter, const While& loop) {
+std::optional<Count> count_by(const Expr& counter, const While& loop, bool is_range) {
   const Op op = loop.condition.op();
   const bool is_upper = op == Op::Lt || op == Op::Le;
   // The condition as `excess < 0`.
@@ -101,16 +101,16 @@ std::optional<Count> count_by(const Expr& counter, const While& loop) {
   }
   // A step of the wrong sign would never end the loop, but a break could.
   const auto step = count.step.as_int();
-  if (step ? *step == 0 || (*step > 0) != count.ascends : breaks_out(count.body)) return std::nullopt;
+  if (step ? *step == 0 || (*step > 0) != count.ascends : !is_range && breaks_out(count.body)) return std::nullopt;
   return count;
 }
 
-std::optional<Count> count_of(const Context& context, const While& loop) {
+std::optional<Count> count_of(const Context& context, const While& loop, bool is_range) {
   const Op op = loop.condition.op();
   if (op < Op::Lt || op > Op::Ge || loop.condition.operand(0).type() != Type::I64) return std::nullopt;
   for (const auto& [atom, coefficient] : LinearForm::of(loop.condition.operand(0) - loop.condition.operand(1)).terms) {
     if (!atom.is(Op::Load) || !context.symbol_scalars.contains(atom.name())) continue;
-    if (auto count = count_by(atom, loop)) return count;
+    if (auto count = count_by(atom, loop, is_range)) return count;
   }
   return std::nullopt;
 }
@@ -138,8 +138,15 @@ Expr first_value(Context& context, const Expr& counter, const SourceLocation& lo
 
 }  // namespace
 
-void append_loop(Context& context, const Origin& origin, While loop, std::vector<NodePtr>& nodes, Body& scope) {
-  const std::optional<Count> count = count_of(context, loop);
+Expr range_length(const Expr& begin, const Expr& end, const Expr& step) {
+  const Expr back = select(less(step, Expr::integer(0)), Expr::integer(1), Expr::integer(-1));
+  return fold(Op::FloorDiv, {end - begin + back, step}) + 1;
+}
+
+void append_loop(Context& context, const Origin& origin, While loop, bool is_range, std::vector<NodePtr>& nodes,
+                 Body& scope) {
+  is_range = is_range && context.dialect.assumes_rising_ranges;
+  const std::optional<Count> count = count_of(context, loop, is_range);
   if (!count) return nodes.push_back(make_node(origin, std::move(loop)));
   const Expr& counter = count->counter;
   const Expr begin = first_value(context, counter, origin.location, nodes, scope);
@@ -150,7 +157,9 @@ void append_loop(Context& context, const Origin& origin, While loop, std::vector
   } else {
     const Expr stride = maximum(count->ascends ? count->step : -count->step, Expr::integer(1));
     result.begin = Expr::integer(0);
-    result.end = fold(Op::FloorDiv, {(count->ascends ? count->end - begin : begin - count->end) + stride - 1, stride});
+    result.end = is_range ? range_length(begin, count->end, count->step)
+                          : fold(Op::FloorDiv,
+                                 {(count->ascends ? count->end - begin : begin - count->end) + stride - 1, stride});
     value = begin + value * count->step;
   }
   const Expr last = begin + maximum(trip_count(result), Expr::integer(0)) * count->step;

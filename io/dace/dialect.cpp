@@ -13,11 +13,11 @@ using enum Meaning;
 
 // A graph that was built through DaCe's API, as gt4py.cartesian does, has no source but means what DaCe's C++ does.
 // clang-format off
-//                                quotient  percent   mod       halves    real_cast power
-constexpr Dialect kFromPython  = {Python,   Python,   Python,   Python,   Python,   Python};
-constexpr Dialect kFromFortran = {Compiled, Compiled, Compiled, Compiled, Compiled, Compiled};
-constexpr Dialect kFromApi     = {Compiled, Compiled, Compiled, Compiled, Compiled, Python};
-constexpr Dialect kFromBoth    = {Unknown,  Unknown,  Unknown,  Unknown,  Unknown,  Unknown};
+//                                quotient  int_floor percent   mod       halves    real_cast power
+constexpr Dialect kFromPython  = {Python,   Python,   Python,   Python,   Python,   Python,   Python};
+constexpr Dialect kFromFortran = {Compiled, Compiled, Compiled, Compiled, Compiled, Compiled, Compiled};
+constexpr Dialect kFromApi     = {Compiled, Python,   Compiled, Compiled, Compiled, Compiled, Python};
+constexpr Dialect kFromBoth    = {Unknown,  Unknown,  Unknown,  Unknown,  Unknown,  Unknown,  Unknown};
 // clang-format on
 
 /// Whether the text starts with the pattern, in which `#` stands for a number.
@@ -64,17 +64,31 @@ Dialect Provenance::dialect(std::optional<SourceLanguage> given) const {
   const bool python =
       given ? given == SourceLanguage::Python : from_python_ || (has_signature_ && !fortran && !from_cartesian_);
   Dialect result = python && fortran ? kFromBoth : python ? kFromPython : fortran ? kFromFortran : kFromApi;
+  const bool only_python = python && !fortran;
+  const bool only_fortran = fortran && !python;
+  const bool saves_through_sympy = release_ >= Release::TwoAlpha;
   result.fmod_rounds_down = from_cartesian_;
-  result.wraps_int32 = python || !fortran;
-  result.is_column_major = result.truncates_in_ranges = fortran && !python;
-  result.reshapes_elements = python && !fortran;
-  result.drops_rounding = python && !fortran && release_ >= Release::TwoAlpha;
   result.doubts_range_remainders = !python && !fortran && release_ < Release::Two;
+  result.truncates_in_ranges = only_fortran;
+  result.wraps_int32 = !only_fortran;
+  result.reshapes_elements = only_python;
+  result.is_column_major = only_fortran;
+  result.assumes_rising_ranges = only_python;
+  result.spreads_quotients = only_fortran && saves_through_sympy;
+  result.drops_rounding = only_python && saves_through_sympy;
   if (release_ >= Release::Two) {  // It has a spelling for each remainder, which its front ends choose.
+    if (!python) result.int_floor = Compiled;
     result.percent = Compiled;
     result.mod = Python;
   }
   return result;
+}
+
+bool labels_range_loop(std::string_view label) {
+  // Inlining puts the labels of the loops around it in front, and numbers those that repeat.
+  const std::string_view own = label.substr(std::min(label.rfind("for_"), label.size()));
+  return starts_like(own, "for_#_guard") ||
+         (starts_like(own, "for_#") && own.find_first_not_of("0123456789_", 4) == std::string_view::npos);
 }
 
 bool is_pythons(Meaning meaning, const std::string& construct) {

@@ -19,6 +19,7 @@ enum class Meaning : std::uint8_t {
 
 struct Dialect {
   Meaning quotient;   ///< `7 / 2` is 3.5, or 3.
+  Meaning int_floor;  ///< `int_floor(-3, 2)` is -2, or -1 where it is how DaCe printed a `/`.
   Meaning percent;    ///< `-3 % 2` is 1, or -1.
   Meaning mod;        ///< `Mod(-3, 2)` likewise.
   Meaning halves;     ///< `round(2.5)` is 2, or 3.
@@ -36,6 +37,10 @@ struct Dialect {
   bool reshapes_elements = false;
   /// Whether the elements of an array count with the first subscript running fastest.
   bool is_column_major = false;
+  /// Whether `for i in range(a, b, s)` was saved with the test `i < b`, whatever the sign of the symbol `s`.
+  bool assumes_rising_ranges = false;
+  /// Whether `i = (a + b) / 2` on a transition was saved as `a/2 + b/2`, although each `/` truncates.
+  bool spreads_quotients = false;
   /// Whether `i = floor(x)` on a transition was saved as `i = x`.
   bool drops_rounding = false;
 };
@@ -64,6 +69,9 @@ class Provenance {
   bool from_cartesian_ = false;  ///< GT4Py's.
   bool has_signature_ = false;
 };
+
+/// Whether Python's front end gave a loop, or the state that tests its condition, this label for a `for` statement.
+bool labels_range_loop(std::string_view label);
 
 /// Whether Python's rule holds. Throws Error if the file cannot tell.
 bool is_pythons(Meaning meaning, const std::string& construct);

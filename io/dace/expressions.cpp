@@ -300,6 +300,7 @@ Expr without_power(const Expr& expr) {
 /// SymPy has rearranged a range, so `(n - 1) / 2` is `n/2 - 1/2`. Only a lone `/` can still be Fortran's.
 Dialect for_range(Dialect dialect, std::string_view text) {
   if (!dialect.truncates_in_ranges || std::ranges::count(text, '/') != 1) dialect.quotient = Meaning::Python;
+  if (!dialect.truncates_in_ranges) dialect.int_floor = Meaning::Python;
   const std::size_t remainder = std::min(text.find("Mod("), text.find('%'));
   if (dialect.doubts_range_remainders && remainder != std::string_view::npos) {
     const std::string_view dividend = text[remainder] == '%' ? text.substr(0, remainder) : text.substr(remainder + 4);

@@ -23,6 +23,7 @@ struct Step {
   };
   Kind kind = Kind::Node;
   int label = 0;
+  bool is_range = false;  ///< Of a loop: it stands for a `for` over a range of Python.
   NodePtr node;
   Expr condition;
   Flow body;
@@ -36,7 +37,9 @@ struct Step {
             .body = std::move(then),
             .otherwise = std::move(otherwise)};
   }
-  static Step loop(Flow body) { return {.kind = Kind::Loop, .body = std::move(body)}; }
+  static Step loop(Flow body, bool is_range = false) {
+    return {.kind = Kind::Loop, .is_range = is_range, .body = std::move(body)};
+  }
 };
 
 /// Where `break` and `continue` jump to. Both are 0 outside all loops.

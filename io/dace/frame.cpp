@@ -10,6 +10,7 @@
 #include "graph/traverse.h"
 #include "io/dace/complex.h"
 #include "io/dace/scopes.h"
+#include "io/dace/symbols.h"
 
 namespace sdfuse::core::dace {
 namespace {
@@ -141,9 +142,7 @@ Span Frame::span(const Range& range) {
 // DaCe saves `a:b:s` with the last value b - 1 unless it knows s to be negative, so b is what the source said.
 Span Frame::map_span(const Range& range) {
   Span result = span(range);
-  if (result.step.as_int()) return result;
-  const Expr last = index(range.last) + select(less(result.step, Expr::integer(0)), Expr::integer(2), Expr::integer(0));
-  result.count = fold(Op::FloorDiv, {last - result.begin, result.step}) + 1;
+  if (!result.step.as_int()) result.count = range_length(result.begin, index(range.last) + 1, result.step);
   return result;
 }
 

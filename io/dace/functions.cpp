@@ -33,6 +33,7 @@ constexpr auto kDefinitions = std::to_array<Definition>({
     {"Ne", 2, "a != b"},
     {"Not", 1, "not a"},
     {"Or", 2, "a or b"},
+    {"Rational", 2, "a / b"},
     {"SymExpr", 2, "a"},  // The second operand is an approximation.
     {"AND", 2, "a and b"},
     {"OR", 2, "a or b"},
@@ -61,8 +62,7 @@ constexpr auto kDefinitions = std::to_array<Definition>({
     {"ifloor", 1, "i64(floor(a))"},
     {"im", 1, "0"},
     {"imag", 1, "0"},
-    {"int_ceil", 2, "(a + b - 1) // b"},
-    {"int_floor", 2, "a // b"},
+    {"int_ceil", 2, "(a + b - (1 if b > 0 else -1)) // b"},
     {"isfinite", 1, "a - a == 0"},
     {"isinf", 1, "a == a and a - a != 0"},
     {"isnan", 1, "a != a"},
@@ -136,6 +136,11 @@ std::optional<Operand> call_binary(const Dialect& dialect, const std::string& na
       std::to_array<std::string_view>({"CMod", "FtnMod", "Mod_float", "c_mod", "cpp_mod", "ftn_mod"});
   if (std::ranges::count(kTruncating, name) > 0) return truncated_remainder(arguments);
   if (name == "fmod" && dialect.fmod_rounds_down) return apply_operator(Op::Mod, arguments);
+  if (name == "int_floor") {
+    if (is_pythons(dialect.int_floor, "the rounding of a quotient")) return apply_operator(Op::FloorDiv, arguments);
+    return are_integers(arguments) ? truncated_quotient(arguments[0], arguments[1])
+                                   : apply_operator(Op::Div, arguments);
+  }
   if (name == "Mod") return remainder_by(dialect.mod, arguments);
   if (name == "pow" || name == "ipow") return power_by(dialect.power, arguments);
   if (name == "sign" || name == "dace_sign") return with_sign(arguments);
@@ -191,6 +196,7 @@ std::optional<Operand> call_function(const Dialect& dialect, const std::string& 
   if (!is_known_module(function.substr(0, name_start))) refuse("the function '" + function + "'");
   // DaCe 2 marks with underscores what the source wrote as an operator.
   const std::string name = function.substr(function.starts_with("__") ? 2 : name_start);
+  if (function == "__int_floor") return apply_operator(Op::FloorDiv, arguments);
   if (auto complex = call_complex(name, arguments)) return within_limits(*complex);
   if (auto result = arguments.size() == 1 ? call_unary(dialect, name, arguments[0]) : std::nullopt) return result;
   if (auto result = arguments.size() == 2 ? call_binary(dialect, name, arguments) : std::nullopt) return result;

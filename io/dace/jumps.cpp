@@ -89,7 +89,7 @@ class JumpRemover {
       case Step::Kind::Node: return nodes.push_back(step.node);
       case Step::Kind::Label: return;
       case Step::Kind::Jump: return convert_jump(step.label, onward, loop, pending, nodes);
-      case Step::Kind::Loop: return convert_loop(step.body, onward, loop, pending, nodes);
+      case Step::Kind::Loop: return convert_loop(step, onward, loop, pending, nodes);
       case Step::Kind::If: {
         Nodes then = sequence(step.body, &onward, loop, pending);
         return add_branch(step.condition, std::move(then), sequence(step.otherwise, &onward, loop, pending), nodes);
@@ -110,10 +110,10 @@ class JumpRemover {
     nodes.push_back(make_node(context_.origin({}), Break{}));
   }
 
-  void convert_loop(const Flow& flow, const Onward& onward, OpenLoop& outer, Labels& pending, Nodes& nodes) {
+  void convert_loop(const Step& step, const Onward& onward, OpenLoop& outer, Labels& pending, Nodes& nodes) {
     OpenLoop loop{outer.depth + 1, onward, {}};
     Labels none;
-    While result{Expr::boolean(true), {{}, sequence(flow, nullptr, loop, none)}};
+    While result{Expr::boolean(true), {{}, sequence(step.body, nullptr, loop, none)}};
     Nodes& body = result.body.nodes;
     // Only the resetting of flags can precede the test.
     const auto first = std::ranges::find_if_not(body, [&](const NodePtr& node) { return resets_flag(*node); });
@@ -124,7 +124,7 @@ class JumpRemover {
       body.erase(first);
     }
     const Origin origin = context_.origin(first_location(body));
-    append_loop(context_, origin, std::move(result), nodes, result_);
+    append_loop(context_, origin, std::move(result), step.is_range, nodes, result_);
     Labels further;
     for (const int label : loop.escaping) (loop_depth_.at(label) == outer.depth ? pending : further).insert(label);
     if (!further.empty()) add_branch(any_flag(further), {make_node(context_.origin({}), Break{})}, {}, nodes);

@@ -173,7 +173,7 @@ class Structurer {
         Flow body;
         emit_from(id, id, body);
         body.push_back(Step::place(vertex.repeat_label));
-        flow.push_back(Step::loop(std::move(body)));
+        flow.push_back(Step::loop(std::move(body), vertex.block != nullptr && labels_range_loop(vertex.block->label)));
         pending.insert(pending.end(), vertex.loop_followers.rbegin(), vertex.loop_followers.rend());
         continue;
       }

@@ -8,9 +8,13 @@
 // wants indices and symbols.
 namespace sdfuse::core::dace {
 
+/// The length of Python's `range`, or a negative number if it is empty.
+Expr range_length(const Expr& begin, const Expr& end, const Expr& step);
+
 /// Appends the loop to `nodes`: as a For if it counts, with the counter's final value assigned separately.
-/// Declares what it needs in `scope`.
-void append_loop(Context& context, const Origin& origin, While loop, std::vector<NodePtr>& nodes, Body& scope);
+/// Declares what it needs in `scope`. `is_range` says that the source has a `for` over a range of Python.
+void append_loop(Context& context, const Origin& origin, While loop, bool is_range, std::vector<NodePtr>& nodes,
+                 Body& scope);
 
 /// Drops the assignments to symbols that nothing reads, such as most counters' final values.
 Body without_dead_symbols(const Context& context, const Body& body);

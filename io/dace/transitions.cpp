@@ -29,6 +29,21 @@ Expr with_floors(const Expr& value) {
   return is_whole ? map_operands(value, with_floors) : value;
 }
 
+constexpr std::string_view kQuotient = "int_floor(";
+
+/// Whether one literal is divided by another, which only SymPy writes: `(n + 1) / 2` is `int_floor(n, 2) + 1/2`.
+bool has_rational_term(const std::string& text) {
+  return std::ranges::any_of(split(text, ' '), [](const std::string& word) {
+    return word.find('/') != std::string::npos && word.find_first_not_of("0123456789/)") == std::string::npos;
+  });
+}
+
+std::string with_exact_quotients(std::string text) {
+  for (auto at = text.find(kQuotient); at != std::string::npos; at = text.find(kQuotient, at))
+    text.replace(at, kQuotient.size(), "Rational(");
+  return text;
+}
+
 }  // namespace
 
 void Frame::find_symbols_from_data() {
@@ -103,7 +118,13 @@ Expr Frame::condition(const std::string& text) {
 Expr Frame::assigned_integer(const std::string& name, Type type, const std::string& text, const Names& names,
                              const SourceLocation& location) {
   Expr value = parse_python(text, names, Type::I64);
-  if (context_.dialect.drops_rounding) {
+  if (context_.dialect.spreads_quotients && has_rational_term(text)) {
+    value = index(with_exact_quotients(text));
+  } else if (context_.dialect.spreads_quotients && text.find(kQuotient) != text.rfind(kQuotient)) {
+    context_.warn(location, fmt::format("DaCe 2 saves '{} = {}' alike for (a + b) / 2 and a / 2 + b / 2, and it is "
+                                        "read as the second; for the first, assign the sum to an array element",
+                                        name, text));
+  } else if (context_.dialect.drops_rounding) {
     const Expr real = parse_python(text, names);
     if (const Expr rounded = with_floors(real); rounded != real) {
       context_.warn(location, fmt::format("DaCe 2 saves '{} = {}' alike for floor and ceil, and it is read as floor; "

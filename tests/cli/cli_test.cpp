@@ -5,6 +5,7 @@
 #include "io/file.h"
 #include "io/npy/npy.h"
 #include "tests/cli/command.h"
+#include "tests/dace/sdfg_text.h"
 #include "tests/support/support.h"
 
 namespace sdfuse::core {
@@ -58,6 +59,19 @@ class Cli : public testing::Test {
   const fs::path inputs = folder / "in";
   const fs::path outputs = folder / "out" / "deep";
 };
+
+TEST_F(Cli, AsksForTheSourceLanguageAndPassesOnWarnings) {
+  using namespace sdfg_text;
+  State opaque;
+  opaque.wire_in_map("i", "0..N - 1", opaque.library("Novel"), {}, {{"y", "a[i]"}});
+  const fs::path graph = folder / "graph.sdfg";
+  replace_file(graph, sdfg({array("a", "N")}, {compute("y = 1", {}, {{"y", "a[Mod(M - 1, N)]"}}), opaque.json()}));
+  EXPECT_THAT(sdfuse({"opt", graph}), Exits(1, "say it with --source-language"));
+  EXPECT_THAT(sdfuse({"opt", graph, "--source-language", "cobol"}), Exits(2, "'cobol' is not python or fortran"));
+  EXPECT_THAT(sdfuse({"opt", graph, "--source-language", "python"}), Exits(0, "a[(M - 1) % N]"));
+  EXPECT_THAT(sdfuse({"emit", graph, "--source-language", "fortran", "-o", outputs}),
+              Exits(0, "warning: the library node 'dace.libraries.Novel' is opaque"));
+}
 
 TEST_F(Cli, HelpListsCommandsOptionsAndRules) {
   EXPECT_THAT(sdfuse({"--help"}), AllOf(Exits(0, "explain"), Exits(0, "Exit status")));

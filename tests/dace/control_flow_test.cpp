@@ -213,5 +213,26 @@ TEST(DaceControl, AMapWithAStepOfEitherSignStopsBeforeItsEnd) {
   }
 }
 
+TEST(DaceControl, SoDoesALoopOverARangeButNotAWhile) {
+  const auto labelled = [](std::string block, const std::string& label) {
+    return block.replace(block.rfind(R"("label": ")") + 10, 1, label);
+  };
+  const auto region_loop = [&](const std::string& label) {
+    std::string json = loop("i = 7", "i < 2", "i = i + M", {set("i", "1.0")});
+    return imported(sdfg(kVector, {json.replace(json.find(R"("label": "r")") + 10, 1, label)}));
+  };
+  const auto state_loop = [&](const std::string& label) {
+    return imported(sdfg(kVector, {kEmpty, labelled(kEmpty, label), set("i", "1.0")},
+                         {go(0, 1, "", {{"i", "7"}}), go(1, 2, "i < 2"), go(2, 1, "", {{"i", "i + M"}})}));
+  };
+  const Sizes sizes = {{"M", -2}, {"N", 10}};
+  const Program falling = parse("symbol M, N; inout a: f64[N]; for i in 7:2:-2 { a[i] = 1.0 }");
+  const Program idle = parse("symbol M, N; inout a: f64[N]");
+  EXPECT_THAT(region_loop("for_4"), ComputesSameAs(falling, sizes));
+  EXPECT_THAT(state_loop("while_3_for_4_guard"), ComputesSameAs(falling, sizes));
+  EXPECT_THAT(region_loop("while_4"), ComputesSameAs(idle, sizes));
+  EXPECT_THAT(state_loop("for_3_while_4_guard"), ComputesSameAs(idle, sizes));
+}
+
 }  // namespace
 }  // namespace sdfuse::core::sdfg_text

@@ -122,7 +122,7 @@ TEST(DaceMaps, RangesIncludeTheirEndAndUseSympysForms) {
   EXPECT_THAT(fill("N - 1..0..-1"), HasBody("map i in N - 1:-1:-1 { b[i] = 1.0 }"));
   EXPECT_THAT(fill("0..floor(N/2 - 1/2)"), HasBody("map i in 0:(N - 1) // 2 + 1 { b[i] = 1.0 }"));
   EXPECT_THAT(fill("0..ceiling(N/4) - 1"), HasBody("map i in 0:(N + 3) // 4 { b[i] = 1.0 }"));
-  EXPECT_THAT(fill("0..N - 1..M"), HasBody("map i in 0:(N + (2 if M < 0 else 0) - 1) // M + 1 { b[M * i] = 1.0 }"));
+  EXPECT_THAT(fill("0..N - 1..M"), HasBody("map i in 0:(N + (1 if M < 0 else -1)) // M + 1 { b[M * i] = 1.0 }"));
 }
 
 TEST(DaceMaps, ResolveConflictsWithKnownOperatorsAndElseRunInOrder) {

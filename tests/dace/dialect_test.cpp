@@ -59,6 +59,7 @@ TEST(DaceDialect, AnExpressionMeansWhatItsSourceMeant) {
   EXPECT_THAT(in_each("a / b", 7, 2), ElementsAre(3.5, 3, 3));
   EXPECT_THAT(in_each("x * (a / b)", -7, 2, 0.5), ElementsAre(-1.75, -1.5, -1.5));
   EXPECT_THAT(in_each("1 if (a / 2) * 2 == a else 0", 7, 0), ElementsAre(1, 0, 0));
+  EXPECT_THAT(in_each("int_floor(a, b)", -3, 2), ElementsAre(-2, -1, -2));
   EXPECT_THAT(in_each("a % b", -3, 2), ElementsAre(1, -1, -1));
   EXPECT_THAT(in_each("Mod(a, b)", 3, -2), ElementsAre(-1, 1, 1));
   EXPECT_THAT(in_each("round(x)", 0, 0, -2.5), ElementsAre(-2, -3, -3));
@@ -186,6 +187,17 @@ TEST(DaceSymbols, AFloorThatDaceDroppedIsPutBackWithAWarning) {
               ElementsAre(HasSubstr("'c = 3 - 2 * x' alike for floor and ceil")));
   EXPECT_EQ(value_of(imported(stamped("1.0.2", graph)), 0, 0, -0.25), 3);
   EXPECT_THAT(warnings_of(stamped("1.0.2", graph)), testing::IsEmpty());
+}
+
+TEST(DaceSymbols, AQuotientThatDaceMayHaveSpreadGetsAWarning) {
+  const std::string graph =
+      sdfg(kOperands, {kFortranMark, compute("y = c", {}, {{"y", "o[0]"}})},
+           {go(0, 1, "", {{"c", "(int_floor(a, 2) + int_floor(b, 2))"}})}, R"("symbols": {"c": "int32"})");
+  Texts warnings;
+  const Program program =
+      imported(stamped("2.0.0b2", graph), {.warn = [&](const std::string& text) { warnings.push_back(text); }});
+  EXPECT_EQ(value_of(program, 3, 5, 0), 3);
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("alike for (a + b) / 2 and a / 2 + b / 2")));
 }
 
 }  // namespace

@@ -125,3 +125,18 @@ def test_a_fork_during_another_threads_call_leaves_no_lock_behind(monkeypatch):
     thread.join()
     child.join(120)
     assert child.exitcode == 0
+
+
+def test_a_graph_that_does_not_show_its_source_language_is_told():
+    graph = dace.SDFG("rotate")
+    graph.add_array("a", [4], dace.float64)
+    graph.add_transient("last", [4], dace.float64, lifetime=dace.AllocationLifetime.Persistent)
+    inputs, outputs = {"x": dace.Memlet("last[(i - 1) % 4]")}, {"y": dace.Memlet("a[i]")}
+    graph.add_state().add_mapped_tasklet("rotate", {"i": "0:4"}, inputs, "y = x", outputs, external_edges=True)
+    with pytest.warns(UserWarning, match="'last' may keep values from one call for the next"):
+        program = sdfuse.load(graph, source_language="python")
+    a = np.zeros(4)
+    sdfuse.compile(program, "interp")(a=a, last=np.arange(4.0))
+    assert list(a) == [3, 0, 1, 2]
+    with pytest.raises(sdfuse.Error, match="neither 'python' nor 'fortran'"):
+        sdfuse.load(graph, source_language="c")

@@ -19,7 +19,7 @@ typedef enum sdfuse_status {
   SDFUSE_INTERNAL_ERROR = 3
 } sdfuse_status;
 
-/* An int that holds one of these is passed wherever a type or a layout is wanted. */
+/* An int that holds one of these is passed wherever a type, a layout or a source language is wanted. */
 enum {
   SDFUSE_BOOL = 0,
   SDFUSE_I8 = 1,
@@ -34,6 +34,7 @@ enum {
   SDFUSE_F64 = 10
 };
 enum { SDFUSE_ROW_MAJOR = 0, SDFUSE_COLUMN_MAJOR = 1, SDFUSE_STRIDED = 2 };
+enum { SDFUSE_AS_THE_FILE_SHOWS = 0, SDFUSE_FROM_PYTHON = 1, SDFUSE_FROM_FORTRAN = 2 };
 /* The flags of an array. */
 enum { SDFUSE_ON_DEVICE = 1, SDFUSE_READ_ONLY = 2 };
 
@@ -83,6 +84,9 @@ sdfuse_status sdfuse_options_set_veto(sdfuse_options* options, sdfuse_veto veto,
 
 sdfuse_status sdfuse_program_load(const char* file, sdfuse_program** program);
 sdfuse_status sdfuse_program_parse(const char* bytes, size_t length, sdfuse_program** program);
+/* Both again, for a DaCe graph that does not show its source language. */
+sdfuse_status sdfuse_program_load_as(const char* file, int language, sdfuse_program** program);
+sdfuse_status sdfuse_program_parse_as(const char* bytes, size_t length, int language, sdfuse_program** program);
 void sdfuse_program_destroy(sdfuse_program* program);
 sdfuse_status sdfuse_program_save(const sdfuse_program* program, const char* file);
 sdfuse_status sdfuse_program_to_text(const sdfuse_program* program, char** text);

@@ -24,6 +24,9 @@ enum class Layout : std::uint8_t {
   Strided,      ///< All.
 };
 
+/// What a DaCe graph was made from, which decides what its `/`, `%` and `round` mean. Other formats ignore it.
+enum class SourceLanguage : std::uint8_t { AsTheFileShows, Python, Fortran };
+
 struct Parameter {
   std::string name;
   Type type = Type::F64;
@@ -40,6 +43,11 @@ class Program {
   static Program load(const std::filesystem::path& file);
   /// The same for such a file's bytes. `name` stands for the file in messages.
   static Program parse(std::string bytes, const std::string& name = "<memory>");
+  /// Both again, for a DaCe graph that does not show its source language.
+  static Program load_as(const std::filesystem::path& file, SourceLanguage language);
+  static Program parse_as(std::string bytes, const std::string& name, SourceLanguage language);
+  /// What reading the file found that the user should know. A program that is derived from this one has none.
+  const std::vector<std::string>& warnings() const;
 
   const std::string& name() const;
   const std::vector<std::string>& symbols() const;

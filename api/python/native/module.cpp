@@ -54,13 +54,24 @@ void bind_options(nb::module_& module) {
 
 void bind_programs(nb::module_& module) {
   nb::class_<Program>(module, "Program")
-      .def_static("load", Program::load, WithoutGil())
+      .def_static(
+          "load",
+          [](const std::filesystem::path& file, int language) {
+            return Program::load_as(file, static_cast<SourceLanguage>(language));
+          },
+          WithoutGil())
       .def_static("parse",
-                  [](const nb::bytes& content, const std::string& name) {
+                  [](const nb::bytes& content, const std::string& name, int language) {
                     std::string bytes(content.c_str(), content.size());
                     const nb::gil_scoped_release released;
-                    return Program::parse(std::move(bytes), name);
+                    return Program::parse_as(std::move(bytes), name, static_cast<SourceLanguage>(language));
                   })
+      .def("warnings",
+           [](const Program& program) {
+             nb::list texts;
+             for (const std::string& warning : program.warnings()) texts.append(decoded(warning));
+             return texts;
+           })
       .def("save", &Program::save, WithoutGil())
       .def("to_text", [](const Program& program) { return decoded(program.to_text()); })
       .def("with_layout", [](const Program& program, const std::string& name,

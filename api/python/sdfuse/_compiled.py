@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import difflib
-import inspect
 import numbers
 import operator
 import re
-import warnings
 import weakref
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -20,6 +18,7 @@ from sdfuse._native import Error
 from sdfuse._options import Options, Target, native_options
 from sdfuse._pending import resolved
 from sdfuse._program import Layout, Parameter, Program, load
+from sdfuse._warnings import warn
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -70,14 +69,6 @@ def _set_scalar(call: _native.Call, parameter: Parameter, value: Any) -> None:
     if is_whole and not (np.iinfo(parameter.dtype).min <= number <= np.iinfo(parameter.dtype).max and number % 1 == 0):
         raise Error(f"'{parameter.name}' is {parameter.dtype}, which cannot hold {number}")
     _bind(call, parameter, np.array(number, parameter.dtype))
-
-
-def _warn(message: str) -> None:
-    """At the line that called this package."""
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__package__") == __package__:
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
 
 
 class _Variants:
@@ -134,7 +125,7 @@ class _Variants:
         elif name not in self._declared_sizes:
             alike = difflib.get_close_matches(name, [*self.parameters, *self.program.symbols], n=1)
             hint = f"; did you mean '{alike[0]}'?" if alike else ""
-            _warn(f"{self.program.name} has no argument or size '{name}', so it is ignored{hint}")
+            warn(f"{self.program.name} has no argument or size '{name}', so it is ignored{hint}")
 
 
 class Compiled:

@@ -12,13 +12,16 @@ import numpy as np
 
 from sdfuse import _dace, _native
 from sdfuse._options import Options, Target, native_options
+from sdfuse._warnings import warn
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 File = str | os.PathLike[str]
 Layout = Literal["row-major", "column-major", "strided"]
+SourceLanguage = Literal["python", "fortran"] | None
 
+SOURCE_LANGUAGES: tuple[SourceLanguage, ...] = (None, "python", "fortran")
 LAYOUTS: tuple[Layout, ...] = ("row-major", "column-major", "strided")
 # By sdfuse's names, in the order of its enumeration.
 DTYPES: dict[str, np.dtype[Any]] = {"bool": np.dtype(bool)} | {
@@ -146,15 +149,31 @@ class Program:
             return None
 
 
-def parse(content: str | bytes, name: str = "<string>") -> Program:
+def _language_number(language: SourceLanguage) -> int:
+    if language not in SOURCE_LANGUAGES:
+        raise _native.Error(f"the source language {language!r} is neither 'python' nor 'fortran'")
+    return SOURCE_LANGUAGES.index(language)
+
+
+def _loaded(native: _native.Program) -> Program:
+    for message in native.warnings():
+        warn(message)
+    return Program(native)
+
+
+def parse(content: str | bytes, name: str = "<string>", *, source_language: SourceLanguage = None) -> Program:
     """Reads the content of any file that `load` takes. `name` stands for the file in messages."""
-    return Program(_native.Program.parse(content.encode() if isinstance(content, str) else content, name))
+    data = content.encode() if isinstance(content, str) else content
+    return _loaded(_native.Program.parse(data, name, _language_number(source_language)))
 
 
-def load(source: Any) -> Program:
-    """Reads a file (sdfuse text or JSON, or a DaCe SDFG, plain or gzipped), a `dace.SDFG` or a `@dace.program`."""
+def load(source: Any, *, source_language: SourceLanguage = None) -> Program:
+    """Reads a file (sdfuse text or JSON, or a DaCe SDFG, plain or gzipped), a `dace.SDFG` or a `@dace.program`.
+
+    `source_language` is for a DaCe graph that does not show what it was made from.
+    """
     if isinstance(source, Program):
         return source
     if isinstance(source, str | os.PathLike):
-        return Program(_native.Program.load(source))
-    return parse(*_dace.to_json(source))
+        return _loaded(_native.Program.load(source, _language_number(source_language)))
+    return parse(*_dace.to_json(source), source_language=source_language)

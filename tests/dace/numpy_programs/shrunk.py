@@ -113,12 +113,3 @@ def ties_to_even(x: f64[N], y: f64[N], h: f32[N]):
 
 def bits_of_floor(h: f32[N], k: i64[N]):
     k[3] = math.floor(h[1]) ^ N
-
-
-def reduction_into_other_type(n: i64[N], g: i64[M, 6]):
-    n[1:5] = np.max(g[2:5, 0:4].astype(np.int16), axis=0)
-
-
-def cube_as_subscript(x: f64[N], j: i32[N]):
-    s = j[2] ** 3
-    x[s % N] = s
