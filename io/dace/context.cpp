@@ -14,12 +14,13 @@ namespace sdfuse::core::dace {
 namespace {
 
 /// What the lambda makes of the old element and the new value.
-Operand applied(const Dialect& dialect, const std::string& text, const Expr& old_element, const Operand& new_value) {
+Operand applied(Dialect dialect, const std::string& text, const Expr& old_element, const Operand& new_value) {
   const Lambda lambda = parse_lambda(text);
   const auto lookup = [&](const std::string& name, const std::vector<Expr>& subscripts) -> std::optional<Operand> {
     if (!subscripts.empty() || (name != lambda.old_name && name != lambda.new_name)) return std::nullopt;
     return name == lambda.old_name ? value_at(old_element) : new_value;
   };
+  dialect.percent = dialect.update;
   return parse_for(old_element, lambda.body, {lookup, dialect});
 }
 

@@ -13,11 +13,11 @@ using enum Meaning;
 
 // A graph that was built through DaCe's API, as gt4py.cartesian does, has no source but means what DaCe's C++ does.
 // clang-format off
-//                                quotient  int_floor percent   mod       halves    real_cast power
-constexpr Dialect kFromPython  = {Python,   Python,   Python,   Python,   Python,   Python,   Python};
-constexpr Dialect kFromFortran = {Compiled, Compiled, Compiled, Compiled, Compiled, Compiled, Compiled};
-constexpr Dialect kFromApi     = {Compiled, Python,   Compiled, Compiled, Compiled, Compiled, Python};
-constexpr Dialect kFromBoth    = {Unknown,  Unknown,  Unknown,  Unknown,  Unknown,  Unknown,  Unknown};
+//                                quotient  int_floor percent   update    mod       halves    real_cast power
+constexpr Dialect kFromPython  = {Python,   Python,   Python,   Python,   Python,   Python,   Python,   Python};
+constexpr Dialect kFromFortran = {Compiled, Compiled, Compiled, Compiled, Compiled, Compiled, Compiled, Compiled};
+constexpr Dialect kFromApi     = {Compiled, Python,   Compiled, Compiled, Compiled, Compiled, Compiled, Python};
+constexpr Dialect kFromBoth    = {Unknown,  Unknown,  Unknown,  Unknown,  Unknown,  Unknown,  Unknown,  Unknown};
 // clang-format on
 
 /// Whether the text starts with the pattern, in which `#` stands for a number.
@@ -76,7 +76,7 @@ Dialect Provenance::dialect(std::optional<SourceLanguage> given) const {
   result.assumes_rising_ranges = only_python;
   result.spreads_quotients = only_fortran && saves_through_sympy;
   result.drops_rounding = only_python && saves_through_sympy;
-  if (release_ >= Release::Two) {  // It has a spelling for each remainder, which its front ends choose.
+  if (release_ >= Release::Two) {  // It has a spelling for each remainder, which its front ends choose, but for `%=`.
     if (!python) result.int_floor = Compiled;
     result.percent = Compiled;
     result.mod = Python;

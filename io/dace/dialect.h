@@ -21,6 +21,7 @@ struct Dialect {
   Meaning quotient;   ///< `7 / 2` is 3.5, or 3.
   Meaning int_floor;  ///< `int_floor(-3, 2)` is -2, or -1 where it is how DaCe printed a `/`.
   Meaning percent;    ///< `-3 % 2` is 1, or -1.
+  Meaning update;  ///< The same for a `%` that makes up a whole tasklet or conflict resolution, as from `a %= b`.
   Meaning mod;        ///< `Mod(-3, 2)` likewise.
   Meaning halves;     ///< `round(2.5)` is 2, or 3.
   Meaning real_cast;  ///< `float(x)` has 64 bits, or 32.

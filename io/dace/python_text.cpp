@@ -70,6 +70,12 @@ std::size_t find_outside_brackets(std::string_view text, char letter) {
   return kNowhere;
 }
 
+bool is_remainder_of_name(std::string_view text) {
+  const std::string inner = unenclosed(text);
+  const auto sign = find_outside_brackets(inner, '%');
+  return sign != kNowhere && find_outside_brackets(inner, ' ') + 1 == sign && is_name_letter(inner.front());
+}
+
 std::vector<std::string> tuple_items(std::string_view text) { return split_at_commas(unenclosed(text)); }
 
 std::optional<CallText> as_call(std::string_view text) {

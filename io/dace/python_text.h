@@ -18,6 +18,8 @@ std::set<std::string> words_in(std::string_view text);
 
 /// The position of the first `letter` outside all brackets, or npos.
 std::size_t find_outside_brackets(std::string_view text, char letter);
+/// Whether the last operation of an expression is a `%` of a name or an element.
+bool is_remainder_of_name(std::string_view text);
 /// The parts between commas: two for `(a, f(b, c))`, and one for `(a)`.
 std::vector<std::string> tuple_items(std::string_view text);
 

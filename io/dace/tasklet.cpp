@@ -48,7 +48,7 @@ bool assigns(const std::vector<Statement>& statements, const std::string& name) 
 class TaskletConverter {
  public:
   TaskletConverter(Frame& frame, const SourceLocation& location, const Ports& ports, Body& body)
-      : frame_(frame), context_(frame.context()), location_(location), ports_(ports), body_(body) {
+      : frame_(frame), context_(frame.context()), location_(location), ports_(ports), body_(body), dialect_(context_.dialect) {
     const auto would_widen = [](const Port& port) {
       return port.section.window.storage && (port.section.type() == Type::F32 || port.section.type() == Type::U64);
     };
@@ -58,6 +58,8 @@ class TaskletConverter {
   void convert(const std::vector<Statement>& statements) {
     const bool is_one_assignment =
         statements.size() == 1 && statements[0].kind == Statement::Kind::Assignment && ports_.outputs.size() == 1;
+    if (is_one_assignment && !ports_.inputs.empty() && is_remainder_of_name(statements[0].value))
+      dialect_.percent = dialect_.update;
     for (const Port& input : ports_.inputs) {
       if (!is_one_assignment && is_single(input) && (is_overwritten(input) || assigns(statements, input.connector))) {
         context_.store(location_, local_for(input), value_at(input.section.at({})), "", body_);
@@ -111,7 +113,7 @@ class TaskletConverter {
 
   Names names() {
     return {[this](const std::string& name, const std::vector<Expr>& subscripts) { return read(name, subscripts); },
-            context_.dialect};
+            dialect_};
   }
 
   Expr condition(const Statement& statement) { return parse_python(statement.value, names(), Type::Bool); }
@@ -244,6 +246,7 @@ class TaskletConverter {
   const SourceLocation& location_;
   const Ports& ports_;
   Body& body_;
+  Dialect dialect_;
   bool symbols_are_weak_ = false;
   std::map<std::string, Expr> locals_;
   std::set<std::string> annotated_;

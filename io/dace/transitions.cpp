@@ -86,10 +86,11 @@ std::optional<Operand> Frame::read_typed(const std::string& name, const std::vec
   const Expr& stored = value->expr;
   const bool is_parameter = parameters_.contains(name) && parameters_.at(name);
   const bool is_size = stored.is(Op::Variable) && context_.sizes.contains(stored.name());
-  const Type type = stored.type() == Type::I64 ? symbol_type(name).value_or(Type::I64) : stored.type();
+  Type type = stored.type() == Type::I64 ? symbol_type(name).value_or(Type::I64) : stored.type();
   if (is_parameter || is_size || !wraps_around(name, type)) return Operand{converted(Type::I64, stored)};
-  // As in C, a small integer computes in the type of what it meets.
-  if (size_of(type) < size_of(Type::I32)) return Operand{converted(Type::I64, stored), true};
+  // As in C, a small integer computes in 32 bits, or in the type of what it meets if that holds its values.
+  if (is_unsigned(type) && size_of(type) < size_of(Type::I32)) return Operand{converted(Type::I64, stored), true};
+  if (size_of(type) < size_of(Type::I32)) type = Type::I32;
   if (stored.type() != type && stored.op() <= Op::Load) known_to_fit_.insert(converted(type, stored));
   return Operand{converted(type, stored)};
 }
@@ -119,7 +120,9 @@ Expr Frame::assigned_integer(const std::string& name, Type type, const std::stri
                              const SourceLocation& location) {
   Expr value = parse_python(text, names, Type::I64);
   if (context_.dialect.spreads_quotients && has_rational_term(text)) {
-    value = index(with_exact_quotients(text));
+    Names exact = this->names();
+    exact.dialect.truncates_in_ranges = false;
+    value = parse_index(with_exact_quotients(text), exact);
   } else if (context_.dialect.spreads_quotients && text.find(kQuotient) != text.rfind(kQuotient)) {
     context_.warn(location, fmt::format("DaCe 2 saves '{} = {}' alike for (a + b) / 2 and a / 2 + b / 2, and it is "
                                         "read as the second; for the first, assign the sum to an array element",

@@ -90,7 +90,7 @@ TEST(DaceDialect, TruncationIsRightForEverySignAndTheLeastInteger) {
 TEST(DaceDialect, TheNewestDaceSpellsEachRemainderOut) {
   for (const Texts& marks : {Texts{kPythonMark}, Texts{kFortranMark}, Texts{kPythonMark, kFortranMark}}) {
     const Source source{marks, "2.0.0b2"};
-    for (const char* text : {"a % b", "CMod(a, b)", "FtnMod(a, b)"}) EXPECT_EQ(source(text, -3, 2), -1) << text;
+    for (const char* text : {"0 + a % b", "CMod(a, b)", "FtnMod(a, b)"}) EXPECT_EQ(source(text, -3, 2), -1) << text;
     for (const char* text : {"Mod(a, b)", "PyMod(a, b)", "FtnModulo(a, b)"}) EXPECT_EQ(source(text, -3, 2), 1) << text;
   }
   EXPECT_EQ((Source{{kPythonMark}, "2.0.0a6"}("a % b", -3, 2)), 1);

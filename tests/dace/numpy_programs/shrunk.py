@@ -4,7 +4,7 @@ import math
 
 import dace
 import numpy as np
-from common import M, N, f32, f64, i32, i64, u32
+from common import M, N, f32, f64, i8, i32, i64, u32
 
 u64 = dace.uint64
 
@@ -113,3 +113,13 @@ def ties_to_even(x: f64[N], y: f64[N], h: f32[N]):
 
 def bits_of_floor(h: f32[N], k: i64[N]):
     k[3] = math.floor(h[1]) ^ N
+
+
+def remainder_in_place(k: i64[N], j: i32[N], x: f64[N]):
+    k[:] %= j
+    x[:] %= 2.0
+
+
+def unsigned_against_negative(k: i64[N], c: i8[N], v: u32):
+    if v >= c[0]:
+        k[0] = 5
