@@ -33,9 +33,11 @@ constexpr std::string_view kQuotient = "int_floor(";
 
 /// Whether one literal is divided by another, which only SymPy writes: `(n + 1) / 2` is `int_floor(n, 2) + 1/2`.
 bool has_rational_term(const std::string& text) {
-  return std::ranges::any_of(split(text, ' '), [](const std::string& word) {
-    return word.find('/') != std::string::npos && word.find_first_not_of("0123456789/)") == std::string::npos;
-  });
+  return text.find(kQuotient) != std::string::npos &&
+         std::ranges::any_of(split(text, ' '), [](const std::string& word) {
+           return word.size() > 1 && word.find('/') != std::string::npos &&
+                  word.find_first_not_of("0123456789/)") == std::string::npos;
+         });
 }
 
 std::string with_exact_quotients(std::string text) {
