@@ -93,7 +93,7 @@ std::optional<Operand> Frame::read_typed(const std::string& name, const std::vec
   // As in C, a small integer computes in 32 bits, or in the type of what it meets if that holds its values.
   if (is_unsigned(type) && size_of(type) < size_of(Type::I32)) return Operand{converted(Type::I64, stored), true};
   if (size_of(type) < size_of(Type::I32)) type = Type::I32;
-  if (stored.type() != type && stored.op() <= Op::Load) known_to_fit_.insert(converted(type, stored));
+  if (stored.type() == Type::I64 && stored.op() <= Op::Load) known_to_fit_.insert(converted(type, stored));
   return Operand{converted(type, stored)};
 }
 

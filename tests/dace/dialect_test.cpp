@@ -166,6 +166,7 @@ TEST(DaceSymbols, KeepTheirTypesAndSigns) {
   EXPECT_EQ(symbol_after("int32", INT32_MAX, "s + 1"), INT32_MIN);
   EXPECT_EQ(symbol_after("int32", 65536, "s", "s * s == 0"), 1);
   EXPECT_EQ(symbol_after("uint8", 200, "s + 100"), 44);
+  EXPECT_EQ(symbol_after("int8", -100, "s", "(s < k[0] + 1) + (k[0] < 0) + s * s"), 10002);
   EXPECT_EQ(symbol_after("int64", 65536, "s * s"), 0x1p32);
 }
 
