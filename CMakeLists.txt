@@ -11,7 +11,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Layer.cmake)
 include(cmake/Embed.cmake)
 
-foreach(layer IN ITEMS graph analysis passes codegen io runtime api cli)
+foreach(layer IN ITEMS graph analysis passes codegen io viz runtime api cli)
   add_subdirectory(${layer})
 endforeach()
 add_executable(sdfuse::command ALIAS sdfuse)

@@ -1,18 +1,18 @@
 #include "sdfuse/explain.h"
 
 #include "api/internals.h"
-#include "api/viz/sources.h"
-#include "api/viz/stages.h"
+#include "api/stages.h"
+#include "viz/sources.h"
 
 namespace sdfuse {
 namespace {
 
-Place place_of(const core::Origin& origin, Sources& sources) {
+Place place_of(const core::Origin& origin, core::viz::Sources& sources) {
   const core::SourceLocation& location = origin.location;
   return {origin.id, location.file ? *location.file : "", location.line, location.column, sources.line(location)};
 }
 
-Remark from_core(const core::Remark& remark, Sources& sources) {
+Remark from_core(const core::Remark& remark, core::viz::Sources& sources) {
   Remark result{.rule = std::string(name_of(remark.rule)), .message = remark.message, .bytes = remark.bytes};
   for (const core::Origin& origin : remark.nodes) result.places.push_back(place_of(origin, sources));
   if (!remark.refusal) return result;
@@ -32,7 +32,7 @@ Report explain(const Program& program, const Options& options) {
     core::Options settings = to_core(options, graph);
     const Stages after = compile_stages(graph, settings, report.sizes);
     report.after = after.figures;
-    Sources sources(Internals::file(program));
+    core::viz::Sources sources(Internals::file(program));
     for (const core::Remark& remark : after.remarks) report.remarks.push_back(from_core(remark, sources));
     settings.optimize = false;
     report.before = compile_stages(graph, settings, report.sizes).figures;

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "api/viz/advice.h"
 #include "graph/remark.h"
-#include "io/viz/strings.h"
 #include "sdfuse/sdfuse.h"
+#include "viz/advice.h"
+#include "viz/strings.h"
 
 namespace sdfuse {
 namespace {
@@ -77,7 +77,7 @@ class ReportWriter {
   }
 
   void write_table() {
-    const std::string sizes = sizes_text(report_.sizes);
+    const std::string sizes = core::viz::sizes_text(report_.sizes);
     text_ += inked(Ink::Bold, printable(report_.program)) + (sizes.empty() ? "" : " at " + printable(sizes)) + "\n\n";
     text_ += inked(Ink::Faint, fmt::format("{:>28}{:>12}", "before", "after")) + "\n";
     const Figures& before = report_.before;
@@ -151,7 +151,7 @@ class ReportWriter {
 
   void write_refusal(const Remark& remark) {
     const Refusal& refusal = *remark.refusal;
-    const Advice advice = advice_on(refusal.reason, refusal.remedy);
+    const core::viz::Advice advice = core::viz::advice_on(refusal.reason, refusal.remedy);
     text_ += "\n";
     write_entry(cost_text(remark), Ink::Yellow, message_of(remark), Ink::Bold);
     write_source(remark);
@@ -183,7 +183,7 @@ class ReportWriter {
 
   static std::string message_of(const Remark& remark) {
     std::string message = remark.message;
-    for (const Place& place : remark.places) message = without_folder(std::move(message), place.file);
+    for (const Place& place : remark.places) message = core::viz::without_folder(std::move(message), place.file);
     return message;
   }
 

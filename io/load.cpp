@@ -6,7 +6,7 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "io/dace/import.h"
+#include "io/dace/import/import.h"
 #include "io/encoding.h"
 #include "io/file.h"
 #include "io/json/document.h"

@@ -14,11 +14,11 @@ if(NOT SDFUSE_LINK_FUZZERS)
   return()
 endif()
 
-# Of the layers above graph/, only the readers and writers: the rest would take most of the build's time.
+# Of the layers above analysis/, only the readers and writers: the rest would take most of the build's time.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/io/*.cpp ${PROJECT_SOURCE_DIR}/codegen/cuda/launch/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/io/(viz|dace/export)/")
+list(FILTER sources EXCLUDE REGEX "/io/dace/export/")
 add_library(sdfuse_readers STATIC ${sources})
-target_link_libraries(sdfuse_readers PUBLIC sdfuse_graph nlohmann_json::nlohmann_json ZLIB::ZLIB)
+target_link_libraries(sdfuse_readers PUBLIC sdfuse_analysis nlohmann_json::nlohmann_json ZLIB::ZLIB)
 target_compile_options(sdfuse_graph PUBLIC -fsanitize=fuzzer-no-link)
 
 foreach(reader IN LISTS readers)

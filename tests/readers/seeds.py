@@ -62,7 +62,7 @@ def cubin_seeds() -> Iterator[bytes]:
 READERS = {
     "text": (text_seeds, ["io/text/*", "graph/op.cpp", "graph/type.cpp"]),
     "json": (json_seeds, ["io/json/*", "io/text/lexer.cpp", "graph/op.cpp", "graph/type.cpp"]),
-    "dace": (dace_seeds, ["io/dace/*.cpp", "io/text/lexer.cpp", "graph/op.cpp"]),
+    "dace": (dace_seeds, ["io/dace/*/*.cpp", "io/text/lexer.cpp", "graph/op.cpp"]),
     "npy": (npy_seeds, ["io/npy/*"]),
     "cubin": (cubin_seeds, ["codegen/cuda/launch/*"]),
 }

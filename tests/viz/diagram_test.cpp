@@ -1,13 +1,13 @@
-#include "io/viz/diagram.h"
+#include "viz/diagram.h"
 
 #include <fmt/core.h>
 
 #include <set>
 
-#include "io/viz/indices.h"
-#include "io/viz/ranks.h"
-#include "io/viz/strings.h"
 #include "tests/support/support.h"
+#include "viz/indices.h"
+#include "viz/ranks.h"
+#include "viz/strings.h"
 
 namespace sdfuse::core::viz {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "api/viz/advice.h"
 #include "graph/remark.h"
 #include "sdfuse/explain.h"
+#include "viz/advice.h"
 
 namespace sdfuse {
 namespace {

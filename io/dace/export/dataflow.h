@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "io/dace/export/spelling.h"
-#include "io/dace/sdfg.h"
+#include "io/dace/format/sdfg.h"
 
 // The dataflow inside the states of an exported graph.
 namespace sdfuse::core::dace {

@@ -10,7 +10,7 @@
 #include "graph/print.h"
 #include "graph/traverse.h"
 #include "io/dace/export/facts.h"
-#include "io/dace/sdfg.h"
+#include "io/dace/format/sdfg.h"
 #include "io/text/expr_parser.h"
 
 namespace sdfuse::core::dace {

@@ -10,7 +10,7 @@
 
 #include "graph/traverse.h"
 #include "io/dace/export/reserved_words.h"
-#include "io/dace/sdfg.h"
+#include "io/dace/format/sdfg.h"
 
 namespace sdfuse::core::dace {
 namespace {

@@ -1,0 +1,227 @@
+#include <algorithm>
+#include <map>
+#include <ranges>
+#include <set>
+#include <utility>
+
+#include "graph/linear.h"
+#include "graph/traverse.h"
+#include "io/lower/limits.h"
+#include "io/lower/symbols.h"
+
+namespace sdfuse::core::lower {
+namespace {
+
+// Symbols may be defined in terms of each other, also in a circle.
+constexpr int kMostSubstitutions = 32;
+// Each of those may branch.
+constexpr int kMostSteps = 10'000;
+
+/// What is assigned to each scalar transient. A value that cannot be known is the scalar itself.
+using Values = std::map<std::string, std::vector<Expr>>;
+
+Values values_in(const Body& program) {
+  Values values;
+  for_each_node(program, [&](const Node& node) {
+    const auto* tasklet = node.as<Tasklet>();
+    for_each_memlet(node, [&](const Expr& memlet, Use use) {
+      if (!writes(use) || !memlet.container()->is_scalar() || memlet.container()->is_argument()) return;
+      values[memlet.name()].push_back(use == Use::Write && tasklet != nullptr ? tasklet->value : memlet);
+    });
+  });
+  return values;
+}
+
+/// Bounds the subscripts of each write by the loops around it, or failing that the extent that the file declares.
+class ExtentFinder {
+ public:
+  ExtentFinder(const Context& context, const Body& program, const Body& unpruned)
+      : context_(context), values_(values_in(program)), unpruned_values_(values_in(unpruned)) {
+    for_each_node(program, [&](const Node& node) {
+      for_each_memlet(node, [&](const Expr& memlet, Use use) {
+        if (writes(use)) ++writes_left_[memlet.name()];
+      });
+    });
+    visit(program);
+  }
+
+  ContainerPtr bounded(const Container& container) const {
+    Container result = container;
+    const auto found = shapes_.find(container.name);
+    for (std::size_t d = 0; d < result.rank(); ++d) {
+      if (!context_.is_symbolic(result.shape[d]))
+        result.shape[d] = found == shapes_.end() ? Expr::integer(0) : found->second[d];
+    }
+    return make_container(std::move(result));
+  }
+
+ private:
+  void visit(const Body& body) {
+    for (const NodePtr& node : body.nodes) {
+      if (const auto* tasklet = node->as<Tasklet>()) note_write(*tasklet, *node);
+      const auto* loop = node->as<Loop>();
+      if (loop != nullptr) loops_.push_back(loop);
+      const int conditions_before = std::exchange(unconditional_loops_, loop != nullptr ? unconditional_loops_ + 1 : 0);
+      for (const Body* inner : bodies_of(*node)) visit(*inner);
+      unconditional_loops_ = conditions_before;
+      if (loop != nullptr) loops_.pop_back();
+    }
+  }
+
+  void note_write(const Tasklet& tasklet, const Node& node) {
+    const Container& container = *tasklet.target.container();
+    if (!context_.open_sized.contains(container.name)) return;
+    std::vector<Expr>& shape = shapes_.try_emplace(container.name, container.rank()).first->second;
+    for (std::size_t d = 0; d < shape.size(); ++d) {
+      if (context_.is_symbolic(container.shape[d])) continue;
+      // A symbol made of an input changes the interface, so that comes last.
+      Expr extent = largest(tasklet.target.operand(d) + 1, values_, false);
+      if (!extent) extent = extent_of_operand(tasklet.value, tasklet.target.operand(d));
+      if (!extent) extent = largest(container.shape[d], unpruned_values_, false);
+      if (!extent) extent = largest(tasklet.target.operand(d) + 1, values_, true);
+      if (!extent) extent = largest(container.shape[d], unpruned_values_, true);
+      if (!extent) {
+        throw Error(node.origin.location, "an array whose size has no bound in terms of the symbols ('" +
+                                              stem_of(container.name) + "') is not supported");
+      }
+      shape[d] = shape[d] ? maximum(shape[d], extent) : extent;
+    }
+    --writes_left_[container.name];
+  }
+
+  Expr largest(const Expr& expr, const Values& values, bool takes_inputs) const {
+    search_ = {&values, takes_inputs};
+    return bound(expr, true, 0);
+  }
+
+  /// The largest or smallest value, in symbols alone; no expression if none is found.
+  Expr bound(const Expr& expr, bool upper, int depth) const {
+    if (context_.is_symbolic(expr)) return expr;
+    if (depth > kMostSubstitutions || ++search_.steps > kMostSteps || expr.type() != Type::I64) return {};
+    // Innermost first, so that `j - i` with `j < i + 4` cancels.
+    for (const Loop* around : std::views::reverse(loops_)) {
+      const Loop& loop = *around;
+      if (!mentions(expr, loop.index)) continue;
+      const auto line = slope_in(expr, loop.index);
+      const auto slope = line ? line->slope.as_int() : std::nullopt;
+      if (!slope) break;
+      const bool wants_first = ((*slope > 0) == upper) == (loop.step < 0);
+      const Expr extreme = wants_first ? loop.begin : loop.end - (loop.step > 0 ? 1 : -1);
+      return bound(line->rest + extreme * *slope, upper, depth + 1);
+    }
+    const LinearForm form = LinearForm::of(expr);
+    Expr sum = Expr::integer(form.constant);
+    for (const auto& [atom, coefficient] : form.terms) {
+      const Expr part = bound_atom(atom, (coefficient > 0) == upper, depth + 1, expr);
+      if (!part) return {};
+      sum = sum + part * coefficient;
+    }
+    return sum;
+  }
+
+  Expr bound_atom(const Expr& atom, bool upper, int depth, const Expr& whole) const {
+    if (context_.is_symbolic(atom)) return atom;
+    if (const Expr& plain = atom.is(Op::Cast) ? atom.operand(0) : atom;
+        search_.takes_inputs && is_integer_input(plain)) {
+      return Expr::variable(plain.name());
+    }
+    if (atom.is(Op::Variable)) return atom == whole ? Expr() : bound(atom, upper, depth);
+    if (atom.is(Op::Min) || atom.is(Op::Max)) {
+      const Expr a = bound(atom.operand(0), upper, depth);
+      const Expr b = bound(atom.operand(1), upper, depth);
+      if (a && b) return fold(atom.op(), {a, b});
+      if (atom.is(Op::Min) != upper) return {};
+      return a ? a : b;
+    }
+    if (atom.is(Op::FloorDiv) && atom.operand(1).as_int() > 0) {
+      const Expr dividend = bound(atom.operand(0), upper, depth);
+      return dividend ? fold(Op::FloorDiv, {dividend, atom.operand(1)}) : dividend;
+    }
+    const bool is_known = atom.is(Op::Load) && search_.values->contains(atom.name());
+    return is_known ? bound_all(search_.values->at(atom.name()), atom, upper, depth) : Expr();
+  }
+
+  /// Over all the values that a scalar is ever given.
+  Expr bound_all(const std::vector<Expr>& values, const Expr& scalar, bool upper, int depth) const {
+    Expr result;
+    for (const Expr& value : values) {
+      const Expr own = mentions(value, scalar.name()) ? Expr() : bound(converted(Type::I64, value), upper, depth);
+      if (!own) return {};
+      result = result ? fold(upper ? Op::Max : Op::Min, {result, own}) : own;
+    }
+    return result;
+  }
+
+  bool is_integer_input(const Expr& expr) const {
+    return expr.is(Op::Load) && is_integer(expr.type()) && expr.container()->is_scalar() &&
+           expr.container()->is_argument() && !writes_left_.contains(expr.name());
+  }
+
+  /// A loop from 0 that reads along an array cannot be longer than the array, wherever the data say it starts and ends.
+  Expr extent_of_operand(const Expr& value, const Expr& index) const {
+    const auto innermost = loops_.end() - unconditional_loops_;
+    const auto loop =
+        std::find_if(innermost, loops_.end(), [&](const Loop* l) { return Expr::variable(l->index) == index; });
+    if (loop == loops_.end() || (*loop)->begin.as_int() != 0 || (*loop)->step != 1) return {};
+    for (std::size_t d = 0; d < value.operands().size(); ++d) {
+      const auto line = value.is(Op::Load) ? slope_in(value.operand(d), index.name()) : std::nullopt;
+      const bool moves = line && line->slope.as_int().value_or(0) != 0;
+      if (Expr extent = moves ? known_extent(*value.container(), d) : extent_of_operand(value.operand(d), index))
+        return extent;
+      if (is_lazy(value.op())) break;
+    }
+    return {};
+  }
+
+  Expr known_extent(const Container& container, std::size_t dimension) const {
+    if (context_.is_symbolic(container.shape[dimension])) return container.shape[dimension];
+    const auto found = shapes_.find(container.name);
+    return found != shapes_.end() && writes_left_.at(container.name) == 0 ? found->second[dimension] : Expr();
+  }
+
+  const Context& context_;
+  Values values_;
+  Values unpruned_values_;
+  std::map<std::string, int> writes_left_;
+  std::map<std::string, std::vector<Expr>> shapes_;
+  std::vector<const Loop*> loops_;
+  struct Search {
+    const Values* values = nullptr;
+    bool takes_inputs = false;
+    int steps = 0;
+  };
+  mutable Search search_;
+  int unconditional_loops_ = 0;  ///< The innermost loops, with no branch between them and the current node.
+};
+
+}  // namespace
+
+Body bound_open_extents(Context& context, const Body& body, const Body& unpruned) {
+  if (context.open_sized.empty()) return body;
+  const ExtentFinder finder(context, body, unpruned);
+  std::map<std::string, ContainerPtr> replacements;
+  for_each_local(body, [&](const ContainerPtr& local) {
+    if (context.open_sized.contains(local->name)) replacements[local->name] = finder.bounded(*local);
+  });
+  std::set<std::string> inputs;
+  for (const auto& [name, container] : replacements) {
+    for (const Expr& extent : container->shape) {
+      for_each_part(extent, [&](const Expr& part) {
+        if (part.is(Op::Variable) && context.symbols.insert(part.name()).second) inputs.insert(part.name());
+      });
+    }
+  }
+  const auto is_input = [&](const Expr& part) { return part.is(Op::Load) && inputs.contains(part.name()); };
+  return rewrite_exprs(replace_containers(body, replacements), [&](const Expr& expr) {
+    return transform(expr, [&](const Expr& part) {
+      // A symbol has 64 bits, and the caller's value fits the type that it had.
+      const bool is_widened = part.is(Op::Cast) && part.type() == Type::I64 && part.operand(0).is(Op::Cast) &&
+                              part.operand(0).operand(0).is(Op::Variable) &&
+                              inputs.contains(part.operand(0).operand(0).name());
+      if (is_widened) return part.operand(0).operand(0);
+      return is_input(part) ? converted(part.type(), Expr::variable(part.name())) : part;
+    });
+  });
+}
+
+}  // namespace sdfuse::core::lower
