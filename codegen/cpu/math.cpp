@@ -27,6 +27,17 @@ using sdf_lanes [[gnu::vector_size(Bytes)]] = T;
 #define sdf_native_bytes 16
 #endif
 
+// The linker merges the copies of one name, which must then be for the same instructions.
+#if defined(__AVX512F__)
+#define sdf_symbol(f) "sdf_avx512_" #f
+#elif defined(__AVX2__)
+#define sdf_symbol(f) "sdf_avx2_" #f
+#elif defined(__AVX__)
+#define sdf_symbol(f) "sdf_avx_" #f
+#else
+#define sdf_symbol(f) "sdf_sse_" #f
+#endif
+
 template <typename T, typename V>
 static inline sdf_lanes<T, sdf_native_bytes> sdf_native_part(V whole, size_t first) {
   T values[sizeof(V) / sizeof(T)];
@@ -51,13 +62,14 @@ static inline V sdf_by_routine(Routine routine, Operands... operands) {
 #define sdf_parameters_vv(...) __VA_ARGS__ x, __VA_ARGS__ y
 #define sdf_operands_v x
 #define sdf_operands_vv x, y
-#define sdf_form(T, f, v, form, symbol, ...)                                                   \
-  [[gnu::used]] static __VA_ARGS__ sdf_##f##form(sdf_parameters_##v(__VA_ARGS__)) __asm__(symbol); \
-  static __VA_ARGS__ sdf_##f##form(sdf_parameters_##v(__VA_ARGS__)) {                          \
-    return sdf_by_routine<T, __VA_ARGS__>(sdf_##f##_routine, sdf_operands_##v);                \
+#define sdf_form(T, f, v, form, symbol, ...)                                             \
+  [[gnu::used, gnu::visibility("hidden")]] inline __VA_ARGS__ sdf_##f##form(             \
+      sdf_parameters_##v(__VA_ARGS__)) __asm__(symbol);                                  \
+  inline __VA_ARGS__ sdf_##f##form(sdf_parameters_##v(__VA_ARGS__)) {                    \
+    return sdf_by_routine<T, __VA_ARGS__>(sdf_##f##_routine, sdf_operands_##v);          \
   }
 #define sdf_vector_form(T, f, v, isa, n) \
-  sdf_form(T, f, v, _##isa, "_ZGV" #isa "N" #n #v "_sdf_" #f, sdf_lanes<T, n * sizeof(T)>)
+  sdf_form(T, f, v, _##isa, "_ZGV" #isa "N" #n #v "_" sdf_symbol(f), sdf_lanes<T, n * sizeof(T)>)
 #ifdef __AVX__
 #define sdf_avx_forms(T, f, v, n) sdf_vector_form(T, f, v, c, n) sdf_vector_form(T, f, v, d, n)
 #else
@@ -68,11 +80,11 @@ static inline V sdf_by_routine(Routine routine, Operands... operands) {
 #else
 #define sdf_avx512_form(T, f, v, n)
 #endif
-#define sdf_all_forms(T, f, v, n16, n32, n64)                                                              \
-  extern "C" [[gnu::const, gnu::simd("notinbranch")]] T sdf_##f(sdf_parameters_##v(T)) noexcept;           \
-  extern "C" sdf_lanes<T, sdf_native_bytes> sdf_##f##_routine(                                             \
-      sdf_parameters_##v(sdf_lanes<T, sdf_native_bytes>)) noexcept __asm__(sdf_native(n16, n32) #v "_" #f); \
-  sdf_form(T, f, v, _single, "sdf_" #f, T) sdf_vector_form(T, f, v, b, n16) sdf_avx_forms(T, f, v, n32)    \
+#define sdf_all_forms(T, f, v, n16, n32, n64)                                                                     \
+  [[gnu::const, gnu::simd("notinbranch")]] T sdf_##f(sdf_parameters_##v(T)) noexcept __asm__(sdf_symbol(f));      \
+  sdf_lanes<T, sdf_native_bytes> sdf_##f##_routine(sdf_parameters_##v(sdf_lanes<T, sdf_native_bytes>)) noexcept   \
+      __asm__(sdf_native(n16, n32) #v "_" #f);                                                                    \
+  sdf_form(T, f, v, _single, sdf_symbol(f), T) sdf_vector_form(T, f, v, b, n16) sdf_avx_forms(T, f, v, n32)       \
   sdf_avx512_form(T, f, v, n64)
 #else
 #define sdf_glibc 0
