@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/algebra.h"
+#include "graph/extremes.h"
 
 namespace sdfuse::core {
 namespace {
@@ -98,6 +99,9 @@ Clause ClauseBuilder::constraint(Kind kind, LinearForm form) {
   if (special != form.terms.end()) {
     const LinearForm::Term term = std::move(*special);
     form.terms.erase(special);
+    if (const Expr value = limited_operand(term.atom)) {
+      return constraint(kind, plus(std::move(form), LinearForm::of(value), term.coefficient));
+    }
     if (is_piecewise(term.atom)) return case_split(kind, form, term);
     return constraint(kind, plus(std::move(form), with_quotient(term.atom), term.coefficient));
   }

@@ -48,7 +48,7 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
       : program(std::move(source)), target(wanted.target), options(to_core(wanted, Internals::graph(program))) {
     require_source_allowed(Internals::graph(program), options);
     lowered = core::optimize(Internals::graph(program), options).program;
-    if (target != Target::Interpreter) lowered = schedule(lowered, options).program;
+    if (target != Target::Interpreter) lowered = schedule_within(Internals::graph(program), lowered, options).program;
     if (target == Target::Interpreter) carried_functions = load_foreign_source(lowered, options);
     foreign = core::ForeignCalls(lowered);
     if (target == Target::Cpu) entry.emplace(lowered, core::Device::Cpu, host_job(generate(lowered, options)));

@@ -12,8 +12,8 @@ Code emit(const Program& program, const Options& options) {
   return at_boundary(Internals::file(program), [&] {
     const core::Options settings = to_core(options, Internals::graph(program));
     require_source_allowed(Internals::graph(program), settings);
-    const core::Program scheduled =
-        schedule(core::optimize(Internals::graph(program), settings).program, settings).program;
+    const core::Program& source = Internals::graph(program);
+    const core::Program scheduled = schedule_within(source, core::optimize(source, settings).program, settings).program;
     core::GeneratedCode code = generate(scheduled, settings);
     std::string fortran_name = std::filesystem::path(code.header_name).stem().string() + "_interface.f90";
     return Code{std::move(code.source_name), std::move(code.source),

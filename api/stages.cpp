@@ -20,7 +20,7 @@ core::Sizes report_sizes(const core::Program& program, const Options& options) {
 
 Stages compile_stages(const core::Program& program, const core::Options& options, const core::Sizes& sizes) {
   core::Optimized optimized = core::optimize(program, options);
-  core::Optimized scheduled = schedule(optimized.program, options);
+  core::Optimized scheduled = schedule_within(program, optimized.program, options);
   Stages stages{.optimized = std::move(optimized.program),
                 .scheduled = std::move(scheduled.program),
                 .remarks = std::move(optimized.remarks)};

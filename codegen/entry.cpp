@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "codegen/c/named_sizes.h"
 #include "codegen/c/statements.h"
 #include "graph/print.h"
 #include "graph/traverse.h"
@@ -239,7 +240,8 @@ void Entry::print_prelude(Writer& out, ExprPrinter& exprs) const {
 void Entry::print_workspace_size(Writer& out, ExprPrinter& exprs) const {
   out.blank();
   out.open("extern \"C\" " + size_signature(Part::Source));
-  const std::vector<Expr> slots = slot_bytes(program_);
+  const std::vector<Expr> slots = slot_bytes(program_, thread_capacity());
+  const NamedSizes named(slots, exprs, out);
   if (!slots.empty()) out.line("size_t sdf_bytes = 0;");
   for (const Expr& bytes : slots) out.line(fmt::format("sdf_bytes += size_t({});", exprs.index(bytes)));
   out.line(slots.empty() ? "return 0;" : "return sdf_bytes;");
@@ -252,7 +254,8 @@ void Entry::open_run(Writer& out, ExprPrinter& exprs) const {
   for (const Expr& condition : size_conditions(program_)) {
     out.line(fmt::format("if ({}) return {};", exprs.value(negation(condition)), kStatusBadSizes));
   }
-  const std::vector<Expr> slots = slot_bytes(program_);
+  const std::vector<Expr> slots = slot_bytes(program_, thread_capacity());
+  const NamedSizes named(slots, exprs, out);
   if (!slots.empty()) {
     std::vector<std::string> sizes;
     sizes.reserve(program_.symbols.size());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/extremes.h"
 #include "graph/linear.h"
 
 namespace sdfuse::core {
@@ -9,13 +10,24 @@ namespace {
 
 bool is_constant(const Expr& expr) { return expr.is(Op::Constant); }
 
+// `i * i * i`, which outgrows 64 bits at ordinary sizes.
+bool is_high_power(const Expr& expr) {
+  if (!expr.is(Op::Mul)) return false;
+  const std::vector<Expr> factors = flatten(Op::Mul, expr);
+  return std::ranges::any_of(factors, [&](const Expr& factor) { return std::ranges::count(factors, factor) > 2; });
+}
+
 // Index arithmetic is promised not to overflow. Arithmetic on loaded data is not, nor is a hash of an index.
 bool is_index_arithmetic(const Expr& expr) {
   constexpr std::int64_t kWideConstant = std::int64_t{1} << 31;
-  return expr.type() == Type::I64 && !expr.has_load() && !any_part(expr, [](const Expr& part) {
-           const std::int64_t constant = part.as_int().value_or(0);
-           return part.is(Op::Shl) || part.is(Op::PowInt) || constant >= kWideConstant || constant <= -kWideConstant;
-         });
+  const auto is_hash = [](const auto& self, const Expr& part) -> bool {
+    if (limited_operand(part) || wrapping_operand(part)) return false;
+    const std::int64_t constant = part.as_int().value_or(0);
+    return part.is(Op::Shl) || part.is(Op::PowInt) || constant >= kWideConstant || constant <= -kWideConstant ||
+           is_high_power(part) ||
+           std::ranges::any_of(part.operands(), [&](const Expr& operand) { return self(self, operand); });
+  };
+  return expr.type() == Type::I64 && !expr.has_load() && !is_hash(is_hash, expr);
 }
 
 // Takes the multiples of the divisor out: (4 * i + j + 4) // 4 is i + j // 4 + 1.
@@ -170,7 +182,7 @@ Expr select(const Expr& condition, const Expr& then, const Expr& otherwise) {
 }
 
 std::vector<Expr> flatten(Op op, const Expr& expr) {
-  if (!expr.is(op)) return {expr};
+  if (!expr.is(op) || limited_operand(expr)) return {expr};
   std::vector<Expr> parts = flatten(op, expr.operand(0));
   for (Expr& part : flatten(op, expr.operand(1))) parts.push_back(std::move(part));
   return parts;

@@ -8,6 +8,8 @@
 #include "passes/fusion/fusion.h"
 #include "passes/normalize/bind.h"
 #include "passes/normalize/normalize.h"
+#include "passes/overflow/limiter.h"
+#include "passes/overflow/wrapping.h"
 #include "passes/storage/shrink.h"
 #include "passes/sweep.h"
 
@@ -45,8 +47,9 @@ Body by_access(const Body& body, const Place& place, PassContext& context) {
 }
 
 /// These run in turn, until none changes anything, at the start and after every fusion step that did.
-std::vector<Step> normalization() {
+std::vector<Step> normalization(const Step& limits) {
   return {
+      limits,
       {"control", as_one(Rule::Simplify, "simplified branches and bounds", Sweep(simplify_control))},
       {"shrink", Sweep(shrink_transients, Sweep::Order::OuterFirst)},
       {"propagate",
@@ -60,6 +63,7 @@ std::vector<Step> normalization() {
               [](const Body& body, PassContext&) { return keep_observed(body, &Container::is_argument); })},
       {"merge", as_one(Rule::Simplify, "joined the parts of statements",
                        [](const Body& body, PassContext&) { return merge_statements(body); })},
+      limits,
       {"resolution", as_one(Rule::Simplify, "dropped needless conflict resolution", drop_needless_resolution)},
       {"parallelize", Sweep(parallelize_loops), true},
       {"unroll", Sweep(unroll_short_loops)},
@@ -97,6 +101,7 @@ class Pipeline {
   Optimized run() && {
     if (context_.options().fp == FpMode::Exact) apply({"pin reductions", pin_reductions});
     if (context_.options().optimize) {
+      apply(limits_);
       if (context_.allows(Rule::Pack)) apply({"dissolve packs", Sweep(dissolve_packs)});
       program_.body = rewrite_exprs(program_.body, simplify);
       reach_fixpoint();
@@ -105,6 +110,7 @@ class Pipeline {
       for (int round = 0; round < kMostReorderings && apply(gather); ++round) reach_fixpoint();
       explain();
       apply({"pack", Sweep(pack_maps)});
+      program_.body = limiter_.relax(program_.body, Limiter::Loops::All);
       program_ = with_plain_names(program_);
     }
     return {std::move(program_), context_.take_remarks()};
@@ -159,7 +165,9 @@ class Pipeline {
   Program program_;
   PassContext context_;
   std::int64_t rounds_left_ = kSpareRounds;
-  std::vector<Step> normalization_ = normalization();
+  Limiter limiter_{program_};
+  Step limits_{"limits", [this](const Body& body, PassContext&) { return limiter_.limit(body); }};
+  std::vector<Step> normalization_ = normalization(limits_);
   std::vector<Step> fusion_ = fusion();
 };
 
@@ -168,7 +176,11 @@ class Pipeline {
 Optimized optimize(const Program& program, const Options& options) {
   Program assumed = program;
   assumed.assumptions.insert(assumed.assumptions.end(), options.assumptions.begin(), options.assumptions.end());
-  return Pipeline(with_unique_names(bind_defines(assumed, options.defines)), options).run();
+  if (!options.defines.empty()) {
+    // Binding folds expressions, and shows which of them cannot wrap after all.
+    assumed = with_wrapping_marked(bind_defines(with_wrapping_marked(assumed), options.defines));
+  }
+  return Pipeline(with_unique_names(assumed), options).run();
 }
 
 }  // namespace sdfuse::core

@@ -11,6 +11,8 @@
 #include "codegen/c/writer.h"
 #include "graph/algebra.h"
 #include "graph/container.h"
+#include "graph/extremes.h"
+#include "passes/storage/workspace.h"
 
 namespace sdfuse::core {
 namespace {
@@ -34,8 +36,11 @@ std::string real_literal(double value, Type type) {
 }
 
 // A hash's multiplier marks arithmetic that is meant to wrap, wherever it stands.
+// Sums of limits have room, but estimates also multiply them.
 bool has_large_constant(const Expr& expr) {
-  return any_part(expr, [](const Expr& part) { return !fits_int(part.as_int().value_or(0)); });
+  if (limited_operand(expr)) return false;
+  if (expr.is(Op::Mul) && has_limit(expr)) return true;
+  return !fits_int(expr.as_int().value_or(0)) || std::ranges::any_of(expr.operands(), has_large_constant);
 }
 
 bool is_index_operation(Op op) {
@@ -158,11 +163,14 @@ ExprPrinter::Text ExprPrinter::print(const Expr& expr, Context context) {
       const bool is_int = expr.type() == Type::I64 && fits_int(expr.value().as_int());
       return {code, code.front() == '-' ? Precedence::Unary : Precedence::Primary, is_int, expr.as_int()};
     }
-    case Op::Variable: return {names_[expr.name()]};
+    case Op::Variable: return {expr == thread_capacity() ? "sdf_threads()" : names_[expr.name()]};
     case Op::Load: return print_load(expr);
     case Op::Cast: return print_cast(expr);
     case Op::Select: return print_select(expr, context);
     default: break;
+  }
+  if (const Expr operand = limited_operand(expr)) {
+    return call(Helper::Clamp, c_type(Type::I64), {print(operand, Context::Value)});
   }
   if (is_comparison(expr.op())) return print_comparison(expr);
   if (is_math_function(expr.op()) && math_printer_) return {math_printer_(expr)};

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "graph/extremes.h"
+
 namespace sdfuse::core {
 namespace {
 
@@ -41,7 +43,10 @@ constexpr auto kDefinitions = std::to_array<Definition>({
     {"sdf_shr", "(T a, T count) { return uint64_t(count) < 8 * sizeof(T) ? T(a >> count) : T(a < 0 ? -1 : 0); }"},
     {"sdf_min", "(T a, T b) { return b < a ? b : a; }"},
     {"sdf_max", "(T a, T b) { return b > a ? b : a; }"},
-    {"sdf_clamp", "(T a, T limit) { return a > limit ? limit : a < -limit ? -limit : a; }"},
+    {"sdf_clamp", R"((T bound) {
+  const T limit = (T(1) << 54) + 1;  // Beyond any index, with room for arithmetic.
+  return bound > limit ? limit : bound < -limit ? -limit : bound;
+})"},
     {"sdf_fmin", R"((T a, T b) {
   const T a_sign = T(sizeof(T) == 4 ? copysignf(1.0f, float(a)) : T(copysign(1.0, double(a))));
   const T b_sign = T(sizeof(T) == 4 ? copysignf(1.0f, float(b)) : T(copysign(1.0, double(b))));
@@ -108,6 +113,7 @@ constexpr auto kDefinitions = std::to_array<Definition>({
 })",
      "typename T, int Exponent"},
 });
+static_assert(kIndexLimit == (std::int64_t{1} << 54) + 1);
 static_assert(kDefinitions.size() == static_cast<std::size_t>(Helper::Raise) + 1);
 
 const Definition& definition_of(Helper helper) { return kDefinitions[static_cast<std::size_t>(helper)]; }

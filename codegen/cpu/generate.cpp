@@ -38,8 +38,9 @@ class HostPrinter : public StatementPrinter {
       directive += fmt::format(" if ({})", exprs().value(worthwhile));
     }
     if (const auto* grid = kernel.as<Loop>(); grid != nullptr && grid->mapping.width > 0) {
-      directive += fmt::format(" num_threads({}<int64_t>(omp_get_max_threads(), {}))",
-                               exprs().helpers().use(Helper::Min), exprs().index(worker_count(*grid, program_)));
+      directive +=
+          fmt::format(" num_threads({}<int64_t>(omp_get_max_threads(), {}))", exprs().helpers().use(Helper::Min),
+                      exprs().index(worker_count(*grid, program_, thread_capacity())));
       asks_about_threads_ = true;
     }
     out().directive(directive);
@@ -125,6 +126,7 @@ GeneratedCode generate_cpu(const Program& scheduled, const Options& options) {
   print_compiler_settings(source);
   math.declare(exprs, source);
   if (uses_blas) source.append(kMatMulSupport);
+  if (host.asks_about_threads()) source.append(kThreadSupport);
   entry.print_prelude(source, exprs);
   if (kernel_printer.prefetches()) source.append(kPrefetchSupport);
   if (kernel_printer.streams()) source.append(kStreamSupport);

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <unordered_set>
+
 #include "codegen/c/kernel.h"
+#include "codegen/c/named_sizes.h"
 #include "codegen/entry.h"
 #include "passes/schedule/cpu/kernels.h"
 #include "passes/schedule/cpu/loops.h"
@@ -15,6 +18,19 @@ constexpr std::int64_t kCacheLine = 64;
 
 bool is_flag_in_array(const Expr& expr) {
   return expr.is(Op::Load) && expr.type() == Type::Bool && !expr.container()->is_scalar();
+}
+
+// The extents and strides that subscripts are multiplied by.
+std::vector<Expr> strides_in(const Node& kernel) {
+  std::vector<Expr> strides;
+  std::unordered_set<const Container*> seen;
+  for_each_node(kernel, [&](const Node& node) {
+    for_each_memlet(node, [&](const Expr& memlet, Use) {
+      if (!seen.insert(memlet.container().get()).second) return;
+      std::ranges::copy(strides_of(*memlet.container()), std::back_inserter(strides));
+    });
+  });
+  return strides;
 }
 
 }  // namespace
@@ -51,7 +67,10 @@ std::string CpuKernelPrinter::print_function(const Node& kernel, KernelTraffic t
   exprs().set_override([&](const Expr& expr) {
     return is_flag_in_array(expr) ? std::optional("(" + as_byte(expr, false) + " != 0)") : std::nullopt;
   });
-  print_node(kernel);
+  {
+    const NamedSizes named(strides_in(kernel), exprs(), out());
+    print_node(kernel);
+  }
   exprs().set_override({});
   if (!streamed_targets_.empty()) out().line("if (sdf_exceeds_cache) sdf_fence();");
   streamed_targets_.clear();

@@ -57,6 +57,20 @@ static void sdf_matmul(Gemm gemm, int64_t m, int64_t n, int64_t k, sdf_matrix<co
 
 )";
 
+constexpr std::string_view kThreadSupport =
+    R"(// The threads that have a slice of the workspace. The first answer stays, since the workspace was sized by it.
+static inline int64_t sdf_threads() {
+  static int known = 0;
+  if (__atomic_load_n(&known, __ATOMIC_RELAXED) == 0) {
+    const int cores = omp_get_num_procs(), asked = omp_get_max_threads();
+    int none = 0;
+    __atomic_compare_exchange_n(&known, &none, asked > cores ? asked : cores, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  }
+  return __atomic_load_n(&known, __ATOMIC_RELAXED);
+}
+
+)";
+
 constexpr std::string_view kPrefetchSupport = R"(// Asks for Count elements, which need not exist.
 template <int Count, typename T>
 static inline void sdf_prefetch(const T* array, int64_t offset) {

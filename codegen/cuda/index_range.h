@@ -1,16 +1,13 @@
 #pragma once
 
-#include <string>
-#include <unordered_map>
-
-#include "graph/program.h"
+#include "analysis/bounds.h"
 
 namespace sdfuse::core::cuda {
 
-/// Bounds on a program's index arithmetic, from its constants and assumptions. Names must be unique.
+/// Where 32 bits are enough for a program's index arithmetic.
 class IndexRanges {
  public:
-  explicit IndexRanges(const Program& program);
+  explicit IndexRanges(const Program& program) : bounds_(program) {}
 
   /// Whether every index, subscript and offset in the kernel surely fits 32 bits, with room for a loop's last step.
   bool is_narrow(const Node& kernel) const;
@@ -18,14 +15,9 @@ class IndexRanges {
   bool is_small_count(const Expr& expr) const;
 
  private:
-  struct Interval {
-    double low;
-    double high;
-  };
-  Interval interval_of(const Expr& expr) const;
   bool fits(const Expr& expr) const;
 
-  std::unordered_map<std::string, Interval> variables_;
+  Bounds bounds_;
 };
 
 }  // namespace sdfuse::core::cuda

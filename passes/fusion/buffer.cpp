@@ -35,7 +35,7 @@ class Bufferer {
       const Nest nest(node, Nest::Loops::Maps, context_);
       const Tasklet* store = only_store(nest);
       const bool applies =
-          store != nullptr && would_pay(position, *store) && context_.allows(Rule::Recompute) &&
+          store != nullptr && would_pay(position, *store, nest.loops().size()) && context_.allows(Rule::Recompute) &&
           context_.is_first_try(node->origin) &&
           context_.approve(Rule::Recompute,
                            fmt::format("the new values of {} are computed into one buffer, ahead of their store",
@@ -60,8 +60,9 @@ class Bufferer {
   }
 
   // Two or more transients exist only for this store, and one of them is a stencil of what it overwrites.
-  bool would_pay(std::size_t position, const Tasklet& store) {
+  bool would_pay(std::size_t position, const Tasklet& store, std::size_t rank) {
     int crossing = 0;
+    int crossing_bytes = 0;  // For each element of the buffer.
     bool is_cut = false;
     for (const StorageEffects& input : context_.effects(body_.nodes[position]).storages()) {
       const Users::List& list = *users_.find(input.storage);
@@ -70,10 +71,11 @@ class Bufferer {
         continue;
       }
       ++crossing;
+      if (input.container->rank() >= rank) crossing_bytes += size_of(input.container->type);
       is_cut =
           is_cut || reads_neighbours(context_.effects(body_.nodes[list.front().position]), *store.target.container());
     }
-    return is_cut && crossing >= 2;
+    return is_cut && crossing >= 2 && crossing_bytes >= size_of(store.target.type());
   }
 
   Body split(const Nest& nest, const Tasklet& store) {

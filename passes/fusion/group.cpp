@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "analysis/instance.h"
+#include "graph/extremes.h"
 
 namespace sdfuse::core {
 namespace {
@@ -80,7 +81,8 @@ void append_member(Body& body, const Member& member, const std::vector<Coordinat
 Interval moved(const Interval& interval, int sign, const Expr& shift) {
   // Into minima and maxima, where later ones can find what they have in common.
   const auto move = [&](const auto& self, const Expr& bound) -> Expr {
-    if (!bound.is(Op::Min) && !bound.is(Op::Max)) return sign > 0 ? bound + shift : shift - bound + 1;
+    if ((!bound.is(Op::Min) && !bound.is(Op::Max)) || limited_operand(bound))
+      return sign > 0 ? bound + shift : shift - bound + 1;
     return fold(bound.is(Op::Min) == (sign > 0) ? Op::Min : Op::Max,
                 {self(self, bound.operand(0)), self(self, bound.operand(1))});
   };

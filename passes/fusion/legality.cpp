@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "analysis/dependence.h"
+#include "graph/extremes.h"
 #include "graph/linear.h"
 #include "passes/bounds.h"
 #include "passes/fusion/merge_plan.h"
@@ -16,6 +17,30 @@ struct Conflict {
   Touch first;
   Touch second;
 };
+
+// Whether the bound follows a limit upward, or else downward, without end.
+bool follows_limit(const Expr& bound, bool upward) {
+  return std::ranges::any_of(LinearForm::of(bound).terms, [&](const LinearForm::Term& term) {
+    if (limited_operand(term.atom)) return true;
+    if (!term.atom.is(Op::Min) && !term.atom.is(Op::Max)) return false;
+    const bool rises = upward == (term.coefficient > 0);
+    const auto follows = [&](const Expr& arm) { return follows_limit(arm, rises); };
+    return term.atom.is(Op::Max) == rises ? std::ranges::any_of(term.atom.operands(), follows)
+                                          : std::ranges::all_of(term.atom.operands(), follows);
+  });
+}
+
+// An empty range between two limits may lie very far out, and must not draw a hull there.
+Interval nowhere_if_empty(const Interval& range) {
+  constexpr std::int64_t kBeyondIndices = std::int64_t{1} << 47;
+  const auto both_follow = [&](bool upward) {
+    return follows_limit(range.low, upward) && follows_limit(range.high, upward);
+  };
+  if (!both_follow(true) && !both_follow(false)) return range;
+  const Expr runs = less(range.low, range.high);
+  return {select(runs, range.low, Expr::integer(kBeyondIndices)),
+          select(runs, range.high, Expr::integer(-kBeyondIndices))};
+}
 
 class Prover {
  public:
@@ -132,8 +157,11 @@ class Prover {
     if (guest == host.range) return std::nullopt;
     if (pairing_.merge == Merge::SameDomain) return Refusal{.reason = Reason::DomainsDiffer};
     Interval& hull = match.merged.range;
-    hull.low = simplify_extreme(setting_.solver, setting_.facts, minimum(hull.low, guest.low));
-    hull.high = simplify_extreme(setting_.solver, setting_.facts, maximum(hull.high, guest.high));
+    const bool share_an_end = constant_difference(hull.low, guest.low) || constant_difference(hull.high, guest.high);
+    const Interval first = share_an_end ? hull : nowhere_if_empty(hull);
+    const Interval second = share_an_end ? guest : nowhere_if_empty(guest);
+    hull.low = simplify_extreme(setting_.solver, setting_.facts, minimum(first.low, second.low));
+    hull.high = simplify_extreme(setting_.solver, setting_.facts, maximum(first.high, second.high));
     if (flatten(Op::Min, hull.low).size() + flatten(Op::Max, hull.high).size() > kMostBounds)
       return Refusal{.reason = Reason::DomainsDiffer};
     return std::nullopt;

@@ -1,5 +1,6 @@
 #include <unordered_map>
 
+#include "graph/extremes.h"
 #include "passes/normalize/normalize.h"
 
 namespace sdfuse::core {
@@ -80,7 +81,7 @@ class StatementMerger {
         if (!belongs_here || !fits || !is_unchanged_since(value, found->second.time)) return part;
         size += value.size();
         definition = nullptr;
-        return value;
+        return as_stored(value);
       };
       if (use == Use::Value) return transform(whole, inline_value);
       return map_operands(whole, [&](const Expr& subscript) { return transform(subscript, inline_value); });

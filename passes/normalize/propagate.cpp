@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analysis/dependence.h"
+#include "graph/extremes.h"
 #include "passes/bounds.h"
 #include "passes/normalize/normalize.h"
 
@@ -180,7 +181,7 @@ class Propagator {
     frame.slots.push_back({.node = node});
     if (!target.operands().empty()) return store(target, frame);
     if (is_worth_copying(value)) {
-      learn(target, {value, target, value, clock_}, frame);
+      learn(target, {as_stored(value), target, value, clock_}, frame);
     } else if (!target.container()->is_argument() && !is_index_arithmetic(value)) {
       learn(value, {target, target, value, clock_}, frame);
     }

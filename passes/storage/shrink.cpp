@@ -16,6 +16,7 @@ namespace sdfuse::core {
 namespace {
 
 constexpr std::int64_t kDeepestRing = 256;
+constexpr std::int64_t kAlwaysAffordedRing = 4;
 
 bool is_shrinkable(const Container& array) { return !array.is_scalar() && array.space == Space::Unassigned; }
 
@@ -200,7 +201,12 @@ class ArrayShrinker {
 
   void make_ring(const Window& window) {
     Container ring = *array_;
-    ring.shape[window.dim] = Expr::integer(window.depth());
+    // An array of symbolic size may turn out to have far fewer levels than the window.
+    const Expr depth = Expr::integer(window.depth());
+    ring.shape[window.dim] = depth;
+    if (window.depth() > kAlwaysAffordedRing && !element_count(ring).as_int()) {
+      ring.shape[window.dim] = minimum(depth, array_->shape[window.dim]);
+    }
     ring.strides.clear();
     const ContainerPtr folded = make_container(std::move(ring));
     edits_.declare(folded);

@@ -24,7 +24,9 @@ struct Buffer {
 /// Finds the workspace's transients and their lifetimes.
 class Lifetimes {
  public:
-  explicit Lifetimes(const Program& program) : program_(program) { visit(program.body, Expr::integer(1)); }
+  explicit Lifetimes(const Program& program, Expr threads = {}) : program_(program), threads_(std::move(threads)) {
+    visit(program.body, Expr::integer(1));
+  }
 
   std::vector<Buffer> buffers() && { return std::move(buffers_); }
 
@@ -58,7 +60,8 @@ class Lifetimes {
     ++position_;
     if (is_region) regions_.push_back({position_, is_concurrent, {}});
     for_each_memlet(node, [&](const Expr& memlet, Use) { touch(memlet.name()); });
-    const Expr inner_copies = is_grid && loop->mapping.width > 0 ? copies * worker_count(*loop, program_) : copies;
+    const Expr inner_copies =
+        is_grid && loop->mapping.width > 0 ? copies * worker_count(*loop, program_, threads_) : copies;
     for (const Body* body : bodies_of(node)) visit(*body, inner_copies);
     if (!is_region) return;
     for (const std::size_t buffer : regions_.back().held) buffers_[buffer].last = position_;
@@ -78,11 +81,22 @@ class Lifetimes {
   }
 
   const Program& program_;
+  Expr threads_;
   std::vector<Buffer> buffers_;
   std::unordered_map<std::string, Declaration> declarations_;
   std::vector<Region> regions_;
   int position_ = 0;
 };
+
+// At least the loop's trip count, in terms of symbols.
+Expr trips_in_symbols(const Loop& loop, const Program& program) {
+  if (Expr trips = trip_count(loop); is_in_symbols(trips, program)) return trips;
+  for (const Expr& end : flatten(loop.step > 0 ? Op::Min : Op::Max, loop.end)) {
+    Expr trips = trip_count({.begin = loop.begin, .end = end, .step = loop.step});
+    if (is_in_symbols(trips, program)) return trips;
+  }
+  return {};
+}
 
 /// Linear scan: each buffer, in order of birth, takes the free slot that suits its size best.
 class SlotPool {
@@ -146,15 +160,20 @@ Program assign_slots(const Program& program, const Options& options, std::vector
   return result;
 }
 
-std::vector<Expr> slot_bytes(const Program& program) {
+std::vector<Expr> slot_bytes(const Program& program, const Expr& threads) {
   std::vector<Expr> slots;
-  for (const Buffer& buffer : Lifetimes(program).buffers()) {
+  for (const Buffer& buffer : Lifetimes(program, threads).buffers()) {
     if (!buffer.container->slot) throw InternalError("'" + buffer.container->name + "' has no workspace slot");
     const auto slot = static_cast<std::size_t>(*buffer.container->slot);
     if (slot >= slots.size()) slots.resize(slot + 1, Expr::integer(0));
     slots[slot] = slots[slot].as_int() == 0 ? buffer.bytes : maximum(slots[slot], buffer.bytes);
   }
   return slots;
+}
+
+const Expr& thread_capacity() {
+  static const Expr kThreads = Expr::variable(std::string("threads") + '\0');  // No declared name holds a NUL.
+  return kThreads;
 }
 
 Expr workspace_bytes(const Program& program) {
@@ -184,16 +203,16 @@ Expr slice_bytes(const Container& container) {
   return ceil_div(element_span(container), kSlotAlignment / size_of(container.type)) * kSlotAlignment;
 }
 
-Expr worker_count(const Loop& grid, const Program& program) {
-  const Expr width = Expr::integer(grid.mapping.width);
-  Expr trips = trip_count(grid);
-  for (const Body* body = &grid.body; body->nodes.size() == 1;) {
-    const auto* inner = body->nodes.front()->as<Loop>();
-    if (inner == nullptr || inner->mapping.level != Mapping::Level::Grid) break;
-    trips = trips * trip_count(*inner);
-    body = &inner->body;
+Expr worker_count(const Loop& grid, const Program& program, const Expr& threads) {
+  Expr width = threads ? threads : Expr::integer(grid.mapping.width);
+  Expr trips = Expr::integer(1);
+  for (const Loop* loop = &grid; loop != nullptr && loop->mapping.level == Mapping::Level::Grid;
+       loop = loop->body.nodes.size() == 1 ? loop->body.nodes.front()->as<Loop>() : nullptr) {
+    const Expr own = trips_in_symbols(*loop, program);
+    if (!own) return width;
+    trips = trips * own;
   }
-  return is_in_symbols(trips, program) ? maximum(minimum(trips, width), Expr::integer(1)) : width;
+  return maximum(minimum(trips, width), Expr::integer(1));
 }
 
 }  // namespace sdfuse::core

@@ -19,7 +19,10 @@ constexpr std::int64_t kSlotAlignment = 256;
 Program assign_slots(const Program& program, const Options& options, std::vector<Remark>& remarks);
 
 /// The size of each slot, in terms of symbols. The slots follow each other in this order.
-std::vector<Expr> slot_bytes(const Program& program);
+/// Without `threads`, a grid map has as many workers as its width says.
+std::vector<Expr> slot_bytes(const Program& program, const Expr& threads = {});
+/// The number of threads that generated CPU code has slices for, which it finds out when it runs.
+const Expr& thread_capacity();
 /// The sum of slot_bytes.
 Expr workspace_bytes(const Program& program);
 
@@ -30,6 +33,6 @@ Expr element_span(const Container& container);
 /// The aligned size of one copy of a transient.
 Expr slice_bytes(const Container& container);
 /// The most workers that may share a grid map whose Mapping::width is set, and the grid maps directly inside it.
-Expr worker_count(const Loop& grid, const Program& program);
+Expr worker_count(const Loop& grid, const Program& program, const Expr& threads = {});
 
 }  // namespace sdfuse::core

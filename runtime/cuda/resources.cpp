@@ -44,7 +44,7 @@ Measured price(const Node& kernel, const KernelResources& resources, const CostM
 class Trial {
  public:
   Trial(const Program& program, Options settings) : options(std::move(settings)) {
-    const Program scheduled = schedule(optimize(program, options).program, options).program;
+    const Program scheduled = schedule_within(program, optimize(program, options).program, options).program;
     const GeneratedCode code = generate(scheduled, options);
     const std::vector<KernelResources> resources = compiled_resources(code, options);
     const CostModel costs(machine_of(Device::Cuda), options.hints);

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <fstream>
 
 #include "codegen/entry.h"
@@ -130,6 +131,30 @@ TEST(Threads, TheirNumberChangesNoBit) {
   const Arguments alone = run_on(1);
   for (const int threads : {2, 3, 70}) EXPECT_EQ(first_difference(program, alone, run_on(threads)), std::nullopt);
   set_threads(usual);
+}
+
+TEST(Threads, EachOfMoreThan64HasASlice) {
+  const Program program = parse(R"(symbol M, N; in a: f64[M, N]; out b: f64[M, N]
+    map i in 0:M { tmp row: f64[N]; map j in 0:N { row[j] = a[i, j] }; map j in 0:N { b[i, j] = row[N - 1 - j] } })");
+  const Program after = scheduled(program);
+  const LoadedEntry entry(after, Device::Cpu, library_job(generate(after, {})));
+  const auto set_threads = entry.library().function<void(int)>("omp_set_num_threads");
+  const int usual = entry.library().function<int()>("omp_get_max_threads")();
+  const int threads = std::max(100, entry.library().function<int()>("omp_get_num_procs")());
+  set_threads(threads);
+  Arguments arguments = random_inputs(program, {{"M", 2 * threads}, {"N", 1024}});
+  const Arguments expected = interpreted(program, arguments);
+  const std::size_t bytes = entry.workspace_size(arguments.sizes);
+  EXPECT_EQ(bytes, threads * 1024 * sizeof(double));
+
+  // More threads than the workspace was sized for stay out. Every slice, but no more, loses its NaNs.
+  set_threads(threads + 30);
+  std::vector<double> workspace(bytes / sizeof(double) + 1, std::nan(""));
+  const std::vector<void*> pointers{arguments.arrays.at("a").data(), arguments.arrays.at("b").data()};
+  EXPECT_EQ(entry.run(pointers, arguments.sizes, workspace.data()), 0);
+  set_threads(usual);
+  EXPECT_EQ(std::ranges::count_if(workspace, [](double value) { return std::isnan(value); }), 1);
+  EXPECT_EQ(first_difference(program, expected, arguments), std::nullopt);
 }
 
 TEST(PrefixSums, RunInLanesOnlyWhereNothingElseJoinsTheIterations) {

@@ -17,7 +17,7 @@ class OnCuda {
   OnCuda(Program source, Options settings) : options(std::move(settings)), before(std::move(source)) {
     options.device = Device::Cuda;
     const Optimized optimized = optimize(before, options);
-    const Optimized result = schedule(optimized.program, options);
+    const Optimized result = schedule_within(before, optimized.program, options);
     scheduled = result.program;
     remarks = optimized.remarks;
     remarks.insert(remarks.end(), result.remarks.begin(), result.remarks.end());

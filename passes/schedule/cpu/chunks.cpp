@@ -10,7 +10,8 @@
 namespace sdfuse::core::cpu {
 namespace {
 
-constexpr std::int64_t kMostChunks = 64;
+constexpr std::int64_t kMostChunks = 512;
+constexpr std::int64_t kChunksOfAnyMap = 64;   // However large their partial results are.
 constexpr std::int64_t kChunkOverhead = 1024;  // In elements of partial results.
 // The operations per element of partial results that pay for one of the first two pairs of chunks, and for a later one.
 constexpr std::int64_t kWorkPerEarlyPair = 32;
@@ -25,7 +26,7 @@ std::vector<Expr> free_extents(const Reduction& reduction) {
 }
 
 // An even number, which two threads share evenly, or 1.
-Expr chunk_count(const Expr& work, const std::vector<Reduction>& reductions) {
+Expr chunk_count(const Expr& work, const std::vector<Reduction>& reductions, const MemoryBudget& budget) {
   Expr elements = Expr::integer(kChunkOverhead);
   for (const Reduction& reduction : reductions) {
     if (!reduction.is_single_element()) elements = elements + element_count({.shape = free_extents(reduction)});
@@ -35,7 +36,15 @@ Expr chunk_count(const Expr& work, const std::vector<Reduction>& reductions) {
                              : fold(Op::FloorDiv, {work, elements * price});
   };
   const Expr count = maximum(pairs(kWorkPerPair), minimum(pairs(kWorkPerEarlyPair), Expr::integer(2))) * 2;
-  return maximum(minimum(count, Expr::integer(kMostChunks)), Expr::integer(1));
+  Expr most = Expr::integer(kMostChunks);
+  if (!std::ranges::all_of(reductions, &Reduction::is_single_element)) {
+    const bool is_as_written = std::ranges::all_of(reductions, [&](const Reduction& reduction) {
+      return reduction.is_single_element() || budget.is_reduced(*reduction.container);
+    });
+    const Expr room = fold(Op::FloorDiv, {budget.partial_elements(), elements * 2}) * 2;
+    most = minimum(is_as_written ? maximum(room, Expr::integer(kChunksOfAnyMap)) : room, most);
+  }
+  return maximum(minimum(count, most), Expr::integer(1));
 }
 
 Expr likely_work(const NodePtr& map, const Place& place) {
@@ -122,8 +131,9 @@ Expr fixed_in_bounds(const Reduction& reduction, const Place& place, Solver& sol
 
 }  // namespace
 
-std::int64_t likely_chunks(const NodePtr& map, const std::vector<Reduction>& reductions, const Place& place) {
-  return std::min(place.likely(chunk_count(likely_work(map, place), reductions)).value_or(1),
+std::int64_t likely_chunks(const NodePtr& map, const std::vector<Reduction>& reductions, const Place& place,
+                           const MemoryBudget& budget) {
+  return std::min(place.likely(chunk_count(likely_work(map, place), reductions, budget)).value_or(1),
                   place.trips(*map->as<Loop>()));
 }
 
@@ -131,8 +141,9 @@ Chunked in_chunks(const NodePtr& map, const std::vector<Reduction>& reductions, 
   const Origin& origin = map->origin;
   Loop loop = *map->as<Loop>();
   const Expr work = work_of(*map);
-  const Expr wanted = chunk_count(work, reductions);
-  const Expr most = is_in_symbols(work, context.program) ? wanted : chunk_count(likely_work(map, place), reductions);
+  const Expr wanted = chunk_count(work, reductions, context.budget);
+  const Expr most =
+      is_in_symbols(work, context.program) ? wanted : chunk_count(likely_work(map, place), reductions, context.budget);
 
   Chunked result{.count = Expr::load(make_transient(context.names.fresh("chunks"), Type::I64)),
                  .needs_several = !std::ranges::all_of(reductions, &Reduction::is_single_element)};
@@ -150,15 +161,14 @@ Chunked in_chunks(const NodePtr& map, const std::vector<Reduction>& reductions, 
     append(result.combine,
            guarded(origin, fixed_in_bounds(reduction, place, context.analyses.solver()), added.combine(result.count)));
   }
-  const auto start_of = [&, begin = loop.begin, trips = trip_count(loop)](const Expr& number) {
-    return begin + fold(Op::FloorDiv, {number * trips, result.count});
-  };
+  const auto start_of = [&, begin = loop.begin, trips = maximum(trip_count(loop), Expr::integer(0))](
+                            const Expr& number) { return begin + fold(Op::FloorDiv, {number * trips, result.count}); };
   for (const auto& [bound, name, number] :
        {std::tuple{&loop.begin, "chunk_begin", chunk}, {&loop.end, "chunk_end", chunk + 1}}) {
     *bound = Expr::load(per_chunk.locals.emplace_back(make_transient(context.names.fresh(name), Type::I64)));
     per_chunk.nodes.push_back(assignment(origin, *bound, start_of(number)));
   }
-  const std::int64_t likely = std::max<std::int64_t>(likely_chunks(map, reductions, place), 1);
+  const std::int64_t likely = std::max<std::int64_t>(likely_chunks(map, reductions, place, context.budget), 1);
   result.typical = {{result.count.name(), likely},
                     {loop.begin.name(), place.likely(map->as<Loop>()->begin).value_or(0)}};
   result.typical[loop.end.name()] = result.typical[loop.begin.name()] + place.trips(*map->as<Loop>()) / likely;

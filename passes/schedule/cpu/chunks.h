@@ -19,7 +19,8 @@ struct Chunked {
 };
 
 /// How many chunks the map would get at the likely sizes: more work per partial result pays for more of them.
-std::int64_t likely_chunks(const NodePtr& map, const std::vector<Reduction>& reductions, const Place& place);
+std::int64_t likely_chunks(const NodePtr& map, const std::vector<Reduction>& reductions, const Place& place,
+                           const MemoryBudget& budget);
 
 /// `map` has a step of one, and `reductions` are its own.
 Chunked in_chunks(const NodePtr& map, const std::vector<Reduction>& reductions, const Place& place, Context& context);

@@ -24,7 +24,7 @@ Place Place::outermost(const Program& program, const Options& options) {
 }
 
 Place Place::inside(const Node& node, const Body& body) const {
-  Place inner{facts_inside(facts, node, body), typical, shared};
+  Place inner{facts_inside(facts, node, body), typical, shared, bounds};
   if (const auto* loop = node.as<Loop>()) {
     // Away from both ends, and from the middle, where programs also like to put special points.
     inner.typical[loop->index] = likely(loop->begin).value_or(0) + trips(*loop) * 3 / 8 * loop->step;

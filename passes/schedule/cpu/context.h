@@ -6,9 +6,11 @@
 #include <vector>
 
 #include "analysis/analyses.h"
+#include "analysis/bounds.h"
 #include "graph/names.h"
 #include "graph/remark.h"
 #include "passes/options.h"
+#include "passes/storage/budget.h"
 
 namespace sdfuse::core::cpu {
 
@@ -19,6 +21,7 @@ struct Context {
   Analyses analyses;
   NameSupply names;
   std::vector<Remark> remarks;
+  const MemoryBudget& budget;
 
   /// Otherwise outermost maps go on threads as they are written, and nothing else changes.
   bool is_tuning() const { return options.optimize && !options.disabled.contains(Rule::Schedule); }
@@ -31,6 +34,7 @@ struct Place {
   Sizes typical;
   /// The accesses of the enclosing grid map to storage that its threads share. Null outside one.
   const Effects* shared = nullptr;
+  const Bounds* bounds = nullptr;  ///< Null once the schedule is made.
 
   static Place outermost(const Program& program, const Options& options);
   /// The place of one of the bodies of a node that stands here.

@@ -72,7 +72,7 @@ class Interior {
   Expr decide_inner(const Expr& test) {
     const auto difference = slope_in(test.operand(0) - test.operand(1), loop_.index);
     const std::int64_t slope = difference ? difference->slope.as_int().value_or(0) : 0;
-    if (!difference || std::abs(slope) != 1) return test;
+    if (!difference || (slope != 1 && slope != -1) || !place_.bounds->is_moderate(difference->rest)) return test;
     // The two sides are equal at `crossing`, so the outcome is constant on either side of it.
     const Expr crossing = difference->rest * -slope;
     const auto outcome_at = [&](std::int64_t offset) {

@@ -5,6 +5,7 @@
 
 #include "passes/schedule/cpu/loops.h"
 #include "passes/schedule/cpu/predicate.h"
+#include "passes/schedule/cpu/slices.h"
 #include "passes/schedule/cpu/uniformity.h"
 #include "passes/storage/workspace.h"
 
@@ -16,6 +17,7 @@ constexpr std::int64_t kLongestRun = 160;
 constexpr std::int64_t kLongestLeaf = 2000;
 
 constexpr std::int64_t kLeastLanes = 64;
+constexpr std::int64_t kFewestAffordedLanes = 4;
 constexpr std::int64_t kCacheBytes = 512 << 10;
 constexpr std::int64_t kShortestVectorLoop = 8;
 constexpr std::int64_t kLeastWorkApart = 6;  // Operations that pay for passing values between two loops in memory.
@@ -106,8 +108,13 @@ bool is_held_back(const NodePtr& map, FpMode mode) {
 
 class Sinker {
  public:
-  Sinker(const NodePtr& map, std::int64_t width, Context& context)
-      : map_(*map->as<Loop>()), origin_(map->origin), width_(width), context_(context), uniformity_(map) {
+  Sinker(const NodePtr& map, std::int64_t width, Expr array_width, Context& context)
+      : map_(*map->as<Loop>()),
+        origin_(map->origin),
+        width_(width),
+        array_width_(std::move(array_width)),
+        context_(context),
+        uniformity_(map) {
     // Masks as wide as the data fill vectors alike.
     for_each_node(*map, [&](const Node& node) {
       for_each_memlet(node, [&](const Expr& memlet, Use) {
@@ -310,7 +317,7 @@ class Sinker {
       const auto found = crossing_.find(local->name);
       if (found == crossing_.end()) continue;
       std::vector<Expr> shape = local->shape;
-      shape.push_back(Expr::integer(width_));
+      shape.push_back(local->is_scalar() ? Expr::integer(width_) : array_width_);
       local = found->second = make_per_lane(local->name, local->type == Type::Bool ? mask_type_ : local->type, shape);
     }
     for (NodePtr& node : result.nodes) {
@@ -343,11 +350,27 @@ class Sinker {
   const Loop& map_;
   const Origin& origin_;
   std::int64_t width_;
+  Expr array_width_;  ///< At least the iterations, and at most `width_`.
   Context& context_;
   Uniformity uniformity_;
   Type mask_type_ = Type::I32;
   std::map<std::string, ContainerPtr> crossing_;  ///< With its lanes, once widened.
 };
+
+// Each lane has a copy of the private arrays, whose sizes may be far from the likely ones.
+Expr affordable_lanes(const Loop& map, std::int64_t width, const Program& program) {
+  std::vector<ContainerPtr> locals;
+  for_each_local(map.body, [&](const ContainerPtr& local) { locals.push_back(local); });
+  const Expr bytes = maximum(bytes_of_arrays(locals), Expr::integer(1));
+  const Expr groups = fold(Op::FloorDiv, {Expr::integer(kFreeSliceBytes / kFewestAffordedLanes), bytes});
+  Expr lanes = minimum(maximum(groups, Expr::integer(1)) * kFewestAffordedLanes, Expr::integer(width));
+  if (lanes.as_int()) return lanes;
+  // Where the loop ends is, as a rule, how long it is.
+  for (const Expr& end : flatten(Op::Min, map.end)) {
+    if (is_in_symbols(end, program)) lanes = minimum(lanes, maximum(end, Expr::integer(1)));
+  }
+  return lanes;
+}
 
 std::int64_t private_bytes(const Body& body, const Place& place) {
   std::int64_t bytes = 0;
@@ -391,6 +414,17 @@ std::int64_t lane_count(const Band& band, const Place& outside, FpMode mode) {
   return std::max(width, kLeastLanes);
 }
 
-Body sunk(const NodePtr& map, std::int64_t width, Context& context) { return Sinker(map, width, context).sink(); }
+Body sunk(const NodePtr& map, std::int64_t width, Context& context) {
+  const Loop& whole = *map->as<Loop>();
+  const Expr lanes = affordable_lanes(whole, width, context.program);
+  if (lanes.as_int() == width) return Sinker(map, width, lanes, context).sink();
+  const std::string group = context.names.fresh(stem_of(whole.index) + "_group");
+  Loop part = whole;
+  part.begin = whole.begin + Expr::variable(group) * lanes;
+  part.end = minimum(minimum(part.begin + lanes, part.begin + width), whole.end);
+  const Body body = Sinker(make_node(map->origin, part), lanes.as_int().value_or(width), lanes, context).sink();
+  const Expr groups = fold(Op::FloorDiv, {trip_count(whole) + lanes - 1, lanes});
+  return body_of({make_map(map->origin, group, Expr::integer(0), groups, body)});
+}
 
 }  // namespace sdfuse::core::cpu

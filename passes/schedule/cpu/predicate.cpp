@@ -97,7 +97,7 @@ class Predicator {
     Expr rebuilt = map_operands(expr, [&](const Expr& operand) { return eager(operand, mask); });
     if (mask.is_true()) return rebuilt;
     if (is_element(expr)) {
-      if (is_in_bounds(expr)) return is_private(expr) ? rebuilt : stored(body_, expr.name(), rebuilt);
+      if (is_in_bounds(expr)) return stored(body_, expr.name(), rebuilt);
       return stored(body_, expr.name(), masked_load(mask, rebuilt));
     }
     if (!is_math_function(rebuilt.op())) return rebuilt;
@@ -156,8 +156,10 @@ class Predicator {
     if (mask.is_true() || (is_local && local->second == mask)) {
       body_.nodes.push_back(make_node(origin_, Tasklet{target, value, tasklet.resolve}));
     } else if (is_local || (is_private(target) && is_in_bounds(tasklet.target))) {
-      const Expr updated = tasklet.resolve ? fold(*tasklet.resolve, {target, value}) : value;
-      body_.nodes.push_back(assignment(origin_, target, chosen(mask, updated, target)));
+      // Inside the choice, a load from the workspace would be masked.
+      const Expr old = is_local ? target : stored(body_, target.name(), target);
+      const Expr updated = tasklet.resolve ? fold(*tasklet.resolve, {old, value}) : value;
+      body_.nodes.push_back(assignment(origin_, target, chosen(mask, updated, old)));
     } else {
       append(body_, guarded(origin_, mask, body_of({make_node(origin_, Tasklet{target, value, tasklet.resolve})})));
     }

@@ -152,7 +152,7 @@ class HostScheduler {
     band.make_unit_step(0);
     const NodePtr map = band.nest();
     const auto reductions = find_reductions(map, place, context_);
-    return {map, reductions && !reductions->empty() ? likely_chunks(map, *reductions, place) : 0};
+    return {map, reductions && !reductions->empty() ? likely_chunks(map, *reductions, place, context_.budget) : 0};
   }
 
   Body schedule_nest(const NodePtr& map, const Place& place) {
@@ -275,14 +275,15 @@ class HostScheduler {
 
 namespace sdfuse::core {
 
-Optimized schedule_cpu(const Program& program, const Options& options) {
+Optimized schedule_cpu(const Program& program, const MemoryBudget& budget, const Options& options) {
   Program result = with_unique_names(program);
-  cpu::Context context{result, options, Analyses(result), NameSupply(result), {}};
-  const Body plain = cpu::lower_trees(cpu::normalized(without_spaces(result.body), context.names), context);
-  result.body = cpu::HostScheduler(context).schedule_all(plain, cpu::Place::outermost(result, options));
-  result = with_plain_names(result);
-  result.body = assign_spaces(result.body);
-  return {std::move(result), std::move(context.remarks)};
+  cpu::Context context{result, options, Analyses(result), NameSupply(result), {}, budget};
+  const Body plain = cpu::lower_trees(cpu::normalized(cpu::without_spaces(result.body), context.names), context);
+  const Bounds bounds(result);
+  cpu::Place place = cpu::Place::outermost(result, options);
+  place.bounds = &bounds;
+  result.body = cpu::assign_spaces(cpu::HostScheduler(context).schedule_all(plain, place), context);
+  return {with_plain_names(result), std::move(context.remarks)};
 }
 
 }  // namespace sdfuse::core

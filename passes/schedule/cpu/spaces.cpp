@@ -5,40 +5,57 @@
 
 #include "graph/traverse.h"
 #include "passes/schedule/cpu/kernels.h"
+#include "passes/schedule/cpu/loops.h"
+#include "passes/schedule/cpu/slices.h"
 #include "passes/storage/workspace.h"
 
-namespace sdfuse::core {
+namespace sdfuse::core::cpu {
 namespace {
 
-constexpr std::int64_t kKernelStackBytes = 512 << 10;
-constexpr std::int64_t kHostStackBytes = 64 << 10;
-constexpr int kMostSlices = 64;
+// Of a thread's 64 kB of stack, the rest is for scalars, spills and the buffers of streamed stores.
+constexpr std::int64_t kKernelStackBytes = 40 << 10;
+constexpr std::int64_t kStackBytesInAll = 48 << 10;  // The calling thread also holds the entry's arrays.
+constexpr std::int64_t kStackAlignment = 64;
+constexpr int kNominalThreads = 64;  // For reports. Generated code asks how many there are.
 
 using Placement = std::map<std::string, ContainerPtr>;
 
-// Fills the stack with the smallest first. Returns whether any is left for the workspace.
-bool place(std::vector<ContainerPtr> locals, Space stack, std::int64_t budget, Placement& placement) {
-  const auto bytes_of = [too_many = budget + 1](const ContainerPtr& local) {
+// Fills the stack with the smallest first, and returns the bytes that it has used.
+std::int64_t place(std::vector<ContainerPtr> locals, Space stack, std::int64_t budget, Placement& placement) {
+  const auto bytes_of = [too_many = budget + 1](const ContainerPtr& local) -> std::int64_t {
     const std::int64_t span = std::min(element_span(*local).as_int().value_or(too_many), too_many);
-    return local->is_scalar() ? 0 : span * size_of(local->type);
+    return local->is_scalar() ? 0
+                              : (span * size_of(local->type) + kStackAlignment - 1) / kStackAlignment * kStackAlignment;
   };
   std::ranges::stable_sort(locals, {}, bytes_of);
+  std::int64_t used = 0;
   for (const ContainerPtr& local : locals) {
-    budget -= bytes_of(local);
+    const bool fits = used + bytes_of(local) <= budget;
+    if (fits) used += bytes_of(local);
     Container placed = *local;
-    placed.space = budget >= 0 ? stack : Space::Global;
-
+    placed.space = fits ? stack : Space::Global;
     placement[local->name] = make_container(std::move(placed));
   }
-  return budget < 0;
+  return used;
+}
+
+std::vector<ContainerPtr> locals_in(const Node& kernel) {
+  std::vector<ContainerPtr> locals;
+  for (const Body* body : bodies_of(kernel)) {
+    for_each_local(*body, [&](const ContainerPtr& local) { locals.push_back(local); });
+  }
+  return locals;
 }
 
 class Placer {
  public:
+  explicit Placer(Context& context) : context_(context) {}
+
   Body place_all(const Body& body) {
     const Body result = visit_host(body);
-    place(host_locals_, Space::Host, kHostStackBytes, placement_);
-    return replace_containers(result, placement_);
+    Placement placement;
+    place(host_locals_, Space::Host, kStackBytesInAll - deepest_kernel_, placement);
+    return replace_containers(result, placement);
   }
 
  private:
@@ -46,44 +63,48 @@ class Placer {
     host_locals_.insert(host_locals_.end(), body.locals.begin(), body.locals.end());
     Body result{.locals = body.locals};
     for (const NodePtr& node : body.nodes) {
-      if (const auto* pack = node->as<Pack>()) {
-        append(result, visit_pack(*pack, node->origin));
+      if (is_kernel(*node)) {
+        append(result, visit_kernel(node));
       } else {
-        result.nodes.push_back(is_kernel(*node) ? visit_kernel(node)
-                                                : map_bodies(node, [&](const Body& b) { return visit_host(b); }));
+        result.nodes.push_back(map_bodies(node, [&](const Body& inner) { return visit_host(inner); }));
       }
     }
     return result;
   }
 
-  // A member with slices needs a team of its own size, so it leaves the pack.
-  std::vector<NodePtr> visit_pack(const Pack& pack, const Origin& origin) {
+  // A member of a pack that has slices needs a team of its own size, so it leaves the pack.
+  std::vector<NodePtr> visit_kernel(const NodePtr& kernel) {
+    Placement placement;
+    deepest_kernel_ =
+        std::max(deepest_kernel_, place(locals_in(*kernel), Space::Private, kKernelStackBytes, placement));
+    const auto* pack = kernel->as<Pack>();
     std::vector<NodePtr> nodes;
     Pack kept;
-    for (const NodePtr& member : pack.members.nodes) {
-      const NodePtr placed = visit_kernel(member);
-      const auto* loop = placed->as<Loop>();
-      (loop != nullptr && loop->mapping.width > 0 ? nodes : kept.members.nodes).push_back(placed);
+    for (const NodePtr& member :
+         replace_containers(pack != nullptr ? pack->members : body_of({kernel}), placement).nodes) {
+      const bool has_slices =
+          is_parallel(*member) && std::ranges::count(locals_in(*member), Space::Global, &Container::space) > 0;
+      if (has_slices) {
+        nodes.push_back(with_slices(member));
+      } else {
+        kept.members.nodes.push_back(member);
+      }
     }
     if (kept.members.nodes.size() == 1) nodes.push_back(kept.members.nodes.front());
-    if (kept.members.nodes.size() > 1) nodes.push_back(make_node(origin, std::move(kept)));
+    if (kept.members.nodes.size() > 1) nodes.push_back(make_node(kernel->origin, std::move(kept)));
     return nodes;
   }
 
-  NodePtr visit_kernel(const NodePtr& kernel) {
-    std::vector<ContainerPtr> locals;
-    for (const Body* body : bodies_of(*kernel)) {
-      for_each_local(*body, [&](const ContainerPtr& local) { locals.push_back(local); });
-    }
-    if (!place(std::move(locals), Space::Private, kKernelStackBytes, placement_) || !is_parallel(*kernel))
-      return kernel;
+  NodePtr with_slices(const NodePtr& kernel) {
     Loop grid = *kernel->as<Loop>();
-    grid.mapping.width = kMostSlices;
-    return make_node(kernel->origin, std::move(grid));
+    grid.mapping.width = kNominalThreads;
+    grid.body = with_pooled_slices(grid.body, context_.names);
+    return in_affordable_batches(make_node(kernel->origin, std::move(grid)), context_);
   }
 
+  Context& context_;
   std::vector<ContainerPtr> host_locals_;
-  Placement placement_;
+  std::int64_t deepest_kernel_ = 0;
 };
 
 }  // namespace
@@ -100,6 +121,6 @@ Body without_spaces(const Body& body) {
   return replace_containers(body, placement);
 }
 
-Body assign_spaces(const Body& body) { return Placer().place_all(body); }
+Body assign_spaces(const Body& body, Context& context) { return Placer(context).place_all(body); }
 
-}  // namespace sdfuse::core
+}  // namespace sdfuse::core::cpu

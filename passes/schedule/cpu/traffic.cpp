@@ -23,6 +23,7 @@ constexpr std::int64_t kFarthestRow = 8;
 constexpr std::int64_t kLineElements = 16;
 constexpr std::int64_t kSmallArraysInCache = 64;
 constexpr std::size_t kMostPrefetches = 48;
+constexpr std::size_t kMostStreams = 8;  // Each has a buffer on the stack.
 
 bool is_vector_loop(const Node& node) {
   const auto* loop = node.as<Loop>();
@@ -124,6 +125,7 @@ class TrafficPlanner {
       if (!has_unit_stride(offset, sweep.loop().index) || !is_known_beforehand(offset, in_loop)) continue;
       if (sweep.trips * size < kShortestStreamBytes) continue;
       LoopTraffic& traffic = plan_.loops[&sweep.loop()];
+      if (traffic.streamed.size() == kMostStreams) break;
       traffic.streamed.push_back(store);
       traffic.part = std::max(traffic.part, kStreamedPartBytes / size);
       note_bytes(sweep);

@@ -46,8 +46,8 @@ double most_work(const Node& node) {
 
 }  // namespace
 
-Context::Context(const Program& program, const Options& options)
-    : options_(options), names_(program), symbols_(program.symbols.begin(), program.symbols.end()) {}
+Context::Context(const Program& program, const MemoryBudget& budget, const Options& options)
+    : options_(options), budget_(budget), names_(program), symbols_(program.symbols.begin(), program.symbols.end()) {}
 
 ContainerPtr Context::transient(const std::string& wanted, Type type, std::vector<Expr> shape, Space space) {
   return make_container({.name = fresh(wanted), .type = type, .shape = std::move(shape), .space = space});

@@ -9,15 +9,17 @@
 #include "graph/names.h"
 #include "graph/remark.h"
 #include "passes/options.h"
+#include "passes/storage/budget.h"
 
 namespace sdfuse::core::cuda {
 
 /// What all steps of the CUDA schedule share. Estimates steer choices; they never decide what is legal.
 class Context {
  public:
-  Context(const Program& program, const Options& options);
+  Context(const Program& program, const MemoryBudget& budget, const Options& options);
 
   const Options& options() const { return options_; }
+  const MemoryBudget& budget() const { return budget_; }
   std::string fresh(const std::string& wanted) { return names_.fresh(wanted); }
   NameSupply& names() { return names_; }
   ContainerPtr transient(const std::string& wanted, Type type, std::vector<Expr> shape = {},
@@ -41,6 +43,7 @@ class Context {
   double estimate(const Expr& expr, bool is_added) const;
 
   const Options& options_;
+  const MemoryBudget& budget_;
   NameSupply names_;
   std::set<std::string> symbols_;
   std::vector<Remark> remarks_;

@@ -268,7 +268,14 @@ std::optional<std::vector<Stage>> copy_per_chunk(Context& context, const Band& b
       first.atomic.insert(collision.container->name);
     }
   }
-  const Expr room = maximum(fold(Op::FloorDiv, {Expr::integer(kMostCopiedElements), elements}), Expr::integer(1));
+  Expr most = Expr::integer(kMostCopiedElements);
+  const auto is_as_written = [&](const Collision& collision) {
+    return context.budget().is_reduced(*collision.container);
+  };
+  if (context.options().optimize && !std::ranges::all_of(copied, is_as_written)) {
+    most = minimum(context.budget().partial_elements(), most);
+  }
+  const Expr room = maximum(fold(Op::FloorDiv, {most, elements}), Expr::integer(1));
   const Expr capacity = minimum(room, Expr::integer(appetite_of(worker).copies));
   const Expr chunks = minimum(ceil_div(point_count(rows.loops), kRowsPerCopy), capacity);
   if (context.estimate(chunks * elements) > context.work(nest_of(rows)) / 4) return std::nullopt;

@@ -103,10 +103,10 @@ void check_target(const Options& options) {
 }  // namespace
 }  // namespace cuda
 
-Optimized schedule_cuda(const Program& program, const Options& options) {
+Optimized schedule_cuda(const Program& program, const MemoryBudget& budget, const Options& options) {
   cuda::check_target(options);
   Program result = with_unique_names(program);
-  cuda::Context context(result, options);
+  cuda::Context context(result, budget, options);
   result.body = cuda::prepare(context, result.body);
   result = cuda::divide_between_host_and_device(context, result);
   result.body = cuda::HostSequence(context).schedule(result.body);

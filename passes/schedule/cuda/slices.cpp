@@ -10,7 +10,9 @@ namespace {
 constexpr std::int64_t kMostStackBytes = 768;
 constexpr std::int64_t kMostThreads = 1 << 18;  // About what a large device keeps resident.
 constexpr std::int64_t kMostBlocks = 1024;
-constexpr std::int64_t kMostSliceBytes = std::int64_t{1} << 30;
+constexpr std::int64_t kMostSliceBytes = std::int64_t{1} << 30;  // Unless that leaves less than a block.
+constexpr std::int64_t kFreeBytesPerWorker = kMostSliceBytes / kMostThreads;
+constexpr std::int64_t kSpareBytes = 64 << 20;
 
 Body with_thread_spaces(const Body& body) {
   std::vector<ContainerPtr> locals;
@@ -33,8 +35,8 @@ Body with_thread_spaces(const Body& body) {
 /// Moves Global transients out of a kernel, adding a dimension for the worker.
 class Slicer {
  public:
-  Slicer(const BlockShape& shape, Expr block, Expr blocks)
-      : shape_(shape), block_(std::move(block)), blocks_(std::move(blocks)) {}
+  Slicer(const BlockShape& shape, Expr threads, Expr block, Expr blocks)
+      : shape_(shape), threads_(std::move(threads)), block_(std::move(block)), blocks_(std::move(blocks)) {}
 
   // `thread` is absent outside block maps.
   Body slice(const Body& original, const Expr& thread) {
@@ -63,9 +65,8 @@ class Slicer {
   }
 
   Body redirect(const Body& body, const Container& local, const Expr& thread) {
-    const int threads = thread_count(shape_);
     const auto extended = [&](std::vector<Expr> parts, const Expr& per_block, const Expr& within) {
-      parts.insert(thread ? parts.end() : parts.begin(), thread ? per_block * threads + within : per_block);
+      parts.insert(thread ? parts.end() : parts.begin(), thread ? per_block * threads_ + within : per_block);
       return parts;
     };
     Container slices = local;
@@ -78,6 +79,7 @@ class Slicer {
   }
 
   BlockShape shape_;
+  Expr threads_;  ///< Those of a block that have a slice.
   Expr block_;
   Expr blocks_;
   std::vector<ContainerPtr> slices_;
@@ -85,7 +87,7 @@ class Slicer {
 
 // Any positive number is valid, since blocks take turns. Where the grid's size is not in terms of symbols, the longest
 // extent of the kernel's arrays stands in for its number of workers.
-Expr worker_blocks(const Context& context, const Band& grid, const Expr& bytes_per_worker, int workers_per_block) {
+Expr worker_blocks(const Context& context, const Band& grid, const Expr& room, int workers_per_block) {
   Expr wanted = point_count(grid.loops);
   if (!context.is_size(wanted)) {
     Expr longest = Expr::integer(1);
@@ -94,9 +96,41 @@ Expr worker_blocks(const Context& context, const Band& grid, const Expr& bytes_p
     }
     wanted = ceil_div(longest, workers_per_block);
   }
-  const Expr room = fold(Op::FloorDiv, {Expr::integer(kMostSliceBytes / workers_per_block), bytes_per_worker});
   const Expr most = Expr::integer(workers_per_block == 1 ? kMostBlocks : kMostThreads / workers_per_block);
-  return minimum(minimum(wanted, most), maximum(room, Expr::integer(1)));
+  return minimum(minimum(wanted, most), maximum(floor_div(room, workers_per_block), Expr::integer(1)));
+}
+
+Expr affordable_workers(const Context& context, const Expr& bytes) {
+  Expr usual = fold(Op::FloorDiv, {Expr::integer(kMostSliceBytes), bytes});
+  if (!context.options().optimize) return usual;
+  const Expr replaced = fold(Op::FloorDiv, {context.budget().shared_bytes(), bytes});
+  return minimum(maximum(usual, minimum(replaced, Expr::integer(kDefaultThreads))),
+                 context.budget().workers_for(bytes, kFreeBytesPerWorker, kSpareBytes));
+}
+
+// Where a block is one row of threads with a point each, only as many take part as have a point and can have a slice,
+// in several rounds. Returns their number.
+Expr thin_out(Context& context, Band& grid, const Expr& room) {
+  const Expr all = Expr::integer(thread_count(block_shape_of(grid.body)));
+  if (!context.options().optimize || grid.body.nodes.size() != 1 || !is_block_map(*grid.body.nodes[0])) return all;
+  Loop row = *grid.body.nodes[0]->as<Loop>();
+  if (any_node(row.body, is_block_map) || any_node(row.body, is_tree) || row.mapping.axis != 0 ||
+      most_trips(row).value_or(INT64_MAX) > row.mapping.width) {
+    return all;
+  }
+  Expr threads = minimum(room, all);
+  for (const Expr& end : flatten(Op::Min, row.end)) {
+    // Where the points end is, as a rule, how many there are.
+    if (context.is_size(end) && !threads.as_int()) threads = minimum(threads, end);
+  }
+  threads = maximum(threads, Expr::integer(1));
+  if (threads == all) return all;
+  Loop rounds = range(context.fresh("round"), ceil_ratio(trip_count(row), threads));
+  rounds.kind = LoopKind::For;
+  row.begin = row.begin + index_of(rounds) * threads * row.step;
+  row.end = minimum(minimum(row.begin + threads * row.step, row.begin + all * row.step), row.end);
+  grid.body.nodes = around(grid.origin, rounds, {.nodes = {make_node(grid.origin, std::move(row))}}).nodes;
+  return threads;
 }
 
 Body as_kernel(Band grid) {
@@ -122,9 +156,11 @@ Body with_storage(Context& context, Band grid) {
   if (!bytes) return as_kernel(grid);
 
   const BlockShape shape = block_shape_of(grid.body);
-  const Expr blocks = worker_blocks(context, grid, bytes, has_team_memory ? 1 : thread_count(shape));
+  const Expr room = affordable_workers(context, bytes);
+  const Expr blocks = worker_blocks(context, grid, room, has_team_memory ? 1 : thread_count(shape));
+  const Expr threads = has_team_memory ? Expr::integer(thread_count(shape)) : thin_out(context, grid, room);
   const Loop block = range(context.fresh("block"), blocks);
-  Slicer slicer(shape, index_of(block), blocks);
+  Slicer slicer(shape, threads, index_of(block), blocks);
   grid.body = slicer.slice(grid.body, {});
   if (has_team_memory) grid.body.nodes.push_back(make_node(grid.origin, Barrier{}));
   Body kernel = as_kernel({grid.origin, {block}, dealt(context, grid, index_of(block), blocks)});

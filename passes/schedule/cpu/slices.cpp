@@ -1,0 +1,101 @@
+#include "passes/schedule/cpu/slices.h"
+
+#include <algorithm>
+#include <map>
+
+#include "graph/traverse.h"
+#include "passes/schedule/cpu/kernels.h"
+#include "passes/schedule/cpu/loops.h"
+#include "passes/storage/workspace.h"
+
+namespace sdfuse::core::cpu {
+namespace {
+
+constexpr std::int64_t kSpareSliceBytes = 1 << 20;
+constexpr std::int64_t kUnknownBatch = 1024;  // Of an inner loop whose length is data.
+
+bool is_poolable(const ContainerPtr& local) {
+  return local->space == Space::Global && local->strides.empty() && element_span(*local).as_int().has_value();
+}
+
+Body pooled(const Body& body, const std::vector<ContainerPtr>& alike, NameSupply& names) {
+  Container rows{
+      .name = names.fresh("slices"), .type = alike[0]->type, .shape = alike[0]->shape, .space = Space::Global};
+  rows.shape.insert(rows.shape.begin(), Expr::integer(std::ssize(alike)));
+  const ContainerPtr pool = make_container(std::move(rows));
+  std::map<std::string, std::int64_t> numbers;
+  for (const ContainerPtr& local : alike) numbers.emplace(local->name, numbers.size());
+  Body result = rewrite_memlets(body, [&](const Expr& memlet) {
+    const auto number = numbers.find(memlet.name());
+    if (number == numbers.end()) return memlet;
+    std::vector<Expr> subscripts = memlet.operands();
+    subscripts.insert(subscripts.begin(), Expr::integer(number->second));
+    return Expr::load(pool, std::move(subscripts));
+  });
+  std::erase_if(result.locals, [&](const ContainerPtr& local) { return numbers.contains(local->name); });
+  result.locals.push_back(pool);
+  return result;
+}
+
+}  // namespace
+
+Body with_pooled_slices(const Body& body, NameSupply& names) {
+  Body result = body;
+  for (NodePtr& node : result.nodes) {
+    node = map_bodies(node, [&](const Body& inner) { return with_pooled_slices(inner, names); });
+  }
+  // A matrix product names the dimensions of its operands by number.
+  if (std::ranges::none_of(body.locals, is_poolable) ||
+      std::ranges::any_of(body.nodes, [](const NodePtr& node) { return any_node(*node, is_library_call); })) {
+    return result;
+  }
+  std::vector<std::vector<ContainerPtr>> groups;
+  for (const ContainerPtr& local : body.locals) {
+    if (!is_poolable(local)) continue;
+    const auto group = std::ranges::find_if(groups, [&](const std::vector<ContainerPtr>& alike) {
+      return alike[0]->type == local->type && alike[0]->shape == local->shape;
+    });
+    (group == groups.end() ? groups.emplace_back() : *group).push_back(local);
+  }
+  for (const std::vector<ContainerPtr>& alike : groups) {
+    if (alike.size() > 1) result = pooled(result, alike, names);
+  }
+  return result;
+}
+
+NodePtr in_affordable_batches(const NodePtr& kernel, Context& context) {
+  const Origin& origin = kernel->origin;
+  std::vector<ContainerPtr> slices;
+  for_each_local(kernel->as<Loop>()->body, [&](const ContainerPtr& local) {
+    if (local->space == Space::Global) slices.push_back(local);
+  });
+  // Without shared transients, the slices are the program's own, for at most four lanes or within the allowance.
+  if (!context.options.optimize || context.budget.shared_bytes().as_int() == 0) return kernel;
+  const Expr bytes = bytes_of_arrays(slices);
+  if (bytes.as_int().value_or(kFreeSliceBytes + 1) <= kFreeSliceBytes) return kernel;
+  Expr room = context.budget.workers_for(bytes, kFreeSliceBytes, kSpareSliceBytes);
+  if (room.as_int().value_or(0) >= kSpareSliceBytes) return kernel;
+
+  const std::vector<const Loop*> grid = grid_of(*kernel->as<Loop>());
+  Body body = grid.back()->body;
+  std::vector<std::pair<std::string, Expr>> batches;
+  const Expr one = Expr::integer(1);
+  for (std::size_t d = grid.size(); d-- > 0;) {
+    Loop loop = *grid[d];
+    const Expr trips = trip_count(loop);
+    const Expr wanted = is_in_symbols(trips, context.program) ? maximum(trips, one)
+                        : d > 0                               ? Expr::integer(kUnknownBatch)
+                                                              : room;
+    const Expr length = minimum(wanted, room);
+    room = maximum(fold(Op::FloorDiv, {room, wanted}), one);
+    batches.emplace_back(context.names.fresh("batch"), fold(Op::FloorDiv, {trips + length - 1, length}));
+    loop.begin = loop.begin + Expr::variable(batches.back().first) * length * loop.step;
+    loop.end = fold(loop.step > 0 ? Op::Min : Op::Max, {loop.end, loop.begin + length * loop.step});
+    loop.body = std::move(body);
+    body = body_of({make_node(origin, std::move(loop))});
+  }
+  for (const auto& [index, count] : batches) body = body_of({make_for(origin, index, Expr::integer(0), count, body)});
+  return body.nodes.front();
+}
+
+}  // namespace sdfuse::core::cpu
