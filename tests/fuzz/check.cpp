@@ -150,7 +150,7 @@ Verdict run_checks(const Trial& trial, const std::set<Check>& checks, const Opti
       throw Mismatch{"optimizing the result changes it"};
     }
     if (!starts(Check::Schedule) && !starts(Check::Compiled)) return verdict;
-    const Optimized scheduled = schedule(program, trial.options);
+    const Optimized scheduled = schedule_within(trial.program, program, trial.options);
     note_applied(scheduled, verdict.applied);
     if (starts(Check::Schedule)) expect_interprets_same(trial, runs, scheduled.program);
     if (starts(Check::Compiled) && !has_math_function(program)) {

@@ -8,6 +8,7 @@
 #include <map>
 #include <numeric>
 
+#include "tests/fuzz/extremes.h"
 #include "tests/fuzz/program_writer.h"
 #include "tests/fuzz/values.h"
 
@@ -44,9 +45,9 @@ const std::vector<Style>& styles() {
 
 class Generator {
  public:
-  Generator(std::uint64_t seed, bool whole_numbers)
+  Generator(std::uint64_t seed, bool whole_numbers, bool extremes)
       : dice_(seed), style_(dice_.one_of(styles())), least_size_(dice_.one_of({0, 1, 1, 3})), writer_(dice_) {
-    flavour_ = {whole_numbers, dice_.chance(0.3), dice_.chance(0.7) ? style_.irregularity : 0};
+    flavour_ = {whole_numbers, dice_.chance(0.3), dice_.chance(0.7) ? style_.irregularity : 0, extremes};
     mixed_types_ = dice_.chance(0.25);
     windowed_ = dice_.chance(style_.windowed);
     flat_ = dice_.chance(0.1);
@@ -64,7 +65,7 @@ class Generator {
     writer_.add_argument(type(), {}, dice_.chance(0.2), false);
     budget_ = dice_.between(3, 14);
     while (budget_ > 0) statement();
-    return {writer_.finish(least_size_), least_size_};
+    return {writer_.finish(least_size_, flavour_.extremes), least_size_};
   }
 
  private:
@@ -150,7 +151,40 @@ class Generator {
     LoopPlan result{.range = range, .ordered = dice_.chance(style_.ordered)};
     result.descends = dice_.chance(result.ordered && range.size != "N" ? 0.2 : 0.04);
     result.independent = !result.ordered || dice_.chance(range.size == "K" ? 0.3 : 0.85);
-    return result;
+    return with_limits(result);
+  }
+
+  /// The same iterations, said with limits that are never reached.
+  LoopPlan with_limits(LoopPlan loop) {
+    if (!flavour_.extremes || dice_.chance(0.5)) return loop;
+    const int way = dice_.between(0, 9);
+    if (way == 0) {
+      loop.origin = extreme_text(dice_, Extreme::Far);
+    } else if (way == 1 && loop.ordered && !loop.descends) {
+      loop.is_open_ended = true;
+      loop.ceiling = extreme_text(dice_, Extreme::Most);
+    } else if (way < 6) {
+      const bool is_upper = dice_.chance(0.5);
+      const std::string test = is_upper ? dice_.one_of({" < ", " <= "}) : dice_.one_of({" > ", " >= "});
+      const std::string limit = extreme_text(dice_, is_upper ? Extreme::Most : Extreme::Least);
+      loop.guard = [=](const std::string& index) { return index + test + limit; };
+    } else {
+      if (way != 6) loop.floor = extreme_text(dice_, Extreme::Least);
+      if (way != 7) loop.ceiling = extreme_text(dice_, Extreme::Most);
+    }
+    return loop;
+  }
+
+  LoopPlan with_cuts(LoopPlan loop) {
+    if (!flavour_.extremes || loop.is_open_ended || dice_.chance(0.5)) return loop;
+    loop.is_cut = true;
+    switch (dice_.between(0, 5)) {
+      case 0: loop.floor = extreme_text(dice_, Extreme::Cut); break;
+      case 1: loop.ceiling = extreme_text(dice_, Extreme::Cut); break;
+      case 2: loop.step = dice_.one_of<std::int64_t>({2, 3, std::int64_t{1} << 62, INT64_MAX}); break;
+      default: loop.guard = [this](const std::string& index) { return extreme_condition(dice_, index); };
+    }
+    return loop;
   }
 
   /// Makes the loop skip elements, which is fine unless what it writes must be complete.
@@ -161,7 +195,7 @@ class Generator {
         loop.stops_at = outer.text;
     }
     loop.may_break = loop.ordered && dice_.chance(0.08);
-    return loop;
+    return with_cuts(loop);
   }
 
   void maybe_break(const LoopPlan& loop) {
@@ -334,7 +368,7 @@ class Generator {
     };
     fill(at_level(descends ? levels.end() : levels.begin()),
          [&](const Variable& element) { assign(element, nullptr); });
-    writer_.loop({.range = levels, .ordered = true, .descends = descends}, [&](const std::string& index) {
+    writer_.loop(with_limits({.range = levels, .ordered = true, .descends = descends}), [&](const std::string& index) {
       writer_.publish(at_level(plus(index, descends ? 1 : 0)));
       maybe_statements(0.3);
       fill(at_level(plus(index, descends ? 0 : 1)), [&](const Variable& element) {
@@ -366,7 +400,8 @@ class Generator {
       update();
     };
     if (dice_.chance(0.6))
-      return writer_.loop({.range = {"T", least_size_}, .ordered = true}, [&](const std::string&) { body(); });
+      return writer_.loop(with_limits({.range = {"T", least_size_}, .ordered = true}),
+                          [&](const std::string&) { body(); });
     const std::string condition = dice_.chance(0.5) ? values().condition() : "True";
     writer_.repeat_while(condition, body);
   }
@@ -422,6 +457,8 @@ class Generator {
 
 }  // namespace
 
-Generated generate_program(std::uint64_t seed, bool whole_numbers) { return Generator(seed, whole_numbers).run(); }
+Generated generate_program(std::uint64_t seed, bool whole_numbers, bool extremes) {
+  return Generator(seed, whole_numbers, extremes).run();
+}
 
 }  // namespace sdfuse::core::fuzz

@@ -15,7 +15,7 @@ struct Generated {
 
 /// A random valid program: it stays in bounds, has no race, reads nothing unwritten and converts no float that is out
 /// of range. The caller must give `first` and `last` values from 0 to N. With `whole_numbers`, and inputs that are
-/// small whole numbers, no operation rounds.
-Generated generate_program(std::uint64_t seed, bool whole_numbers);
+/// small whole numbers, no operation rounds. With `extremes` it also has the inputs of extremes.h.
+Generated generate_program(std::uint64_t seed, bool whole_numbers, bool extremes);
 
 }  // namespace sdfuse::core::fuzz

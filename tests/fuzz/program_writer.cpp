@@ -7,6 +7,8 @@
 
 #include "tests/fuzz/values.h"
 
+#include "tests/fuzz/extremes.h"
+
 namespace sdfuse::core::fuzz {
 namespace {
 
@@ -24,10 +26,17 @@ Interval extent_for(const Interval& range) {
   return {range.size, range.least_size, 0, std::max(range.high, -range.least_size)};
 }
 
+std::string end_of(const LoopPlan& plan) { return plan.stops_at.empty() ? plan.range.end() : plan.stops_at; }
+
 std::string range_text(const LoopPlan& plan) {
-  const std::string end = plan.stops_at.empty() ? plan.range.end() : plan.stops_at;
-  if (plan.descends) return fmt::format("{} - 1:{} - 1:-{}", end, plan.range.begin(), plan.step);
-  return fmt::format("{}:{}:{}", plan.range.begin(), end, plan.step);
+  const auto bound = [&](const std::string& own, const char* extreme, const std::string& further) {
+    const std::string plain = plus(own, plan.descends ? -1 : 0);
+    if (!plan.origin.empty()) return fmt::format("{} + ({})", plan.origin, plain);
+    return further.empty() ? plain : fmt::format("{}({}, {})", extreme, plain, further);
+  };
+  const std::string low = bound(plan.range.begin(), "max", plan.floor);
+  const std::string high = plan.is_open_ended ? plan.ceiling : bound(end_of(plan), "min", plan.ceiling);
+  return plan.descends ? fmt::format("{}:{}:-{}", high, low, plan.step) : fmt::format("{}:{}:{}", low, high, plan.step);
 }
 
 }  // namespace
@@ -120,11 +129,14 @@ void ProgramWriter::tie_to(const LoopPlan& plan, const std::string& index) {
 
 void ProgramWriter::loop(const LoopPlan& plan, const std::function<void(const std::string&)>& body) {
   const char letter = plan.range.size == "3" ? 's' : static_cast<char>(std::tolower(plan.range.size[0]));
-  const std::string index = fmt::format("{}{}", letter == 't' ? 'r' : letter, depth());
-  const std::string head = fmt::format("{} {} in {}", plan.ordered ? "for" : "map", index, range_text(plan));
+  const std::string name = fmt::format("{}{}", letter == 't' ? 'r' : letter, depth());
+  const std::string index = plan.origin.empty() ? name : fmt::format("({} - {})", name, plan.origin);
+  std::string head = fmt::format("{} {} in {}", plan.ordered ? "for" : "map", name, range_text(plan));
+  if (plan.guard) head += " {\nif " + plan.guard(index);
   for (Variable& variable : block(head, {plan, index}, [&] {
          if (plan.independent) tie_to(plan, index);
          scope_.indices.push_back({index, plan.range});
+         if (plan.is_open_ended) line(fmt::format("if {} >= {} {{ break }}", index, end_of(plan)));
          body(index);
        })) {
     if (variable.spanned.empty()) continue;
@@ -133,7 +145,7 @@ void ProgramWriter::loop(const LoopPlan& plan, const std::function<void(const st
     variable.spanned.pop_back();
     publish(variable);
   }
-  line("");
+  line(plan.guard ? "\n}" : "");
 }
 
 void ProgramWriter::flat_map(
@@ -168,8 +180,11 @@ void ProgramWriter::repeat_while(const std::string& condition, const std::functi
   line("");
 }
 
-std::string ProgramWriter::finish(int least_size) {
+std::string ProgramWriter::finish(int least_size, bool has_extremes) {
   std::string text = fmt::format("program random\nsymbol K, M, N, T\nin first, last, mode: i32\n");
+  for (const auto& [role, scalar, symbol] : kExtremeInputs) {
+    if (has_extremes) text += fmt::format("symbol {}\nin {}: i64\n", symbol, scalar);
+  }
   if (least_size > 0) text += fmt::format("assume K >= {0} and M >= {0} and N >= {0} and T >= {0}\n", least_size);
   for (const Variable& variable : scope_.variables) {
     if (variable.storage->role == "tmp" && dice_.chance(variable.storage->read ? 0.05 : 0.93))

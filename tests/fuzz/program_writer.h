@@ -16,13 +16,20 @@ struct LoopPlan {
   bool descends = false;
   /// No iteration touches what another writes. That holds for every map, and makes a `for` one that could be a map.
   bool independent = false;
-  int step = 1;
-  std::string stops_at;  ///< An outer index to end before, instead of the range's end.
+  std::int64_t step = 1;
+  std::string floor;    ///< A further lower bound on the index, if any.
+  std::string ceiling;  ///< A further upper one.
+  std::string origin;   ///< What is added to both bounds, and taken off the index again.
+  /// A test of the index around the body, if the loop has one.
+  std::function<std::string(const std::string& index)> guard;
+  bool is_open_ended = false;  ///< It runs to `ceiling`, and breaks at the end of its range.
+  bool is_cut = false;         ///< Those bounds or that test may leave out iterations.
+  std::string stops_at;        ///< An outer index to end before, instead of the range's end.
   bool may_break = false;
   /// A variable in scope, and its dimension that the index is to go through.
   std::optional<std::pair<int, int>> keeps_writable;
 
-  bool is_complete() const { return step == 1 && stops_at.empty() && !may_break; }
+  bool is_complete() const { return step == 1 && stops_at.empty() && !may_break && !is_cut; }
 };
 
 /// Writes a program block by block, and keeps the Scope true: entering an independent loop ties each variable that
@@ -50,7 +57,7 @@ class ProgramWriter {
   void repeat_while(const std::string& condition, const std::function<void()>& body);
 
   /// The text, with each array that nothing has read as an output.
-  std::string finish(int least_size);
+  std::string finish(int least_size, bool has_extremes);
 
  private:
   struct Block {

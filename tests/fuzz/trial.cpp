@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "io/text/text.h"
+#include "tests/fuzz/extremes.h"
 #include "tests/fuzz/generator.h"
 #include "tests/fuzz/scope.h"
 
@@ -51,6 +52,17 @@ void choose_options(Dice& dice, Trial& trial) {
   if (dice.chance(0.5)) options.cache_bytes = 0;
 }
 
+// The first sizes run with several sets of extremes.
+void choose_extremes(Dice& dice, Trial& trial) {
+  trial.sizes.insert(trial.sizes.end(), 2, Sizes(trial.sizes.front()));
+  for (const auto& [role, scalar, symbol] : kExtremeInputs) {
+    const std::int64_t fixed = extreme_value(dice, role);
+    const bool is_defined = dice.chance(0.15);
+    if (is_defined) trial.options.defines[symbol] = Value::integer(fixed);
+    for (Sizes& sizes : trial.sizes) sizes[symbol] = is_defined ? fixed : extreme_value(dice, role);
+  }
+}
+
 Value random_value(Random& random, Type type, bool whole_numbers) {
   if (type == Type::Bool) return Value::boolean(random.below(2) == 0);
   if (is_float(type) && !whole_numbers) return Value::real(2 * random.fraction() - 1, type);
@@ -63,10 +75,13 @@ Trial make_trial(std::uint64_t seed) {
   Dice dice(mixed(seed, "trial"));
   Trial trial{.seed = seed};
   trial.options.fp = dice.one_of({FpMode::Exact, FpMode::Exact, FpMode::Precise, FpMode::Fast});
-  const Generated generated = generate_program(mixed(seed, "program"), trial.options.fp != FpMode::Exact);
+  Dice extremes(mixed(seed, "extremes"));
+  const bool has_extremes = extremes.chance(0.4);
+  const Generated generated = generate_program(mixed(seed, "program"), trial.options.fp != FpMode::Exact, has_extremes);
   trial.program = parse_text(generated.text, "random.sfg");
   trial.sizes = choose_sizes(dice, generated.least_size);
   choose_options(dice, trial);
+  if (has_extremes) choose_extremes(extremes, trial);
   return trial;
 }
 
@@ -81,6 +96,12 @@ Arguments inputs_for(const Trial& trial, const Sizes& sizes) {
     const std::int64_t inset = std::min(random.below(3), columns);
     if (argument->name == "first" || argument->name == "mode") array.set(0, Value::integer(inset));
     if (argument->name == "last") array.set(0, Value::integer(columns - inset));
+    for (const auto& [role, scalar, symbol] : kExtremeInputs) {
+      if (argument->name != scalar) continue;
+      Dice dice(random.next() + static_cast<std::uint64_t>(sizes.at("CUT")) +
+                static_cast<std::uint64_t>(sizes.at("FAR")));
+      array.set(0, Value::integer(extreme_value(dice, role)));
+    }
     inputs.arrays[argument->name] = std::move(array);
   }
   return inputs;

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 // Each roll of the dice is a statement of its own: the order of a call's arguments differs between compilers.
+#include "tests/fuzz/extremes.h"
+
 namespace sdfuse::core::fuzz {
 namespace {
 
@@ -132,6 +134,9 @@ std::string ValueWriter::constant(Type type) {
 }
 
 std::string ValueWriter::leaf(Type type) {
+  if (flavour_.extremes && !scope_.indices.empty() && dice_.chance(0.05)) {
+    return cast(type, Type::I64, extreme_hash(dice_, dice_.one_of(scope_.indices).text));
+  }
   if (!scope_.indices.empty() && dice_.chance(0.03)) return cast(type, Type::I64, dice_.one_of(scope_.indices).text);
   // Prefers what is new and what nothing has read, which makes chains of producers and consumers.
   const int count = static_cast<int>(scope_.variables.size());
@@ -187,6 +192,7 @@ std::string ValueWriter::value(Type type, const Storage* source) {
 
 std::string ValueWriter::index_condition() {
   const Index& index = dice_.one_of(scope_.indices);
+  if (flavour_.extremes && dice_.chance(0.6)) return extreme_condition(dice_, index.text);
   const int inset = dice_.between(0, 2);
   switch (dice_.between(0, 4)) {
     case 0: return fmt::format("({} > {})", index.text, plus(index.range.begin(), inset));

@@ -14,6 +14,7 @@ struct Flavour {
   bool whole_numbers = false;
   bool math_functions = false;
   double irregularity = 0;  ///< How often a subscript is reversed, clamped, periodic or indirect.
+  bool extremes = false;    ///< Bounds, guards and values hold integers at the ends of 64 bits.
 };
 
 /// Writes random expressions that read only what the scope allows.
