@@ -88,7 +88,7 @@ TEST(ReportText, EachReasonHasAdviceOfItsOwn) {
   std::set<std::string> seen;
   for (int number = 0; number <= static_cast<int>(core::Reason::Unknown); ++number) {
     const std::string_view reason = name_of(static_cast<core::Reason>(number));
-    EXPECT_TRUE(seen.insert(advice_on(reason, "").remedy).second) << reason;
+    EXPECT_TRUE(seen.insert(core::viz::advice_on(reason, "").remedy).second) << reason;
   }
 }
 
