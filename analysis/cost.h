@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "analysis/effects.h"
-#include "analysis/machine.h"
+#include "analysis/target.h"
 #include "graph/program.h"
 
 namespace sdfuse::core {

@@ -240,7 +240,7 @@ std::optional<Overlap> find_crossing(const Setting& setting, const StorageEffect
 bool iterations_collide(Analyses& analyses, const Facts& facts, const NodePtr& node, const Container& container) {
   const Effects& effects = analyses.effects(node);
   const StorageEffects* storage = effects.find(container);
-  const Setting setting{analyses.solver(), facts, [&](const Container& other) { return effects.changes(other); }};
+  const Setting setting = setting_in(effects, analyses.solver(), facts);
   return storage != nullptr && find_crossing(setting, *storage, {.loop = node->as<Loop>()}).has_value();
 }
 

@@ -16,6 +16,11 @@ struct Setting {
   Changes changes;
 };
 
+/// For questions about the accesses of one summary, which must outlive the setting.
+inline Setting setting_in(const Effects& effects, Solver& solver, const Facts& facts) {
+  return {solver, facts, [&effects](const Container& container) { return effects.changes(container); }};
+}
+
 /// The pairs of executions of two sites on one piece of storage that touch the same element.
 class Overlap {
  public:

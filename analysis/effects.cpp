@@ -1,8 +1,27 @@
 #include "analysis/effects.h"
 
 #include <algorithm>
+#include "graph/kinds.h"
 
 namespace sdfuse::core {
+namespace {
+
+// It walks the shorter list.
+template <typename Test>
+bool any_written(const Effects& writer, const Effects& other, const Test& test) {
+  const bool walks_writer = writer.storages().size() <= other.storages().size();
+  return std::ranges::any_of((walks_writer ? writer : other).storages(), [&](const StorageEffects& storage) {
+    const StorageEffects* written = walks_writer ? &storage : writer.find(storage.storage);
+    const StorageEffects* met = walks_writer ? other.find(storage.storage) : &storage;
+    return written != nullptr && met != nullptr && !written->writes.empty() && test(*met);
+  });
+}
+
+void add_containers(const std::vector<Site>& sites, Containers& containers) {
+  for (const Site& site : sites) containers.try_emplace(site.memlet.name(), site.memlet.container());
+}
+
+}  // namespace
 
 std::vector<const Scope*> scopes_of(const Site& site) {
   std::vector<const Scope*> scopes(site.scope != nullptr ? site.scope->depth : 0);
@@ -43,6 +62,29 @@ Effects::Effects(Body body) : root_(std::move(body)) {
   for (const NodePtr& node : root_.nodes) collect(*node, nullptr);
 }
 
+Effects Effects::of_scope(const Body& body) {
+  Effects effects{Body{}};
+  effects.append(body);
+  return effects;
+}
+
+void Effects::append(const Body& scope) {
+  core::append(root_, scope);
+  collect(scope, nullptr);
+}
+
+Containers Effects::used() const {
+  Containers containers = written();
+  for (const StorageEffects& storage : storages_) add_containers(storage.reads, containers);
+  return containers;
+}
+
+Containers Effects::written() const {
+  Containers containers;
+  for (const StorageEffects& storage : storages_) add_containers(storage.writes, containers);
+  return containers;
+}
+
 const StorageEffects* Effects::find(const std::string& storage) const {
   const auto found = positions_.find(storage);
   return found == positions_.end() ? nullptr : &storages_[found->second];
@@ -69,8 +111,8 @@ void Effects::collect(const Node& node, const Scope* scope) {
     return scopes_.emplace_back(std::make_unique<Scope>(inner)).get();
   };
   has_call_ = has_call_ || node.as<Call>() != nullptr;
-  // A while's condition is evaluated in every round.
-  const Scope* own_scope = node.as<While>() != nullptr ? enter(false) : scope;
+  const Control control = control_of(node);
+  const Scope* own_scope = control == Control::Tested ? enter(false) : scope;
   for_each_memlet(node, [&](const Expr& memlet, Use use) {
     if (inner_.contains(memlet.name())) return;
     const std::string& storage = storage_of(*memlet.container());
@@ -79,12 +121,20 @@ void Effects::collect(const Node& node, const Scope* scope) {
     StorageEffects& effects = storages_[entry->second];
     (writes(use) ? effects.writes : effects.reads).push_back({memlet, use, &node, own_scope, next_order_++});
   });
-  const bool opens_scope = node.as<Loop>() != nullptr || node.as<Branch>() != nullptr;
+  const bool opens_scope = control == Control::Counted || control == Control::Choice;
   bool otherwise = false;
   for (const Body* body : bodies_of(node)) {
     collect(*body, opens_scope ? enter(otherwise) : own_scope);
     otherwise = true;
   }
+}
+
+bool feeds(const Effects& writer, const Effects& reader) {
+  return any_written(writer, reader, [](const StorageEffects& met) { return met.is_read(); });
+}
+
+bool disturbs(const Effects& writer, const Effects& other) {
+  return any_written(writer, other, [](const StorageEffects&) { return true; });
 }
 
 }  // namespace sdfuse::core

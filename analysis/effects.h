@@ -6,6 +6,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include <map>
 #include "graph/node.h"
 #include "graph/traverse.h"
 
@@ -48,12 +49,18 @@ struct StorageEffects {
 
 const std::string& storage_of(const Container& container);
 
+using Containers = std::map<std::string, ContainerPtr>;
+
 /// The accesses of a subtree to the containers declared outside it. It does not depend on the surroundings.
 class Effects {
  public:
   explicit Effects(const NodePtr& node);
   /// The body's own transients count as declared outside.
   explicit Effects(Body body);
+  /// Here they do not.
+  static Effects of_scope(const Body& body);
+  /// Adds a scope that runs afterwards.
+  void append(const Body& scope);
 
   /// In order of first access.
   const std::vector<StorageEffects>& storages() const { return storages_; }
@@ -63,6 +70,8 @@ class Effects {
   bool changes(const Container& container) const;
   /// Whether the expression loads from a container that changes.
   bool changes(const Expr& expr) const;
+  Containers used() const;
+  Containers written() const;
   bool has_call() const { return has_call_; }
 
  private:
@@ -77,5 +86,11 @@ class Effects {
   int next_order_ = 0;
   bool has_call_ = false;
 };
+
+/// Whether `writer` writes storage that `reader` reads.
+bool feeds(const Effects& writer, const Effects& reader);
+/// Whether `writer` writes storage that `other` reads or writes.
+bool disturbs(const Effects& writer, const Effects& other);
+inline bool conflict(const Effects& a, const Effects& b) { return disturbs(a, b) || disturbs(b, a); }
 
 }  // namespace sdfuse::core

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "analysis/effects.h"
-#include "analysis/solver.h"
+#include "analysis/solver/solver.h"
 
 namespace sdfuse::core {
 

@@ -202,6 +202,17 @@ bool mentions(const Expr& expr, const std::string& name) {
   return std::ranges::any_of(expr.operands(), [&](const Expr& part) { return mentions(part, name); });
 }
 
+bool has_array_load(const Expr& expr) {
+  return expr.has_load() &&
+         any_part(expr, [](const Expr& part) { return part.is(Op::Load) && !part.operands().empty(); });
+}
+
+bool always_evaluates(const Expr& expr, const Expr& part) {
+  if (expr == part) return true;
+  if (is_lazy(expr.op())) return always_evaluates(expr.operand(0), part);
+  return std::ranges::any_of(expr.operands(), [&](const Expr& operand) { return always_evaluates(operand, part); });
+}
+
 Expr map_operands(const Expr& expr, const ExprRewrite& rewrite) {
   std::vector<Expr> operands;
   for (std::size_t i = 0; i < expr.operands().size(); ++i) {

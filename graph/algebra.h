@@ -49,6 +49,9 @@ void for_each_part(const Expr& expr, const std::function<void(const Expr&)>& vis
 bool any_part(const Expr& expr, const std::function<bool(const Expr&)>& test);
 /// Whether a variable or container of this name occurs.
 bool mentions(const Expr& expr, const std::string& name);
+bool has_array_load(const Expr& expr);
+/// Whether evaluating `expr` surely evaluates `part`.
+bool always_evaluates(const Expr& expr, const Expr& part);
 
 using ExprRewrite = std::function<Expr(const Expr&)>;
 /// Applies `rewrite` to each operand and refolds if one changed.

@@ -10,12 +10,6 @@ NodePtr make_node(Origin origin, NodeKind kind) {
   return std::make_shared<const Node>(Node{std::move(origin), std::move(kind)});
 }
 
-std::vector<NodePtr> guarded(const Origin& origin, const Expr& condition, std::vector<NodePtr> nodes) {
-  if (condition.is_false() || nodes.empty()) return {};
-  if (condition.is_true()) return nodes;
-  return {make_node(origin, Branch{condition, {.nodes = std::move(nodes)}, {}})};
-}
-
 Expr trip_count(const Loop& loop) {
   return loop.step > 0 ? ceil_div(loop.end - loop.begin, loop.step) : ceil_div(loop.begin - loop.end, -loop.step);
 }

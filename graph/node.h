@@ -146,8 +146,6 @@ struct Node {
 };
 
 NodePtr make_node(Origin origin, NodeKind kind);
-/// `if condition { nodes }`, or just the nodes, or nothing, when the condition is a constant.
-std::vector<NodePtr> guarded(const Origin& origin, const Expr& condition, std::vector<NodePtr> nodes);
 
 /// The number of iterations, which is negative for some empty ranges.
 Expr trip_count(const Loop& loop);

@@ -5,16 +5,27 @@
 namespace sdfuse::core {
 namespace {
 
+template <typename Kind, typename... Kinds>
+constexpr bool kIsAmong = (std::is_same_v<Kind, Kinds> || ...);
+
 // The two functions below are the only ones that know where each kind keeps its parts. `Kind` is NodeKind or its const.
 template <typename Kind, typename Visit>
 void visit_bodies(Kind& kind, const Visit& visit) {
-  if (auto* loop = std::get_if<Loop>(&kind)) visit(loop->body);
-  if (auto* loop = std::get_if<While>(&kind)) visit(loop->body);
-  if (auto* pack = std::get_if<Pack>(&kind)) visit(pack->members);
-  if (auto* branch = std::get_if<Branch>(&kind)) {
-    visit(branch->then);
-    visit(branch->otherwise);
-  }
+  std::visit(
+      [&]<typename Qualified>(Qualified& node) {
+        using Plain = std::remove_const_t<Qualified>;
+        if constexpr (kIsAmong<Plain, Loop, While>) {
+          visit(node.body);
+        } else if constexpr (std::is_same_v<Plain, Pack>) {
+          visit(node.members);
+        } else if constexpr (std::is_same_v<Plain, Branch>) {
+          visit(node.then);
+          visit(node.otherwise);
+        } else {
+          static_assert(kIsAmong<Plain, Tasklet, Break, MatMul, Call, Barrier, Transfer>);
+        }
+      },
+      kind);
 }
 
 Use use_of(CallArgument::Mode mode) {
@@ -33,7 +44,7 @@ void visit_exprs(Kind& kind, const Visit& visit) {
         } else if constexpr (std::is_same_v<Plain, Loop>) {
           visit(node.begin, Use::Value);
           visit(node.end, Use::Value);
-        } else if constexpr (std::is_same_v<Plain, While> || std::is_same_v<Plain, Branch>) {
+        } else if constexpr (kIsAmong<Plain, While, Branch>) {
           visit(node.condition, Use::Value);
         } else if constexpr (std::is_same_v<Plain, MatMul>) {
           for (auto* extent : {&node.rows, &node.columns, &node.depth}) visit(*extent, Use::Value);
@@ -46,7 +57,7 @@ void visit_exprs(Kind& kind, const Visit& visit) {
           visit(node.source, Use::ReadRegion);
           visit(node.target, Use::Write);
         } else {
-          static_assert(std::is_same_v<Plain, Break> || std::is_same_v<Plain, Pack> || std::is_same_v<Plain, Barrier>);
+          static_assert(kIsAmong<Plain, Break, Pack, Barrier>);
         }
       },
       kind);
@@ -198,6 +209,26 @@ void append(Body& body, const Body& more) {
 
 void append(Body& body, const std::vector<NodePtr>& more) {
   body.nodes.insert(body.nodes.end(), more.begin(), more.end());
+}
+
+void for_all_memlets(const Body& body, const UseVisitor& visit) {
+  for_each_node(body, [&](const Node& node) { for_each_memlet(node, visit); });
+}
+
+bool any_node(const Body& body, const std::function<bool(const Node&)>& test) {
+  return std::ranges::any_of(body.nodes, [&](const NodePtr& node) { return any_node(*node, test); });
+}
+
+Body rewrite_tasklets(const Body& body, const TaskletRewrite& rewrite) {
+  Body result{.locals = body.locals};
+  for (const NodePtr& node : body.nodes) {
+    if (const auto* tasklet = node->as<Tasklet>()) {
+      append(result, rewrite(node, *tasklet));
+    } else {
+      result.nodes.push_back(map_bodies(node, [&](const Body& inner) { return rewrite_tasklets(inner, rewrite); }));
+    }
+  }
+  return result;
 }
 
 }  // namespace sdfuse::core

@@ -19,6 +19,7 @@ std::vector<const Body*> bodies_of(const Node& node);
 void for_each_node(const Node& node, const std::function<void(const Node&)>& visit);
 void for_each_node(const Body& body, const std::function<void(const Node&)>& visit);
 bool any_node(const Node& node, const std::function<bool(const Node&)>& test);
+bool any_node(const Body& body, const std::function<bool(const Node&)>& test);
 /// Visits every transient declared in `body` or below it.
 void for_each_local(const Body& body, const std::function<void(const ContainerPtr&)>& visit);
 
@@ -39,6 +40,8 @@ using UseVisitor = std::function<void(const Expr&, Use)>;
 void for_each_expr(const Node& node, const UseVisitor& visit);
 /// Visits each memlet (Load) in the node's own expressions; a plain read has Use::Value.
 void for_each_memlet(const Node& node, const UseVisitor& visit);
+/// The same for every node in the body, at any depth.
+void for_all_memlets(const Body& body, const UseVisitor& visit);
 
 /// Rebuilds the node with each of its own expressions rewritten, in the order of for_each_expr.
 NodePtr map_exprs(const NodePtr& node, const std::function<Expr(const Expr&, Use)>& rewrite);
@@ -51,6 +54,10 @@ Body rewrite_exprs(const Body& body, const ExprRewrite& rewrite);
 /// Applies `rewrite` to every memlet in the subtree, inner ones first.
 NodePtr rewrite_memlets(const NodePtr& node, const ExprRewrite& rewrite);
 Body rewrite_memlets(const Body& body, const ExprRewrite& rewrite);
+
+/// Rebuilds the body with each tasklet, at any depth, replaced by any number of nodes.
+using TaskletRewrite = std::function<std::vector<NodePtr>(const NodePtr&, const Tasklet&)>;
+Body rewrite_tasklets(const Body& body, const TaskletRewrite& rewrite);
 
 /// Replaces free variables. The values must not mention an index that is bound inside.
 NodePtr substitute(const NodePtr& node, const Substitution& values);

@@ -2,17 +2,11 @@
 
 #include <algorithm>
 
+#include "analysis/dataflow/dataflow.h"
+#include "graph/kinds.h"
 #include "graph/print.h"
 
 namespace sdfuse::core {
-namespace {
-
-bool is_tree_reduction(const Node& node) {
-  const auto* tasklet = node.as<Tasklet>();
-  return tasklet != nullptr && tasklet->tree_depth > 0;
-}
-
-}  // namespace
 
 PassContext::PassContext(const Program& program, const Options& options)
     : options_(options),
@@ -20,7 +14,11 @@ PassContext::PassContext(const Program& program, const Options& options)
       analyses_(program, options.isl_budget),
       names_(program),
       any_tree_order_(options.fp == FpMode::Exact) {
-  for_each_node(program.body, [&](const Node& node) { any_tree_order_ = any_tree_order_ || is_tree_reduction(node); });
+  for_each_node(program.body, [&](const Node& node) { any_tree_order_ = any_tree_order_ || is_tree(node); });
+}
+
+const Dataflow& PassContext::dataflow(const Body& body, const Place& place) {
+  return analyses_.dataflow(body, place.facts);
 }
 
 bool PassContext::allows(Rule rule) const {
@@ -61,9 +59,7 @@ bool PassContext::may_reorder(Op resolve, Type type) const {
   return !is_float(type) || resolve == Op::FMin || resolve == Op::FMax || options_.fp == FpMode::Fast;
 }
 
-bool PassContext::has_tree_order(const Node& node) const {
-  return any_tree_order_ && any_node(node, is_tree_reduction);
-}
+bool PassContext::has_tree_order(const Node& node) const { return any_tree_order_ && any_node(node, is_tree); }
 
 std::optional<Remark> veto_of(const Options& options, const Remark& proposal) {
   const std::optional<std::string> why = options.veto ? options.veto(proposal) : std::nullopt;
@@ -77,7 +73,7 @@ std::optional<Remark> veto_of(const Options& options, const Remark& proposal) {
 Place Place::inside(const Node& node, const Body& body, const CostModel& costs) const {
   Place inner = *this;
   inner.facts = facts_inside(std::move(inner.facts), node, body);
-  inner.is_nested = is_nested || node.as<Loop>() != nullptr || node.as<While>() != nullptr;
+  inner.is_nested = is_nested || is_loop(node);
   if (const auto* loop = node.as<Loop>()) {
     inner.indices.push_back(loop->index);
     inner.repeats *= costs.iterations(*loop);
@@ -87,11 +83,6 @@ Place Place::inside(const Node& node, const Body& body, const CostModel& costs) 
     }
   }
   return inner;
-}
-
-bool is_scheduled(const Node& node) {
-  const auto* loop = node.as<Loop>();
-  return loop != nullptr && loop->mapping.level != Mapping::Level::None;
 }
 
 std::string describe(const Node& node) {

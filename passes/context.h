@@ -7,11 +7,14 @@
 
 #include "analysis/analyses.h"
 #include "analysis/cost.h"
+#include "analysis/dataflow/dataflow.h"
 #include "graph/names.h"
 #include "graph/remark.h"
 #include "passes/options.h"
 
 namespace sdfuse::core {
+
+struct Place;
 
 /// What the passes share while they optimize one program.
 class PassContext {
@@ -23,6 +26,7 @@ class PassContext {
   Analyses& analyses() { return analyses_; }
   Solver& solver() { return analyses_.solver(); }
   const Effects& effects(const NodePtr& node) { return analyses_.effects(node); }
+  const Dataflow& dataflow(const Body& body, const Place& place);
   NameSupply& names() { return names_; }
 
   /// Whether one more rewrite by this rule is allowed.
@@ -79,9 +83,6 @@ struct Place {
 
 /// A rewrite of one sequence.
 using ScopePass = Body (*)(const Body&, const Place&, PassContext&);
-
-/// Whether the loop was mapped onto a device by its author. Such kernels are kept as written.
-bool is_scheduled(const Node& node);
 
 /// `the loop over i at file:3`, or `the statement at file:4`, for messages.
 std::string describe(const Node& node);

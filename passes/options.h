@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/machine.h"
+#include "analysis/target.h"
 #include "graph/program.h"
 #include "graph/remark.h"
 

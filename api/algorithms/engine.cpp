@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "analysis/gpu_limits.h"
+#include "analysis/target.h"
 
 namespace sdfuse::core::arrays {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/machine.h"
+#include "analysis/target.h"
 #include "api/algorithms/structure.h"
 
 namespace sdfuse::core::arrays {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "analysis/machine.h"
+#include "analysis/target.h"
 #include "graph/builder.h"
 #include "graph/names.h"
 

@@ -7,8 +7,8 @@
 #include "codegen/c/kernel.h"
 #include "codegen/c/named_sizes.h"
 #include "codegen/entry.h"
+#include "graph/kinds.h"
 #include "passes/schedule/cpu/kernels.h"
-#include "passes/schedule/cpu/loops.h"
 #include "passes/storage/workspace.h"
 
 namespace sdfuse::core {
@@ -121,7 +121,7 @@ void CpuKernelPrinter::print_loop(const Loop& loop) {
 
 void CpuKernelPrinter::print_loop_body(const Loop& loop) {
   exprs().set_in_vector_loop(loop.mapping.level == Mapping::Level::Block);
-  math_.set_loop(cpu::has_loop(loop.body) ? nullptr : &loop);
+  math_.set_loop(any_node(loop.body, is_loop) ? nullptr : &loop);
   print_body(loop.body);
   math_.set_loop(nullptr);
   exprs().set_in_vector_loop(false);

@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <bit>
 
+#include "analysis/bounds/symbolic.h"
+#include "analysis/effects.h"
 #include "graph/linear.h"
+#include "graph/make.h"
 #include "passes/schedule/cuda/band.h"
-#include "passes/schedule/cuda/staging.h"
+#include "passes/schedule/cuda/memory.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -204,9 +207,9 @@ bool DevicePrinter::print_wide_copy(const Loop& loop) {
   const Expr& far = is_load ? copy->value : copy->target;
   const std::int64_t bytes = constant_bytes(*near.container()).value_or(0);
   if (near.container()->space != Space::Private || near.operands() != std::vector{index_of(loop)} ||
-      bytes > kWideBytes || !std::has_single_bit(static_cast<std::uint64_t>(bytes)) || loop.begin.as_int() != 0 ||
-      loop.step != 1 || far.container()->space != Space::Global || stride_along(far, loop) != 1 ||
-      std::ranges::any_of(far.operands(), reads_device)) {
+      bytes > GpuLimits::kWidestAccess || !std::has_single_bit(static_cast<std::uint64_t>(bytes)) ||
+      loop.begin.as_int() != 0 || loop.step != 1 || far.container()->space != Space::Global ||
+      stride_along(far, loop) != 1 || std::ranges::any_of(far.operands(), reads_device)) {
     return false;
   }
   support_.use(Support::Wide);
@@ -218,11 +221,11 @@ bool DevicePrinter::print_wide_copy(const Loop& loop) {
 }
 
 std::vector<DevicePrinter::Lane> DevicePrinter::declare_lanes(const Loop& map) {
-  const Footprint outside = footprint_of(map.body);
+  const Effects outside = Effects::of_scope(map.body);
   std::vector<Lane> lanes;
   for_each_node(map.body, [&](const Node& node) {
     const auto* update = node.as<Tasklet>();
-    if (!is_reduction(node) || !outside.uses(update->target.name()) || lane_of_.contains(update)) return;
+    if (!is_reduction(node) || outside.find(update->target.name()) == nullptr || lane_of_.contains(update)) return;
     auto lane = std::ranges::find_if(lanes, [&](const Lane& known) {
       return known.first->target == update->target && known.first->tree_depth + update->tree_depth == 0;
     });

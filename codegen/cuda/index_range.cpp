@@ -18,13 +18,13 @@ constexpr std::int64_t kMostNarrowStep = 1 << 19;
 bool IndexRanges::fits(const Expr& expr) const {
   return !any_part(expr, [&](const Expr& part) {
     if (part.type() != Type::I64) return false;
-    const Bounds::Interval interval = bounds_.of(part);
+    const Bounds::Limits interval = bounds_.of(part);
     return interval.low < -kNarrow || interval.high > kNarrow;
   });
 }
 
 bool IndexRanges::is_small_count(const Expr& expr) const {
-  const Bounds::Interval interval = bounds_.of(expr);
+  const Bounds::Limits interval = bounds_.of(expr);
   return interval.low >= 0 && interval.high <= kNarrow;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/bounds.h"
+#include "analysis/bounds/numeric.h"
 
 namespace sdfuse::core::cuda {
 

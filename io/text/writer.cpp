@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/kinds.h"
 #include "graph/print.h"
 #include "graph/traverse.h"
 #include "io/text/spelling.h"
@@ -62,11 +63,6 @@ std::string matrix(const MatrixView& view) {
 std::string call_argument(const CallArgument& argument) {
   if (argument.mode == CallArgument::Mode::Value) return to_string(argument.value);
   return (argument.mode == CallArgument::Mode::Read ? "in " : "inout ") + quote_name(argument.value.name());
-}
-
-template <typename Kind>
-const Kind* only(const Body& body) {
-  return body.locals.empty() && body.nodes.size() == 1 ? body.nodes.front()->as<Kind>() : nullptr;
 }
 
 bool is_empty(const Body& body) { return body.locals.empty() && body.nodes.empty(); }

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
+#include "analysis/dataflow/dataflow.h"
 #include "graph/print.h"
 #include "passes/fusion/fusion.h"
-#include "passes/fusion/nest.h"
-#include "passes/users.h"
+#include "passes/fusion/nests.h"
+#include "passes/loops/nest.h"
 
 // In `u[i] = s[i] + t[i]`, where `s` is a stencil of `u`, fusion must stop before the store. Both `s` and `t` would
 // cross that cut. With the sum in a buffer, it fuses with their producers and only the buffer crosses.
@@ -26,13 +27,13 @@ bool reads_neighbours(const Effects& effects, const Container& array) {
 class Bufferer {
  public:
   Bufferer(const Body& body, const Place& place, PassContext& context)
-      : body_(body), place_(place), context_(context), users_(body, context) {}
+      : body_(body), place_(place), context_(context), dataflow_(context.dataflow(body, place)) {}
 
   Body run() {
     Body result{.locals = body_.locals};
     for (std::size_t position = 0; position < body_.nodes.size(); ++position) {
       const NodePtr& node = body_.nodes[position];
-      const Nest nest(node, Nest::Loops::Maps, context_);
+      const Nest nest = nest_of_maps(node, context_);
       const Tasklet* store = only_store(nest);
       const bool applies =
           store != nullptr && would_pay(position, *store, nest.loops().size()) && context_.allows(Rule::Recompute) &&
@@ -65,8 +66,8 @@ class Bufferer {
     int crossing_bytes = 0;  // For each element of the buffer.
     bool is_cut = false;
     for (const StorageEffects& input : context_.effects(body_.nodes[position]).storages()) {
-      const Users::List& list = *users_.find(input.storage);
-      if (!users_.is_declared_here(input.storage) || input.container->is_scalar() || !input.writes.empty() ||
+      const Dataflow::Users& list = *dataflow_.users_of(input.storage);
+      if (!dataflow_.is_declared_here(input.storage) || input.container->is_scalar() || !input.writes.empty() ||
           list.size() != 2 || list.back().position != position) {
         continue;
       }
@@ -99,7 +100,7 @@ class Bufferer {
   const Body& body_;
   const Place& place_;
   PassContext& context_;
-  Users users_;
+  const Dataflow& dataflow_;
 };
 
 }  // namespace

@@ -5,10 +5,14 @@
 #include <set>
 #include <utility>
 
+#include "analysis/dataflow/dataflow.h"
+#include "analysis/dataflow/ordering.h"
 #include "analysis/dependence.h"
+#include "graph/kinds.h"
 #include "graph/print.h"
 #include "passes/fusion/merge_plan.h"
-#include "passes/fusion/ordering.h"
+#include "passes/fusion/nests.h"
+#include "passes/loops/nest.h"
 
 namespace sdfuse::core {
 namespace {
@@ -31,7 +35,7 @@ int magnitude(const Candidate& candidate) { return static_cast<int>(std::lround(
 /// The loops of the nest that may move outside all its others.
 std::vector<const Loop*> movable_loops(const Nest& nest, const Place& place, PassContext& context) {
   const Effects& effects = context.effects(nest.node());
-  const Setting setting{context.solver(), place.facts, [&](const Container& other) { return effects.changes(other); }};
+  const Setting setting = setting_in(effects, context.solver(), place.facts);
   std::vector<const Loop*> movable;
   for (auto inner = nest.loops().begin(); inner != nest.loops().end(); ++inner) {
     const auto blocks = [&](const Loop* outer) {
@@ -52,20 +56,20 @@ class DomainFuser {
         place_(place),
         context_(context),
         merge_(merge),
-        users_(body_, context),
+        dataflow_(context.dataflow(body_, place)),
         groups_(body_.nodes.size()),
         versions_(body_.nodes.size(), 0),
         overwrites_input_(body_.nodes.size()) {
-    for (const Users::List& list : users_.lists()) {
+    for (const Dataflow::Users& list : dataflow_.users()) {
       const auto first_reader =
-          std::ranges::find_if(list, [](const Users::User& user) { return user.storage->writes.empty(); });
+          std::ranges::find_if(list, [](const Dataflow::User& user) { return user.storage->writes.empty(); });
       for (auto user = first_reader; user != list.end(); ++user) {
         if (!user->storage->writes.empty() && !user->storage->container->is_scalar())
           overwrites_input_[user->position] = true;
       }
     }
     for (const NodePtr& node : body_.nodes)
-      nests_.emplace_back(node, merge < Merge::Ordered ? Nest::Loops::Maps : Nest::Loops::Any, context);
+      nests_.push_back(merge < Merge::Ordered ? nest_of_maps(node, context) : nest_of_loops(node, context));
   }
 
   std::optional<Body> fuse() {
@@ -121,11 +125,11 @@ class DomainFuser {
 
   bool makes_transient(std::size_t node) const {
     return std::ranges::any_of(context_.effects(body_.nodes[node]).storages(), [&](const StorageEffects& storage) {
-      return !storage.writes.empty() && !storage.container->is_scalar() && users_.is_declared_here(storage.storage);
+      return !storage.writes.empty() && !storage.container->is_scalar() && dataflow_.is_declared_here(storage.storage);
     });
   }
 
-  bool is_wanted(const Users::User& first, const Users::User& second) const {
+  bool is_wanted(const Dataflow::User& first, const Dataflow::User& second) const {
     if (merge_ == Merge::SameDomain) {
       // An argument is stored anyway, so merging through it saves least, and it waits until all pairs compete.
       return !first.storage->writes.empty() && second.storage->is_read() && !overwrites_input_[second.position] &&
@@ -140,18 +144,18 @@ class DomainFuser {
     // A statement joins a loop to save a launch, or to bring all uses of a transient into one window.
     const bool is_dependence = !first.storage->writes.empty() || !second.storage->writes.empty();
     const bool is_launch = place_.maps == 0 && (is_map(first.position) || is_map(second.position));
-    const bool can_pay =
-        (is_launch && context_.options().device == Device::Cuda) || users_.is_declared_here(first.storage->storage);
+    const bool can_pay = (is_launch && context_.costs().machine().launches_statements) ||
+                         dataflow_.is_declared_here(first.storage->storage);
     return is_dependence && can_pay && (is_loop(first.position) || is_loop(second.position));
   }
 
-  void add_candidates(const Users::List& list, std::vector<Candidate>& found) const {
-    std::vector<Users::User> earlier;
+  void add_candidates(const Dataflow::Users& list, std::vector<Candidate>& found) const {
+    std::vector<Dataflow::User> earlier;
     std::optional<std::size_t> last_writer;
-    const auto footprint = [&](const Users::User& user) { return context_.costs().traffic(*user.storage); };
-    for (const Users::User& user : list) {
+    const auto footprint = [&](const Dataflow::User& user) { return context_.costs().traffic(*user.storage); };
+    for (const Dataflow::User& user : list) {
       if (!is_loop(user.position) && (merge_ != Merge::Embed || !is_statement(user.position))) continue;
-      const auto pair_with = [&](const Users::User& other) {
+      const auto pair_with = [&](const Dataflow::User& other) {
         if (!is_wanted(other, user)) return;
         const bool is_dependence = !other.storage->writes.empty() || !user.storage->writes.empty();
         const double saved =
@@ -180,7 +184,7 @@ class DomainFuser {
 
   std::vector<Candidate> candidates() const {
     std::vector<Candidate> found;
-    for (const Users::List& list : users_.lists()) {
+    for (const Dataflow::Users& list : dataflow_.users()) {
       if (!list.front().storage->container->is_scalar() || context_.is_explaining()) add_candidates(list, found);
     }
     std::erase_if(found, [](const Candidate& candidate) { return candidate.bytes <= 16 && !candidate.is_dependence; });
@@ -197,7 +201,7 @@ class DomainFuser {
   }
 
   Ordering& ordering() {
-    if (!ordering_) ordering_ = std::make_unique<Ordering>(body_, users_, place_, context_);
+    if (!ordering_) ordering_ = std::make_unique<Ordering>(dataflow_);
     return *ordering_;
   }
 
@@ -315,7 +319,7 @@ class DomainFuser {
   const Place& place_;
   PassContext& context_;
   Merge merge_;
-  Users users_;
+  const Dataflow& dataflow_;
   std::vector<Nest> nests_;
   std::vector<std::unique_ptr<Group>> groups_;  // By representative.
   std::vector<std::size_t> versions_;
@@ -336,7 +340,7 @@ std::optional<Refusal> obstacle_to_merging(const Body& body, std::size_t first, 
 }
 
 Body fuse_by_domain(const Body& body, const Place& place, PassContext& context, Merge merge) {
-  Body parts = with_branches_distributed(body, context);
+  Body parts = with_branches_distributed(body, context.analyses());
   const auto loops = std::ranges::count_if(parts.nodes, [](const NodePtr& node) { return holds_loop_directly(*node); });
   if (loops == 0 || (merge == Merge::Embed ? std::ssize(parts.nodes) : loops) < 2) return body;
   return DomainFuser(std::move(parts), place, context, merge).fuse().value_or(body);

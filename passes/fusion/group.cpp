@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "analysis/bounds/symbolic.h"
 #include "analysis/instance.h"
 #include "graph/extremes.h"
+#include "passes/loops/nest.h"
 
 namespace sdfuse::core {
 namespace {
@@ -77,18 +79,6 @@ void append_member(Body& body, const Member& member, const std::vector<Coordinat
 }
 
 }  // namespace
-
-Interval moved(const Interval& interval, int sign, const Expr& shift) {
-  // Into minima and maxima, where later ones can find what they have in common.
-  const auto move = [&](const auto& self, const Expr& bound) -> Expr {
-    if ((!bound.is(Op::Min) && !bound.is(Op::Max)) || limited_operand(bound))
-      return sign > 0 ? bound + shift : shift - bound + 1;
-    return fold(bound.is(Op::Min) == (sign > 0) ? Op::Min : Op::Max,
-                {self(self, bound.operand(0)), self(self, bound.operand(1))});
-  };
-  if (sign > 0 && shift.as_int() == 0) return interval;
-  return {move(move, sign > 0 ? interval.low : interval.high), move(move, sign > 0 ? interval.high : interval.low)};
-}
 
 Expr Placement::time() const {
   if (loop == nullptr) return shift;

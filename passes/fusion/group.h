@@ -7,7 +7,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "passes/fusion/nest.h"
+#include "analysis/bounds/symbolic.h"
+#include "passes/loops/nest.h"
 
 namespace sdfuse::core {
 
@@ -100,8 +101,5 @@ class Group {
   bool has_call_ = false;
   bool has_tree_order_ = false;
 };
-
-/// The interval after `x -> sign * x + shift`.
-Interval moved(const Interval& interval, int sign, const Expr& shift);
 
 }  // namespace sdfuse::core

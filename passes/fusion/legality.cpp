@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "analysis/bounds/symbolic.h"
 #include "analysis/dependence.h"
 #include "graph/extremes.h"
 #include "graph/linear.h"
-#include "passes/bounds.h"
 #include "passes/fusion/merge_plan.h"
 
 namespace sdfuse::core {

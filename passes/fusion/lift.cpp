@@ -1,9 +1,11 @@
 #include <algorithm>
 
+#include "analysis/bounds/symbolic.h"
 #include "analysis/dependence.h"
-#include "passes/bounds.h"
+#include "graph/kinds.h"
 #include "passes/fusion/fusion.h"
-#include "passes/fusion/nest.h"
+#include "passes/fusion/nests.h"
+#include "passes/loops/nest.h"
 
 namespace sdfuse::core {
 namespace {
@@ -16,19 +18,19 @@ class Lifter {
   Lifter(const NodePtr& node, const Place& place, PassContext& context)
       : node_(node),
         outer_(*node->as<Loop>()),
-        body_(with_branches_distributed(outer_.body, context)),
+        body_(with_branches_distributed(outer_.body, context.analyses())),
         place_(place),
         context_(context) {}
 
   NodePtr lift() {
     const auto is_nest = [&](const NodePtr& node) {
-      return holds_loop_directly(*node) && !Nest(node, Nest::Loops::Maps, context_).loops().empty();
+      return holds_loop_directly(*node) && !nest_of_maps(node, context_).loops().empty();
     };
     const auto carrier = std::ranges::find_if(body_.nodes, is_nest);
     if (carrier == body_.nodes.end() || std::any_of(carrier + 1, body_.nodes.end(), is_nest) ||
         !can_copy_the_rest(*carrier))
       return node_;
-    const Nest nest(*carrier, Nest::Loops::Maps, context_);
+    const Nest nest = nest_of_maps(*carrier, context_);
     const std::vector<const Loop*> lifted = liftable(nest);
     if (lifted.empty() || !context_.approve(Rule::Lift, "moved " + describe(**carrier) + " outside " + describe(*node_),
                                             {nest.origin(), node_->origin})) {
@@ -66,8 +68,7 @@ class Lifter {
 
   std::vector<const Loop*> liftable(const Nest& nest) {
     const Effects& effects = context_.effects(node_);
-    const Setting setting{context_.solver(), place_.facts,
-                          [&](const Container& other) { return effects.changes(other); }};
+    const Setting setting = setting_in(effects, context_.solver(), place_.facts);
     std::vector<const Loop*> lifted;
     double width = place_.width;
     double old_width = place_.width;
@@ -112,8 +113,7 @@ class Lifter {
 bool should_move_inside(const NodePtr& node, PassContext& context) {
   const Loop& loop = *node->as<Loop>();
   if (!loop.is_map()) return true;
-  return !is_scheduled(*node) && is_short(interval_of(loop)) &&
-         Nest(node, Nest::Loops::Maps, context).loops().size() == 1;
+  return !is_scheduled(*node) && is_short(interval_of(loop)) && nest_of_maps(node, context).loops().size() == 1;
 }
 
 }  // namespace

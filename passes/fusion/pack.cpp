@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
+#include "graph/kinds.h"
 #include "passes/fusion/fusion.h"
-#include "passes/fusion/ordering.h"
+#include "passes/loops/marks.h"
 
 namespace sdfuse::core {
 namespace {
-
-bool is_map(const NodePtr& node) { return node->as<Loop>() != nullptr && node->as<Loop>()->is_map(); }
 
 /// What can start once `n` launches have finished: first the other nodes, then the maps together.
 struct Level {
@@ -17,23 +16,19 @@ struct Level {
 };
 
 std::vector<Level> levels_of(const Body& body, const Place& place, PassContext& context) {
-  const Users users(body, context);
-  const Ordering ordering(body, users, place, context);
-  std::vector<std::size_t> level_of(body.nodes.size());
+  const auto is_launch = [&](std::size_t node) { return is_map(*body.nodes[node]); };
+  const std::vector<std::size_t> level_of = context.dataflow(body, place).depths(is_launch);
   std::vector<Level> levels;
   for (std::size_t node = 0; node < body.nodes.size(); ++node) {
-    for (const std::size_t before : ordering.predecessors(node)) {
-      level_of[node] = std::max(level_of[node], level_of[before] + (is_map(body.nodes[before]) ? 1 : 0));
-    }
     levels.resize(std::max(levels.size(), level_of[node] + 1));
     Level& level = levels[level_of[node]];
-    (is_map(body.nodes[node]) ? level.maps : level.others).push_back(body.nodes[node]);
+    (is_launch(node) ? level.maps : level.others).push_back(body.nodes[node]);
   }
   return levels;
 }
 
 bool may_hold_pack(const Body& body, const Place& place) {
-  return place.maps == 0 && std::ranges::count_if(body.nodes, is_map) >= 2;
+  return place.maps == 0 && std::ranges::count_if(body.nodes, [](const NodePtr& node) { return is_map(*node); }) >= 2;
 }
 
 }  // namespace
@@ -71,13 +66,6 @@ Body pack_maps(const Body& body, const Place& place, PassContext& context) {
   return has_pack ? result : body;
 }
 
-Body dissolve_packs(const Body& body, const Place& /*place*/, PassContext& /*context*/) {
-  Body result{.locals = body.locals};
-  for (const NodePtr& node : body.nodes) {
-    const auto* pack = node->as<Pack>();
-    append(result, pack != nullptr ? pack->members.nodes : std::vector{node});
-  }
-  return result;
-}
+Body dissolve_packs(const Body& body, const Place& /*place*/, PassContext& /*context*/) { return without_packs(body); }
 
 }  // namespace sdfuse::core

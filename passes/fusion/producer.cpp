@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "analysis/bounds/symbolic.h"
+#include "graph/kinds.h"
 #include "graph/linear.h"
-#include "passes/bounds.h"
+#include "passes/fusion/nests.h"
+#include "passes/loops/nest.h"
 #include "passes/normalize/normalize.h"
 
 namespace sdfuse::core {
@@ -54,8 +57,7 @@ class ReadReplacer {
     if (known != computed_.end()) return known->second;
     // A read that surely happens is in bounds. One in the arm of a selection may not be.
     for (std::size_t dim = 0; is_sure && dim < array_.rank(); ++dim) {
-      facts.push_back(
-          both(at_least(element.operand(dim), Expr::integer(0)), less(element.operand(dim), array_.shape[dim])));
+      facts.push_back(in_extent(element, dim));
     }
     const Expr scalar =
         Expr::load(prelude.locals.emplace_back(make_transient(context_.names().fresh(array_.name), array_.type)));
@@ -95,7 +97,7 @@ class ReadReplacer {
 std::variant<Producer, Reason> Producer::of(const NodePtr& node, const Container& array, PassContext& context) {
   if (context.effects(node).has_call()) return Reason::SideEffects;
   if (!is_plain_code(*node)) return Reason::Unprofitable;
-  const Nest nest(node, Nest::Loops::Maps, context);
+  const Nest nest = nest_of_maps(node, context);
   Producer producer;
   producer.slice_ = keep_observed(nest.without(nest.loops()),
                                   [&](const Container& container) { return container.name == array.name; });

@@ -6,8 +6,6 @@
 #include <variant>
 #include <vector>
 
-#include "passes/fusion/nest.h"
-
 namespace sdfuse::core {
 
 /// A nest of maps, or a statement, seen as a function from an element of an array to the value that it gives it.

@@ -2,6 +2,7 @@
 #include <limits>
 #include <ranges>
 
+#include "analysis/bounds/symbolic.h"
 #include "analysis/dependence.h"
 #include "passes/fusion/merge_plan.h"
 
@@ -144,16 +145,16 @@ class Scale {
     return side.group.traffic() * pairing_.place.width <= costs_.machine().launch_bytes;
   }
 
-  bool is_kernel() const { return pairing_.place.maps == 0 && pairing_.context.options().device == Device::Cuda; }
+  bool has_teams() const { return pairing_.place.maps == 0 && costs_.machine().spreads_inner_maps; }
 
-  // CUDA's schedule turns a reduction inside out anyway, and can spread one that has plain statements around it.
+  // Such a schedule turns a reduction inside out anyway, and can spread one that has plain statements around it.
   bool frames_a_reduction(const Side& reduction, const Side& frame) const {
-    return is_kernel() && reduction.keeps_its_results_apart() && frame.is_flat() && frame.group.updates().empty();
+    return has_teams() && reduction.keeps_its_results_apart() && frame.is_flat() && frame.group.updates().empty();
   }
 
   // It cannot spread two long inner maps, which would then get a block for each of a few outer iterations.
   bool ties_up_few_blocks() const {
-    return is_kernel() && width_ < kFewestBlocks && !host_.is_flat() && !guest_.is_flat() && !is_light(host_) &&
+    return has_teams() && width_ < kFewestBlocks && !host_.is_flat() && !guest_.is_flat() && !is_light(host_) &&
            !is_light(guest_);
   }
 
@@ -214,7 +215,7 @@ class Scale {
     if (!side.is_inverted() || is_light(side) || other.group.traffic() * 16 >= side.group.traffic()) return false;
     // A CPU would then walk it in narrow strips, instead of row by row.
     const auto is_unit_stride = [&](std::size_t axis) { return side.is_unit_stride(axis); };
-    if (!is_kernel() && std::ranges::any_of(side.kept, is_unit_stride)) return true;
+    if (!has_teams() && std::ranges::any_of(side.kept, is_unit_stride)) return true;
     const auto collides = [&](std::size_t axis) { return side.partial_bytes(axis, costs_) > 0; };
     return width_ < 32 * costs_.machine().parallel_width || std::ranges::all_of(side.kept, collides);
   }
@@ -222,7 +223,7 @@ class Scale {
   // One walks long rows and the other long columns. On a CPU each needs lanes of its own shape.
   bool mixes_rows_and_columns() const {
     const auto walks_far = [&](const Side& side) { return side.group.traffic() >= kLongWalkBytes * width_; };
-    return !is_kernel() && matches_.size() == 1 && !guest_.kept.empty() && walks_far(host_) && walks_far(guest_) &&
+    return !has_teams() && matches_.size() == 1 && !guest_.kept.empty() && walks_far(host_) && walks_far(guest_) &&
            host_.is_unit_stride(host_.kept[0]) != guest_.is_unit_stride(guest_.kept[0]) && !shares_a_transient_;
   }
 

@@ -5,9 +5,9 @@
 #include <unordered_map>
 
 #include "analysis/dependence.h"
+#include "graph/make.h"
 #include "graph/print.h"
 #include "passes/fusion/fusion.h"
-#include "passes/fusion/ordering.h"
 #include "passes/fusion/producer.h"
 #include "passes/normalize/normalize.h"
 
@@ -158,9 +158,7 @@ class Recomputer {
     const Effects& before = context_.effects(original);
     const Body live = keep_observed(
         nodes, [&](const Container& container) { return container.name != dead && before.find(container) != nullptr; });
-    if (live.nodes.empty()) return nullptr;
-    if (live.locals.empty() && live.nodes.size() == 1) return live.nodes.front();
-    return make_node(original->origin, Branch{Expr::boolean(true), live, {}});
+    return live.nodes.empty() ? nullptr : as_one_node(original->origin, live);
   }
 
   // Trying a rewrite is cheap, and shows what is left after equal values are shared.
@@ -223,7 +221,7 @@ class Recomputer {
     for (const std::size_t reader : plan.readers) saved += costs.traffic(*use_of(reader, array.name));
     if (place_.maps == 0) return saved + launches * costs.machine().launch_bytes;
     const bool is_near = costs.bytes(array) <= costs.machine().cache_bytes &&
-                         (element_count(array).as_int() || context_.options().device == Device::Cpu);
+                         (element_count(array).as_int() || costs.machine().caches_any_private_array);
     return is_near ? saved * costs.machine().cached_discount : saved;
   }
 
@@ -237,17 +235,11 @@ class Recomputer {
 };
 
 /// The sequence with these nodes, and all that must follow them, moved to its end.
-Body with_postponed(const Body& body, std::set<std::size_t> late, const Place& place, PassContext& context) {
-  const Users users(body, context);
-  const Ordering ordering(body, users, place, context);
+Body with_postponed(const Body& body, const std::set<std::size_t>& nodes, const Place& place, PassContext& context) {
+  const std::set<std::size_t> late = context.dataflow(body, place).with_followers(nodes);
   Body result{.locals = body.locals};
   for (std::size_t node = 0; node < body.nodes.size(); ++node) {
-    const auto is_late = [&](std::size_t other) { return late.contains(other); };
-    if (is_late(node) || std::ranges::any_of(ordering.predecessors(node), is_late)) {
-      late.insert(node);
-    } else {
-      result.nodes.push_back(body.nodes[node]);
-    }
+    if (!late.contains(node)) result.nodes.push_back(body.nodes[node]);
   }
   for (const std::size_t node : late) result.nodes.push_back(body.nodes[node]);
   return result;

@@ -6,13 +6,14 @@
 #include <set>
 #include <utility>
 
+#include "analysis/bounds/symbolic.h"
+#include "analysis/dataflow/dataflow.h"
 #include "analysis/dependence.h"
 #include "graph/linear.h"
 #include "graph/print.h"
-#include "passes/bounds.h"
 #include "passes/fusion/fusion.h"
-#include "passes/fusion/nest.h"
-#include "passes/users.h"
+#include "passes/fusion/nests.h"
+#include "passes/loops/nest.h"
 
 // Overlapped tiling: each tile of the last stage first computes, into buffers of its own, all of the earlier stages
 // that it reads. Neighbouring tiles compute their common halo twice and so need nothing from each other.
@@ -48,8 +49,8 @@ std::int64_t offset_of(const Expr& subscript) { return LinearForm::of(subscript)
 
 class TileGroup {
  public:
-  TileGroup(const Body& body, const Users& users, const Place& place, PassContext& context)
-      : body_(body), users_(users), place_(place), context_(context) {}
+  TileGroup(const Body& body, const Dataflow& dataflow, const Place& place, PassContext& context)
+      : body_(body), dataflow_(dataflow), place_(place), context_(context) {}
 
   /// Grows a group backward from the node at `last`. False if no producer joins it.
   bool grow(std::size_t last, const std::vector<bool>& is_taken) {
@@ -95,7 +96,7 @@ class TileGroup {
   std::optional<Nest> stage_nest(std::size_t position) const {
     const NodePtr& node = body_.nodes[position];
     if (node->as<Loop>() == nullptr) return std::nullopt;
-    Nest nest(node, Nest::Loops::Maps, context_);
+    Nest nest = nest_of_maps(node, context_);
     const auto is_fit = [](const Loop* loop) { return is_bound_like(loop->begin) && is_bound_like(loop->end); };
     const auto is_plain = [](const NodePtr& statement) {
       return !any_node(*statement, [](const Node& inner) {
@@ -112,8 +113,8 @@ class TileGroup {
 
   void add_producers_of(std::size_t position) {
     for (const StorageEffects& storage : context_.effects(body_.nodes[position]).storages()) {
-      const std::size_t first_user = users_.find(storage.storage)->front().position;
-      if (users_.is_declared_here(storage.storage) && first_user < position) candidates_.insert(first_user);
+      const std::size_t first_user = dataflow_.users_of(storage.storage)->front().position;
+      if (dataflow_.is_declared_here(storage.storage) && first_user < position) candidates_.insert(first_user);
     }
   }
 
@@ -125,8 +126,8 @@ class TileGroup {
   // The stage will run as late as the last one, and beside it.
   bool keeps_its_input(std::size_t position, const StorageEffects& input) const {
     const Setting setting{context_.solver(), place_.facts, &Container::may_change};
-    const Users::List& list = *users_.find(input.storage);
-    for (auto user = std::ranges::upper_bound(list, position, {}, &Users::User::position);
+    const Dataflow::Users& list = *dataflow_.users_of(input.storage);
+    for (auto user = std::ranges::upper_bound(list, position, {}, &Dataflow::User::position);
          user != list.end() && user->position <= stages_.front().position; ++user) {
       if (must_keep_order(setting, input, *user->storage)) return false;
     }
@@ -136,7 +137,7 @@ class TileGroup {
   std::optional<Stage> as_stage(std::size_t position) const {
     const std::optional<Nest> nest = stage_nest(position);
     const std::size_t depth = stages_.front().axes.size();
-    if (!nest || nest->loops().size() != depth || users_.may_leave_between(position, stages_.front().position))
+    if (!nest || nest->loops().size() != depth || dataflow_.may_leave_between(position, stages_.front().position))
       return std::nullopt;
     Stage stage{position,
                 *nest,
@@ -158,11 +159,11 @@ class TileGroup {
   bool add_output(Stage& stage, const StorageEffects& output) const {
     const Expr& written = output.writes.front().memlet;
     const auto is_same = [&](const Site* site) { return site->memlet == written; };
-    if (!users_.is_declared_here(output.storage) || written.operands().size() != stage.axes.size() ||
+    if (!dataflow_.is_declared_here(output.storage) || written.operands().size() != stage.axes.size() ||
         !std::ranges::all_of(output.sites(), is_same))
       return false;
     stage.outputs.push_back(&output.writes.front());
-    return std::ranges::all_of(*users_.find(output.storage), [&](const Users::User& user) {
+    return std::ranges::all_of(*dataflow_.users_of(output.storage), [&](const Dataflow::User& user) {
       if (user.position == stage.position) return true;
       const Stage* reader = stage_at(user.position);
       return reader != nullptr && user.position > stage.position && user.storage->writes.empty() &&
@@ -270,7 +271,7 @@ class TileGroup {
   }
 
   const Body& body_;
-  const Users& users_;
+  const Dataflow& dataflow_;
   const Place& place_;
   PassContext& context_;
   std::vector<Stage> stages_;  // The last to run comes first.
@@ -282,12 +283,12 @@ class TileGroup {
 
 Body tile_stencils(const Body& body, const Place& place, PassContext& context) {
   if (place.maps > 0 || std::ranges::all_of(body.locals, &Container::is_scalar)) return body;
-  const Users users(body, context);
+  const Dataflow& dataflow = context.dataflow(body, place);
   Body result = body;
   std::vector<bool> is_taken(body.nodes.size());
   std::set<std::string> buffered;
   for (std::size_t last = body.nodes.size(); last-- > 0 && context.allows(Rule::Tile);) {
-    TileGroup group(body, users, place, context);
+    TileGroup group(body, dataflow, place, context);
     if (is_taken[last] || !group.grow(last, is_taken)) continue;
     std::vector<Origin> origins;
     std::string arrays;

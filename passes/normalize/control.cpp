@@ -2,9 +2,11 @@
 #include <span>
 #include <utility>
 
+#include "analysis/bounds/symbolic.h"
 #include "analysis/instance.h"
+#include "graph/kinds.h"
 #include "graph/linear.h"
-#include "passes/bounds.h"
+#include "passes/loops/strips.h"
 #include "passes/normalize/normalize.h"
 
 namespace sdfuse::core {
@@ -65,10 +67,7 @@ class ControlSimplifier {
   // Afterwards a map counts up by one, and an ordered loop up or down by one.
   static void give_unit_step(Loop& loop) {
     if (std::abs(loop.step) != 1) {
-      loop.body = substitute(loop.body, {{loop.index, loop.begin + Expr::variable(loop.index) * loop.step}});
-      loop.end = trip_count(loop);
-      loop.begin = Expr::integer(0);
-      loop.step = 1;
+      loop = with_unit_step(loop);
     } else if (loop.is_map() && loop.step < 0) {
       loop.begin = std::exchange(loop.end, loop.begin + 1) + 1;
       loop.step = 1;

@@ -1,16 +1,18 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include <utility>
+#include "analysis/values/flow.h"
 #include "passes/normalize/normalize.h"
 
 namespace sdfuse::core {
 namespace {
 
 /// Mark and sweep: a node is live if it writes a live container, or decides whether such a node runs.
-class Slicer {
+class Slicer : FlowWalk {
  public:
   Slicer(const Body& body, const std::function<bool(const Container&)>& is_observed) : is_observed_(is_observed) {
-    index(body, kNone, kNone);
+    FlowWalk::walk(body);
     while (!pending_.empty()) {
       const std::size_t number = pending_.back();
       pending_.pop_back();
@@ -44,22 +46,29 @@ class Slicer {
     bool is_live = false;
   };
 
-  void index(const Body& body, std::size_t parent, std::size_t loop) {
-    for (const NodePtr& node : body.nodes) {
-      const std::size_t number = entries_.size();
-      entries_.push_back({node.get(), parent});
-      if (node->as<Break>() != nullptr || node->as<Barrier>() != nullptr) {
-        (loop == kNone ? pending_ : entries_[loop].followers).push_back(number);
-      }
-      if (node->as<Call>() != nullptr) pending_.push_back(number);
-      for_each_expr(*node, [&](const Expr& expr, Use use) {
-        if (writes(use)) (is_observed_(*expr.container()) ? pending_ : writers_[expr.name()]).push_back(number);
-      });
-      const bool is_loop = node->as<Loop>() != nullptr || node->as<While>() != nullptr;
-      for (const Body* inner : bodies_of(*node)) index(*inner, number, is_loop ? number : loop);
-      entries_[number].end = entries_.size();
-    }
+  NodePtr visit(const NodePtr& node) override {
+    const std::size_t number = entries_.size();
+    entries_.push_back({node.get(), parent_});
+    if (node->as<Barrier>() != nullptr) leave();
+    if (node->as<Call>() != nullptr) pending_.push_back(number);
+    for_each_expr(*node, [&](const Expr& expr, Use use) {
+      if (writes(use)) (is_observed_(*expr.container()) ? pending_ : writers_[expr.name()]).push_back(number);
+    });
+    parent_ = number;
+    FlowWalk::visit(node);
+    parent_ = entries_[number].parent;
+    entries_[number].end = entries_.size();
+    return node;
   }
+
+  NodePtr repeat(const NodePtr& loop) override {
+    const std::size_t outer = std::exchange(loop_, parent_);
+    FlowWalk::repeat(loop);
+    loop_ = outer;
+    return loop;
+  }
+
+  void leave() override { (loop_ == kNone ? pending_ : entries_[loop_].followers).push_back(entries_.size() - 1); }
 
   void mark(std::size_t number) {
     Entry& entry = entries_[number];
@@ -79,6 +88,8 @@ class Slicer {
   std::vector<std::size_t> pending_;
   std::unordered_map<std::string, std::vector<std::size_t>> writers_;
   std::unordered_set<std::string> mentioned_;
+  std::size_t parent_ = kNone;
+  std::size_t loop_ = kNone;
   std::size_t next_ = 0;
 };
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "analysis/dataflow/dataflow.h"
 #include "analysis/liveness.h"
 #include "graph/print.h"
 #include "passes/normalize/normalize.h"
-#include "passes/users.h"
 
 namespace sdfuse::core {
 namespace {
@@ -38,22 +38,22 @@ bool is_hidden(const Setting& setting, const Site& store, const Body& later, boo
   });
 }
 
-const Site* dead_store(const Body& body, const Users& users, const Users::List& list, std::size_t first,
+const Site* dead_store(const Body& body, const Dataflow& dataflow, const Dataflow::Users& list, std::size_t first,
                        const Place& place, PassContext& context) {
   const StorageEffects& storage = *list[first].storage;
   if (storage.is_read() || storage.container->may_alias || storage.writes.size() > kMostLaterUsers) return nullptr;
   const std::size_t end = std::min(list.size(), first + 1 + kMostLaterUsers);
   const auto later = std::span(list).subspan(first + 1, end - first - 1);
-  if (std::ranges::none_of(later, [](const Users::User& user) { return !user.storage->writes.empty(); }))
+  if (std::ranges::none_of(later, [](const Dataflow::User& user) { return !user.storage->writes.empty(); }))
     return nullptr;
   const std::size_t from = list[first].position;
   const std::size_t to = later.back().position;
-  if (users.may_leave_between(from, to)) return nullptr;
+  if (dataflow.may_leave_between(from, to)) return nullptr;
 
   Body overwriters;
-  for (const Users::User& user : later) overwriters.nodes.push_back(body.nodes[user.position]);
+  for (const Dataflow::User& user : later) overwriters.nodes.push_back(body.nodes[user.position]);
   const Setting setting{context.solver(), place.facts, &Container::may_change};
-  const bool is_last_use = end == list.size() && users.is_declared_here(storage.storage);
+  const bool is_last_use = end == list.size() && dataflow.is_declared_here(storage.storage);
   for (const Site& store : storage.writes) {
     if (store.use == Use::Write && is_hidden(setting, store, overwriters, is_last_use)) return &store;
   }
@@ -64,14 +64,14 @@ const Site* dead_store(const Body& body, const Users& users, const Users::List& 
 
 Body remove_dead_stores(const Body& body, const Place& place, PassContext& context) {
   if (std::ranges::none_of(body.nodes, [](const NodePtr& node) { return node->as<Loop>() != nullptr; })) return body;
-  const Users users(body, context);
+  const Dataflow& dataflow = context.dataflow(body, place);
   Body result = body;
-  for (const Users::List& list : users.lists()) {
+  for (const Dataflow::Users& list : dataflow.users()) {
     if (list.front().storage->container->is_scalar()) continue;
     for (std::size_t i = 0; i + 1 < list.size() && context.allows(Rule::DeadCode); ++i) {
       const std::size_t position = list[i].position;
       if (body.nodes[position]->as<Loop>() == nullptr || result.nodes[position] != body.nodes[position]) continue;
-      const Site* store = dead_store(body, users, list, i, place, context);
+      const Site* store = dead_store(body, dataflow, list, i, place, context);
       if (store == nullptr) continue;
       result.nodes[position] = without(body.nodes[position], store->node);
       context.applied(Rule::DeadCode,

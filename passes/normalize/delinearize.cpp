@@ -1,3 +1,4 @@
+#include "graph/kinds.h"
 #include "graph/linear.h"
 #include "passes/normalize/normalize.h"
 

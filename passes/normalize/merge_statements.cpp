@@ -1,6 +1,8 @@
 #include <unordered_map>
 
+#include "analysis/values/flow.h"
 #include "graph/extremes.h"
+#include "graph/kinds.h"
 #include "passes/normalize/normalize.h"
 
 namespace sdfuse::core {
@@ -12,11 +14,9 @@ constexpr int kLargestMergedExpression = 60;
 class StatementMerger {
  public:
   explicit StatementMerger(const Body& program) {
-    for_each_node(program, [&](const Node& node) {
-      for_each_memlet(node, [&](const Expr& memlet, Use use) {
-        if (memlet.operands().empty() && !memlet.container()->is_argument())
-          uses_[memlet.name()] += is_region(use) ? 3 : 1;
-      });
+    for_all_memlets(program, [&](const Expr& memlet, Use use) {
+      const bool is_scalar_transient = memlet.operands().empty() && !memlet.container()->is_argument();
+      if (is_scalar_transient) uses_[memlet.name()] += is_region(use) ? 3 : 1;
     });
   }
 
@@ -35,7 +35,7 @@ class StatementMerger {
       const auto* tasklet = node->as<Tasklet>();
       if (tasklet != nullptr && !tasklet->resolve) {
         const auto found = definitions.find(tasklet->target.name());
-        if (found != definitions.end()) found->second = {result.nodes.size(), clock_};
+        if (found != definitions.end()) found->second = {result.nodes.size(), clock_.now()};
       }
       result.nodes.push_back(std::move(node));
     }
@@ -52,18 +52,11 @@ class StatementMerger {
   void mark_written(const Node& node) {
     const auto mark = [&](const Node& writer) {
       for_each_expr(writer, [&](const Expr& expr, Use use) {
-        if (writes(use)) written_at_[storage_of(*expr.container())] = ++clock_;
+        if (writes(use)) clock_.note_write(*expr.container());
       });
     };
     // The walk marks all other nested writes as it passes them.
     is_scheduled(node) ? for_each_node(node, mark) : mark(node);
-  }
-
-  bool is_unchanged_since(const Expr& value, int time) const {
-    return !any_part(value, [&](const Expr& part) {
-      const auto found = part.is(Op::Load) ? written_at_.find(storage_of(*part.container())) : written_at_.end();
-      return found != written_at_.end() && found->second >= time;
-    });
   }
 
   NodePtr absorb(const NodePtr& user, const std::unordered_map<std::string, Definition>& definitions,
@@ -78,7 +71,7 @@ class StatementMerger {
         const bool belongs_here =
             definition->origin.location == user->origin.location || value.is(Op::Load) || size == 1;
         const bool fits = size == 1 || size + value.size() <= kLargestMergedExpression;
-        if (!belongs_here || !fits || !is_unchanged_since(value, found->second.time)) return part;
+        if (!belongs_here || !fits || !clock_.is_unchanged_since(value, found->second.time)) return part;
         size += value.size();
         definition = nullptr;
         return as_stored(value);
@@ -89,8 +82,7 @@ class StatementMerger {
   }
 
   std::unordered_map<std::string, int> uses_;
-  std::unordered_map<std::string, int> written_at_;
-  int clock_ = 0;
+  WriteClock clock_;
 };
 
 }  // namespace

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "analysis/dependence.h"
+#include "graph/kinds.h"
 #include "graph/print.h"
-#include "passes/bounds.h"
 #include "passes/normalize/normalize.h"
 
 namespace sdfuse::core {
@@ -87,7 +87,7 @@ std::variant<std::set<std::string>, Refusal> plan_map(const NodePtr& node, const
   if (breaks_out(loop.body)) return Refusal{.reason = Reason::EarlyExit};
   const Effects& effects = context.effects(node);
   if (effects.has_call()) return Refusal{.reason = Reason::SideEffects};
-  const Setting setting{context.solver(), place.facts, [&](const Container& other) { return effects.changes(other); }};
+  const Setting setting = setting_in(effects, context.solver(), place.facts);
   std::set<std::string> reductions;
   for (const StorageEffects& storage : effects.storages()) {
     const std::optional<Overlap> crossing = find_crossing(setting, storage, {.loop = &loop});
@@ -122,9 +122,6 @@ Body with_plain_updates(const Body& body, const Facts& facts, const std::set<std
           make_node(node->origin, Tasklet{tasklet->target, fold(*tasklet->resolve, {tasklet->target, tasklet->value})});
       continue;
     }
-    const auto is_update = [](const Node& inner) {
-      return inner.as<Tasklet>() != nullptr && inner.as<Tasklet>()->resolve;
-    };
     if (!any_node(*node, is_update)) continue;
     std::set<std::string> inside = colliding;
     if (const auto* loop = node->as<Loop>(); loop != nullptr && loop->is_map()) {
@@ -154,8 +151,6 @@ Body parallelize_loops(const Body& body, const Place& place, PassContext& contex
     if (auto* refusal = std::get_if<Refusal>(&plan)) {
       // Inside a map an ordered loop costs no parallelism that matters.
       if (context.is_explaining() && place.maps == 0) {
-        // With no map inside either, all its traffic goes through one thread.
-        const auto is_map = [](const Node& inner) { return inner.as<Loop>() != nullptr && inner.as<Loop>()->is_map(); };
         const double bytes =
             any_node(*node, is_map) ? 0 : place.repeats * context.costs().traffic(context.effects(node));
         context.refused(Rule::Parallelize, describe(*node) + " stays ordered", {node->origin}, std::move(*refusal),

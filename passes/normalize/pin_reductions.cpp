@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "analysis/dependence.h"
+#include "graph/make.h"
 #include "passes/normalize/normalize.h"
 
 namespace sdfuse::core {
@@ -10,27 +11,6 @@ bool is_unordered_sum(const Node& node) {
   const auto* tasklet = node.as<Tasklet>();
   return tasklet != nullptr && tasklet->tree_depth == 0 && is_float(tasklet->target.type()) &&
          (tasklet->resolve == Op::Add || tasklet->resolve == Op::Mul);
-}
-
-Expr element(const MatrixView& view, const Expr& row, const Expr& column) {
-  std::vector<Expr> subscripts = view.origin.operands();
-  subscripts[view.row_dim] = subscripts[view.row_dim] + row;
-  subscripts[view.column_dim] = subscripts[view.column_dim] + column;
-  return view.origin.with_operands(std::move(subscripts));
-}
-
-NodePtr product_as_loops(const Origin& origin, const MatMul& product, NameSupply& names) {
-  const auto loop = [&](LoopKind kind, const Expr& index, const Expr& end, std::vector<NodePtr> nodes) {
-    return make_node(origin, Loop{kind, index.name(), Expr::integer(0), end, 1, {.nodes = std::move(nodes)}});
-  };
-  const Expr i = Expr::variable(names.fresh("row"));
-  const Expr j = Expr::variable(names.fresh("column"));
-  const Expr k = Expr::variable(names.fresh("inner"));
-  const Expr c = element(product.c, i, j);
-  const NodePtr clear = make_node(origin, Tasklet{c, Expr::real(0, c.type())});
-  const NodePtr add = make_node(origin, Tasklet{c, c + element(product.a, i, k) * element(product.b, k, j)});
-  return loop(LoopKind::Map, i, product.rows,
-              {loop(LoopKind::Map, j, product.columns, {clear, loop(LoopKind::For, k, product.depth, {add})})});
 }
 
 /// Whether the site alone folds all iterations of the maps directly around it into one element.
@@ -57,7 +37,7 @@ class Pinner {
     Body result = body;
     for (NodePtr& node : result.nodes) {
       if (const auto* product = node->as<MatMul>()) {
-        node = product_as_loops(node->origin, *product, context_.names());
+        node = product_as_loops(node->origin, *product, LoopKind::For, context_.names());
         continue;
       }
       const auto* loop = node->as<Loop>();
@@ -89,10 +69,7 @@ class Pinner {
       throw Error(node->origin.location,
                   "under --fp exact a map cannot hold both a tree-ordered sum and an ascending one");
     }
-    Loop ordered = *node->as<Loop>();
-    ordered.kind = LoopKind::For;
-    ordered.mapping = {};
-    return make_node(node->origin, std::move(ordered));
+    return make_node(node->origin, ordered(*node->as<Loop>()));
   }
 
   // An inner map that has to become ordered cannot also be one of a tree's.

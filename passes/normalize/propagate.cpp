@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "analysis/dependence.h"
+#include "analysis/values/flow.h"
 #include "graph/extremes.h"
-#include "passes/bounds.h"
+#include "graph/kinds.h"
+#include "graph/make.h"
 #include "passes/normalize/normalize.h"
 
 namespace sdfuse::core {
@@ -25,14 +27,16 @@ bool is_worth_copying(const Expr& value) {
 
 /// One forward walk. A fact is never searched for and deleted: it carries the time when it was learnt, and is stale
 /// once something that it mentions has been written since.
-class Propagator {
+class Propagator : public FlowWalk {
  public:
   explicit Propagator(NameSupply& names) : names_(names) {}
 
-  Body rewrite(const Body& body) {
+  Body walk(const Body& body) override {
     Frame frame{.locals = body.locals, .loop_depth = loop_depth_};
     frame.slots.reserve(body.nodes.size());
-    for (const NodePtr& node : body.nodes) visit(node, frame);
+    Frame* outer = std::exchange(frame_, &frame);
+    for (const NodePtr& node : body.nodes) add(visit(node), frame);
+    frame_ = outer;
     for (auto& [key, previous] : std::ranges::reverse_view(frame.overwritten)) equals_[key] = std::move(previous);
     for (const std::string& array : frame.stored) {
       std::erase_if(stores_[array], [&](const Store& store) { return store.frame == &frame; });
@@ -73,28 +77,11 @@ class Propagator {
     Expr holder;  // The scalar that holds the stored value too, once a load has asked for it.
   };
 
-  int written_at(const Container& container) const {
-    const auto found = written_at_.find(storage_of(container));
-    return found == written_at_.end() ? 0 : found->second;
-  }
-
-  bool is_unchanged_since(const Expr& expr, int time) const {
-    if (!expr.has_load()) return true;
-    if (expr.is(Op::Load) && written_at(*expr.container()) >= time) return false;
-    return has_unchanged_operands(expr, time);
-  }
-
-  bool has_unchanged_operands(const Expr& expr, int time) const {
-    return std::ranges::all_of(expr.operands(), [&](const Expr& operand) { return is_unchanged_since(operand, time); });
-  }
-
-  void mark_written(const Container& container) { written_at_[storage_of(container)] = ++clock_; }
-
   void mark_all_written(const Node& root) {
     for_each_node(root, [&](const Node& node) {
       for_each_expr(node, [&](const Expr& expr, Use use) {
         if (!writes(use)) return;
-        mark_written(*expr.container());
+        clock_.note_write(*expr.container());
         if (const auto found = stores_.find(expr.name()); found != stores_.end()) found->second.clear();
       });
     });
@@ -109,7 +96,7 @@ class Propagator {
     Slot& slot = store.frame->slots[store.slot];
     const Tasklet tasklet = *slot.node->as<Tasklet>();
     if (tasklet.value.is(Op::Constant)) return tasklet.value;
-    if (store.frame->loop_depth != loop_depth_) return {};
+    if (store.frame->loop_depth != frame_->loop_depth) return {};
     const Container& array = *store.memlet.container();
     const std::string name = names_.fresh(array.is_argument() ? array.name + "_new" : array.name);
     store.holder = Expr::load(store.frame->locals.emplace_back(make_transient(name, array.type)));
@@ -122,7 +109,7 @@ class Propagator {
     const auto found = stores_.find(memlet.name());
     if (found == stores_.end()) return {};
     for (Store& store : found->second) {
-      if (use != Use::Value || store.memlet != memlet || !has_unchanged_operands(memlet, store.time)) continue;
+      if (use != Use::Value || store.memlet != memlet || !clock_.has_unchanged_operands(memlet, store.time)) continue;
       if (Expr holder = holder_of(store)) return holder;
     }
     for (Store& store : found->second)
@@ -139,51 +126,59 @@ class Propagator {
     const auto found = equals_.find(expr);
     if (found == equals_.end()) return expr;
     const Fact& fact = found->second;
-    const bool holds = fact.replacement && written_at(*fact.scalar.container()) == fact.time &&
-                       is_unchanged_since(fact.value, fact.time);
+    const bool holds = fact.replacement && clock_.written_at(*fact.scalar.container()) == fact.time &&
+                       clock_.is_unchanged_since(fact.value, fact.time);
     return holds ? fact.replacement : expr;
   }
 
-  NodePtr with_evaluated_exprs(const NodePtr& node) {
-    return map_exprs(node, [&](const Expr& expr, Use use) {
+  static bool is_plain_store(const Node& node) {
+    const auto* tasklet = node.as<Tasklet>();
+    return tasklet != nullptr && !tasklet->resolve && !tasklet->target.container()->may_alias;
+  }
+
+  NodePtr evaluate(const NodePtr& original) override {
+    NodePtr node = map_exprs(original, [&](const Expr& expr, Use use) {
       if (use == Use::Value) return evaluated(expr);
       const Expr memlet = map_operands(expr, [&](const Expr& subscript) { return evaluated(subscript); });
       if (reads(use)) forwarded(memlet, use);
       return memlet;
     });
+    if (control_of(*node) == Control::Straight && !is_plain_store(*node)) mark_all_written(*node);
+    return node;
   }
 
-  void visit(const NodePtr& original, Frame& frame) {
-    const bool is_loop = original->as<Loop>() != nullptr || original->as<While>() != nullptr;
-    if (original->as<While>() != nullptr) mark_all_written(*original);
-    NodePtr node = with_evaluated_exprs(original);
-    const auto* tasklet = node->as<Tasklet>();
-    if (tasklet != nullptr && !tasklet->resolve && !tasklet->target.container()->may_alias) return assign(node, frame);
-    if (node->as<Break>() != nullptr) ++breaks_;
-    if (node->as<Branch>() == nullptr) mark_all_written(*node);
-    // A scalar that one member of a pack or one block of threads sets is not at hand in the next.
-    if (node->as<Pack>() == nullptr && !is_scheduled(*node)) {
-      loop_depth_ += is_loop ? 1 : 0;
-      node = map_bodies(node, [&](const Body& body) { return rewrite(body); });
-      loop_depth_ -= is_loop ? 1 : 0;
-    } else {
-      for_each_node(*node, [&](const Node& inner) {
-        for_each_memlet(inner, [&](const Expr& memlet, Use) { forwarded(memlet, Use::ReadRegion); });
-      });
-    }
-    frame.slots.push_back({.node = std::move(node)});
+  NodePtr repeat(const NodePtr& loop) override {
+    if (is_scheduled(*loop)) return fork(loop);
+    mark_all_written(*loop);
+    ++loop_depth_;
+    NodePtr result = FlowWalk::repeat(loop);
+    --loop_depth_;
+    return result;
+  }
+
+  // A scalar that one member of a pack or one block of threads sets is not at hand in the next.
+  NodePtr fork(const NodePtr& node) override {
+    mark_all_written(*node);
+    for_all_memlets(body_of({node}), [&](const Expr& memlet, Use) { forwarded(memlet, Use::ReadRegion); });
+    return node;
+  }
+
+  void leave() override { ++breaks_; }
+
+  void add(const NodePtr& node, Frame& frame) {
+    is_plain_store(*node) ? assign(node, frame) : frame.slots.push_back({.node = node});
   }
 
   void assign(const NodePtr& node, Frame& frame) {
     const auto& [target, value, resolve, tree_depth] = *node->as<Tasklet>();
     if (target == value) return;
-    mark_written(*target.container());
+    clock_.note_write(*target.container());
     frame.slots.push_back({.node = node});
     if (!target.operands().empty()) return store(target, frame);
     if (is_worth_copying(value)) {
-      learn(target, {as_stored(value), target, value, clock_}, frame);
+      learn(target, {as_stored(value), target, value, clock_.now()}, frame);
     } else if (!target.container()->is_argument() && !is_index_arithmetic(value)) {
-      learn(value, {target, target, value, clock_}, frame);
+      learn(value, {target, target, value, clock_.now()}, frame);
     }
   }
 
@@ -191,26 +186,26 @@ class Propagator {
     std::vector<Store>& stores = stores_[target.name()];
     for (const Store& earlier : stores) {
       const bool is_dead = earlier.frame == &frame && !earlier.is_read && earlier.breaks == breaks_ &&
-                           earlier.memlet == target && has_unchanged_operands(target, earlier.time);
+                           earlier.memlet == target && clock_.has_unchanged_operands(target, earlier.time);
       if (is_dead) frame.slots[earlier.slot].node = nullptr;
     }
     std::erase_if(stores, [&](const Store& earlier) { return !are_apart(earlier.memlet, target); });
     if (stores.size() == kMostStoresPerArray) stores.erase(stores.begin());
-    stores.push_back({target, &frame, frame.slots.size() - 1, clock_, breaks_});
+    stores.push_back({target, &frame, frame.slots.size() - 1, clock_.now(), breaks_});
     frame.stored.push_back(target.name());
   }
 
   NameSupply& names_;
-  int clock_ = 0;
+  WriteClock clock_;
+  Frame* frame_ = nullptr;
   int loop_depth_ = 0;
   int breaks_ = 0;
-  std::unordered_map<std::string, int> written_at_;
   std::unordered_map<Expr, Fact> equals_;
   std::unordered_map<std::string, std::vector<Store>> stores_;
 };
 
 }  // namespace
 
-Body propagate_values(const Body& body, NameSupply& names) { return Propagator(names).rewrite(body); }
+Body propagate_values(const Body& body, NameSupply& names) { return Propagator(names).walk(body); }
 
 }  // namespace sdfuse::core

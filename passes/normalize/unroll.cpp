@@ -1,3 +1,4 @@
+#include "graph/kinds.h"
 #include "passes/normalize/normalize.h"
 
 namespace sdfuse::core {

@@ -6,7 +6,6 @@
 #include "graph/extremes.h"
 #include "graph/linear.h"
 #include "graph/traverse.h"
-#include "passes/bounds.h"
 #include "passes/overflow/wrapping.h"
 
 namespace sdfuse::core {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <unordered_map>
 
-#include "analysis/bounds.h"
+#include "analysis/bounds/numeric.h"
 
 namespace sdfuse::core {
 

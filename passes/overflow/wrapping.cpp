@@ -5,7 +5,6 @@
 #include "graph/extremes.h"
 #include "graph/linear.h"
 #include "graph/traverse.h"
-#include "passes/bounds.h"
 
 namespace sdfuse::core {
 namespace {

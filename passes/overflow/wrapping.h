@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "analysis/bounds.h"
+#include "analysis/bounds/numeric.h"
 
 // Sums and products give the same bits in any arrangement. A comparison, a division or a minimum of them can tell
 // whether they have wrapped around, so it gets them behind wrapping() where they may.

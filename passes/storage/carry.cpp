@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "analysis/dependence.h"
+#include "graph/kinds.h"
+#include "graph/make.h"
 #include "graph/print.h"
-#include "passes/bounds.h"
 #include "passes/storage/relocation.h"
 #include "passes/storage/shrink.h"
 #include "passes/storage/window.h"
@@ -132,7 +133,8 @@ class LevelCarrier {
       condition = both(condition, both(at_least(subscript, Expr::integer(0)),
                                        less(subscript, simplify(element.container()->shape[dim]))));
     }
-    std::vector<NodePtr> nodes = guarded(node_->origin, condition, {make_node(node_->origin, Tasklet{carry, element})});
+    std::vector<NodePtr> nodes =
+        guarded(node_->origin, condition, body_of({assignment(node_->origin, carry, element)})).nodes;
     nodes.insert(nodes.begin(), make_node(node_->origin, Tasklet{carry, converted(carry.type(), Expr::integer(0))}));
     return nodes;
   }
@@ -174,9 +176,8 @@ class LevelCarrier {
 // With a map inside, the loop runs on the host or across threads, where a scalar is no register.
 bool is_innermost_sweep(const Node& node) {
   const auto* loop = node.as<Loop>();
-  return loop != nullptr && is_bound_like(loop->begin) && !any_node(node, [](const Node& inner) {
-           return (inner.as<Loop>() != nullptr && inner.as<Loop>()->is_map()) || inner.as<Transfer>() != nullptr;
-         });
+  return loop != nullptr && is_bound_like(loop->begin) &&
+         !any_node(node, [](const Node& inner) { return is_map(inner) || inner.as<Transfer>() != nullptr; });
 }
 
 }  // namespace

@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "analysis/dataflow/dataflow.h"
 #include "analysis/liveness.h"
+#include "graph/kinds.h"
 #include "graph/linear.h"
 #include "graph/print.h"
 #include "passes/storage/relocation.h"
 #include "passes/storage/window.h"
-#include "passes/users.h"
 
 namespace sdfuse::core {
 namespace {
@@ -20,9 +21,9 @@ constexpr std::int64_t kAlwaysAffordedRing = 4;
 
 bool is_shrinkable(const Container& array) { return !array.is_scalar() && array.space == Space::Unassigned; }
 
-std::vector<const Site*> sites_of(const Users::List& users) {
+std::vector<const Site*> sites_of(const Dataflow::Users& users) {
   std::vector<const Site*> sites;
-  for (const Users::User& user : users) {
+  for (const Dataflow::User& user : users) {
     for (const Site* site : user.storage->sites()) sites.push_back(site);
   }
   return sites;
@@ -37,7 +38,7 @@ struct Slide {
 /// One of the arrays that a sequence declares.
 class ArrayShrinker {
  public:
-  ArrayShrinker(const ContainerPtr& array, const Users::List& users, const Body& body, const Place& place,
+  ArrayShrinker(const ContainerPtr& array, const Dataflow::Users& users, const Body& body, const Place& place,
                 PassContext& context, Relocation& edits)
       : array_(array),
         users_(users),
@@ -127,13 +128,13 @@ class ArrayShrinker {
   }
 
   std::optional<Slide> find_slide(std::size_t dim) {
-    for (const Users::User& user : users_) {
+    for (const Dataflow::User& user : users_) {
       const NodePtr& node = body_.nodes[user.position];
       if (node->as<Loop>() == nullptr || is_scheduled(*node)) continue;
       std::optional<Window> window = find_window(node, user.storage->sites(), dim, place_, context_);
       if (!window) continue;
       Slide slide{user.position, std::move(*window)};
-      const auto fits = [&](const Users::User& other) {
+      const auto fits = [&](const Dataflow::User& other) {
         return other.position == user.position || add_ends(slide, other);
       };
       return std::ranges::all_of(users_, fits) ? std::optional(std::move(slide)) : std::nullopt;
@@ -142,7 +143,7 @@ class ArrayShrinker {
   }
 
   // Before the loop the window stands at its first iteration, and after it one past the last.
-  bool add_ends(Slide& slide, const Users::User& user) {
+  bool add_ends(Slide& slide, const Dataflow::User& user) {
     const Loop& loop = loop_of(slide);
     const bool is_after = user.position > slide.position;
     const Expr& index = is_after ? loop.end : loop.begin;
@@ -189,7 +190,7 @@ class ArrayShrinker {
   }
 
   bool touches_newest_before(const Slide& slide) const {
-    return std::ranges::any_of(users_, [&](const Users::User& user) {
+    return std::ranges::any_of(users_, [&](const Dataflow::User& user) {
       return user.position < slide.position &&
              std::ranges::any_of(
                  user.storage->writes,
@@ -249,18 +250,15 @@ class ArrayShrinker {
       return;
     if (const auto* loop = node->as<Loop>(); loop != nullptr && loop->is_map()) {
       if (!falls_apart_inside(*loop)) return;
-    } else if (node->as<Branch>() == nullptr && exposed_read(setting_in(node), *users_.front().storage, 1) != nullptr) {
+    } else if (node->as<Branch>() == nullptr &&
+               exposed_read(setting_in(context_.effects(node), context_.solver(), place_.facts),
+                            *users_.front().storage, 1) != nullptr) {
       return;
     }
     edits_.remove(*array_);
     edits_.declare_inside(position, array_, arm->otherwise);
     context_.applied(Rule::Privatize, fmt::format("{} is local to {}", quote_name(array_->name), describe(*node)),
                      {node->origin});
-  }
-
-  Setting setting_in(const NodePtr& node) const {
-    return {context_.solver(), place_.facts,
-            [&effects = context_.effects(node)](const Container& other) { return effects.changes(other); }};
   }
 
   void explain_why_kept() {
@@ -281,7 +279,7 @@ class ArrayShrinker {
   }
 
   const ContainerPtr& array_;
-  const Users::List& users_;
+  const Dataflow::Users& users_;
   std::vector<const Site*> sites_;
   const Body& body_;
   const Place& place_;
@@ -291,10 +289,10 @@ class ArrayShrinker {
 
 Body for_each_array(const Body& body, const Place& place, PassContext& context, void (ArrayShrinker::*action)()) {
   if (std::ranges::none_of(body.locals, [](const ContainerPtr& local) { return is_shrinkable(*local); })) return body;
-  const Users users(body, context);
+  const Dataflow& dataflow = context.dataflow(body, place);
   Relocation edits;
   for (const ContainerPtr& local : body.locals) {
-    const Users::List* list = is_shrinkable(*local) ? users.find(local->name) : nullptr;
+    const Dataflow::Users* list = is_shrinkable(*local) ? dataflow.users_of(local->name) : nullptr;
     if (list != nullptr) (ArrayShrinker(local, *list, body, place, context, edits).*action)();
   }
   return edits.apply(body);

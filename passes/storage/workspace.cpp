@@ -6,6 +6,8 @@
 #include <map>
 #include <unordered_map>
 
+#include "analysis/values/flow.h"
+#include "graph/kinds.h"
 #include "graph/traverse.h"
 
 namespace sdfuse::core {
@@ -22,10 +24,10 @@ struct Buffer {
 };
 
 /// Finds the workspace's transients and their lifetimes.
-class Lifetimes {
+class Lifetimes : FlowWalk {
  public:
   explicit Lifetimes(const Program& program, Expr threads = {}) : program_(program), threads_(std::move(threads)) {
-    visit(program.body, Expr::integer(1));
+    Lifetimes::walk(program.body);
   }
 
   std::vector<Buffer> buffers() && { return std::move(buffers_); }
@@ -42,30 +44,37 @@ class Lifetimes {
     std::vector<std::size_t> held;
   };
 
-  void visit(const Body& body, const Expr& copies) {
+  Body walk(const Body& body) override {
     for (const ContainerPtr& local : body.locals) {
       if (local->space != Space::Global) continue;
       declarations_[local->name] = {buffers_.size(), regions_.size()};
-      buffers_.push_back({local, copies * slice_bytes(*local)});
+      buffers_.push_back({local, copies_ * slice_bytes(*local)});
     }
-    for (const NodePtr& node : body.nodes) visit(*node, copies);
+    Body same = FlowWalk::walk(body);
     for (const ContainerPtr& local : body.locals) declarations_.erase(local->name);
+    return same;
   }
 
-  void visit(const Node& node, const Expr& copies) {
-    const auto* loop = node.as<Loop>();
-    const bool is_grid = loop != nullptr && loop->mapping.level == Mapping::Level::Grid;
-    const bool is_concurrent = is_grid || node.as<Pack>() != nullptr;
-    const bool is_region = is_concurrent || loop != nullptr || node.as<While>() != nullptr;
+  NodePtr visit(const NodePtr& node) override {
+    const bool is_concurrent = is_grid_map(*node) || control_of(*node) == Control::Concurrent;
+    const bool is_region = is_concurrent || is_loop(*node);
     ++position_;
     if (is_region) regions_.push_back({position_, is_concurrent, {}});
-    for_each_memlet(node, [&](const Expr& memlet, Use) { touch(memlet.name()); });
-    const Expr inner_copies =
-        is_grid && loop->mapping.width > 0 ? copies * worker_count(*loop, program_, threads_) : copies;
-    for (const Body* body : bodies_of(node)) visit(*body, inner_copies);
-    if (!is_region) return;
+    const Expr outer_copies = copies_;
+    if (is_grid_map(*node) && node->as<Loop>()->mapping.width > 0) {
+      copies_ = copies_ * worker_count(*node->as<Loop>(), program_, threads_);
+    }
+    FlowWalk::visit(node);
+    copies_ = outer_copies;
+    if (!is_region) return node;
     for (const std::size_t buffer : regions_.back().held) buffers_[buffer].last = position_;
     regions_.pop_back();
+    return node;
+  }
+
+  NodePtr evaluate(const NodePtr& node) override {
+    for_each_memlet(*node, [&](const Expr& memlet, Use) { touch(memlet.name()); });
+    return node;
   }
 
   void touch(const std::string& name) {
@@ -82,6 +91,7 @@ class Lifetimes {
 
   const Program& program_;
   Expr threads_;
+  Expr copies_ = Expr::integer(1);
   std::vector<Buffer> buffers_;
   std::unordered_map<std::string, Declaration> declarations_;
   std::vector<Region> regions_;

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "analysis/cost.h"
-#include "analysis/gpu_limits.h"
+#include "analysis/target.h"
 #include "passes/schedule/schedule.h"
 #include "runtime/cuda/nvrtc.h"
 

@@ -70,7 +70,7 @@ void check_limits(const Launch& launch, std::size_t allowed_shared) {
 
 }  // namespace
 
-class Emulator::Device final : public Machine {
+class Emulator::Device final : public sdfuse_emu::Machine {
  public:
   Device(const GpuLimits& limits, std::uint64_t seed, Recording* recording)
       : limits_(limits), recording_(recording), runner_(memory_, seed, recording) {}

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "analysis/gpu_limits.h"
+#include "analysis/target.h"
 #include "runtime/compiler.h"
 #include "runtime/emu/abi.h"
 #include "runtime/emu/record.h"

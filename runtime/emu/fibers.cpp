@@ -7,7 +7,7 @@
 #include <deque>
 #include <vector>
 
-#include "analysis/gpu_limits.h"
+#include "analysis/target.h"
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>

@@ -10,7 +10,7 @@
 #include <numeric>
 #include <utility>
 
-#include "analysis/gpu_limits.h"
+#include "analysis/target.h"
 
 namespace sdfuse::core::emu {
 namespace {

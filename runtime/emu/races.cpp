@@ -1,6 +1,6 @@
 #include "runtime/emu/races.h"
 
-#include "analysis/gpu_limits.h"
+#include "analysis/target.h"
 
 namespace sdfuse::core::emu {
 

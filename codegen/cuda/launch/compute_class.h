@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "analysis/gpu_limits.h"
+#include "analysis/target.h"
 
 namespace sdfuse::core {
 

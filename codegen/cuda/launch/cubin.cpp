@@ -7,7 +7,7 @@
 #include <functional>
 #include <map>
 
-#include "analysis/gpu_limits.h"
+#include "analysis/target.h"
 #include "codegen/cuda/launch/elf.h"
 
 namespace sdfuse::core {

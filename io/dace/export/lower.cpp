@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "graph/make.h"
 #include "graph/names.h"
 #include "graph/print.h"
 #include "graph/traverse.h"
@@ -304,30 +305,7 @@ class Lowering {
 
   void lower(const MatMul& product, Site& site) {
     if (has_library_node(product, site.facts)) return site.add(product);
-    const Expr row = Expr::variable(names_.fresh("row"));
-    const Expr column = Expr::variable(names_.fresh("column"));
-    const Expr term = Expr::variable(names_.fresh("term"));
-    const auto element = [](const MatrixView& view, const Expr& down, const Expr& across) {
-      std::vector<Expr> at = view.origin.operands();
-      at[view.row_dim] = at[view.row_dim] + down;
-      at[view.column_dim] = at[view.column_dim] + across;
-      return view.origin.with_operands(std::move(at));
-    };
-    const auto node = [&](NodeKind kind) { return make_node(site.origin, std::move(kind)); };
-    const auto loop = [&](LoopKind kind, const Expr& index, const Expr& extent, std::vector<NodePtr> nodes) {
-      return node(Loop{.kind = kind,
-                       .index = index.name(),
-                       .begin = Expr::integer(0),
-                       .end = extent,
-                       .body = {{}, std::move(nodes)}});
-    };
-    const Expr sum = element(product.c, row, column);
-    const Expr next = formula("a + b * c", {sum, element(product.a, row, term), element(product.b, term, column)});
-    const std::vector<NodePtr> one_sum{node(Tasklet{sum, Expr::real(0, sum.type())}),
-                                       loop(LoopKind::For, term, product.depth, {node(Tasklet{sum, next})})};
-    const NodePtr nest =
-        loop(LoopKind::Map, row, product.rows, {loop(LoopKind::Map, column, product.columns, one_sum)});
-    append(site.out, body({{}, {nest}}, site.facts));
+    append(site.out, body(body_of({product_as_loops(site.origin, product, LoopKind::For, names_)}), site.facts));
   }
 
   void lower(const Pack& pack, Site& site) { append(site.out, body(pack.members, site.facts)); }

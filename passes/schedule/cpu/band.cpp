@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "graph/linear.h"
+#include "passes/loops/band.h"
+#include "passes/loops/strips.h"
 #include "passes/schedule/cpu/loops.h"
 
 namespace sdfuse::core::cpu {
@@ -13,19 +15,8 @@ namespace {
 
 constexpr double kIndirectSlope = 16;
 constexpr double kWriteWeight = 1.5;
-constexpr std::int64_t kLineBytes = 64;
 constexpr std::int64_t kTileRows = 64;
 constexpr std::int64_t kTileColumns = 256;
-
-// Whether the bounds can be evaluated anywhere in the band.
-bool joins(const Band& band, const Loop& loop, const NodePtr& outermost) {
-  const auto varies = [&](const Expr& part) {
-    if (part.is(Op::Load)) return !part.container()->is_scalar() || Effects(outermost).changes(part);
-    return part.is(Op::Variable) &&
-           std::ranges::any_of(band.loops, [&](const Loop& outer) { return outer.index == part.name(); });
-  };
-  return loop.is_map() && !any_part(loop.begin, varies) && !any_part(loop.end, varies);
-}
 
 struct Access {
   Expr memlet;
@@ -55,7 +46,8 @@ double stride_along(const Loop& loop, const Expr& memlet, const Place& place) {
     const Expr& subscript = memlet.operand(d);
     const auto slope = slope_in(subscript, loop.index);
     const double irregular = subscript.has_load() ? kIndirectSlope : 1;
-    const double steps = slope ? static_cast<double>(place.likely(slope->slope).value_or(kLineBytes)) : irregular;
+    const double steps =
+        slope ? static_cast<double>(place.likely(slope->slope).value_or(CpuFigures::kLineBytes)) : irregular;
     total += steps * static_cast<double>(place.likely(strides[d]).value_or(1));
   }
   return std::abs(total * static_cast<double>(loop.step));
@@ -71,43 +63,13 @@ double scatter_of(const Loop& loop, const std::vector<Access>& accesses, const P
 
 }  // namespace
 
-Band Band::of(const NodePtr& map) {
-  Band band{map->origin};
-  for (const Loop* loop = map->as<Loop>(); loop != nullptr;) {
-    band.body = loop->body;
-    band.loops.push_back(*loop);
-    band.loops.back().body = {};
-    const bool is_perfect = band.body.locals.empty() && band.body.nodes.size() == 1;
-    loop = is_perfect ? band.body.nodes.front()->as<Loop>() : nullptr;
-    if (loop != nullptr && (!joins(band, *loop, map) || loop->mapping.level != Mapping::Level::None)) break;
-  }
-  return band;
-}
-
-NodePtr Band::nest(std::size_t first) const {
-  Loop loop = loops[first];
-  loop.body = first + 1 == loops.size() ? body : body_of({nest(first + 1)});
-  return make_node(origin, std::move(loop));
-}
-
-Place Band::inside(const Place& place, std::size_t depth) const {
+Place inside(const Band& band, const Place& place, std::size_t depth) {
   Place inner = place;
   for (std::size_t i = 0; i < depth; ++i) {
-    const Node node{origin, loops[i]};
+    const Node node{band.origin, band.loops[i]};
     inner = inner.inside(node, node.as<Loop>()->body);
   }
   return inner;
-}
-
-void Band::hoist(std::size_t from, std::size_t to) {
-  const auto at = [&](std::size_t position) { return loops.begin() + static_cast<std::ptrdiff_t>(position); };
-  std::rotate(at(to), at(from), at(from + 1));
-}
-
-void Band::make_unit_step(std::size_t position) {
-  loops[position].body = std::move(body);
-  loops[position] = with_unit_step(loops[position]);
-  body = std::exchange(loops[position].body, {});
 }
 
 double scatter_of(const Loop& loop, const Body& body, const Place& place) {
@@ -120,7 +82,7 @@ void order_by_stride(Band& band, const Place& place) {
   std::vector<std::pair<double, Loop>> ranked;
   for (const Loop& loop : band.loops) {
     // A loop of a few iterations fills no vector, however contiguous.
-    const bool is_short = trip_count(loop).as_int().value_or(kLineBytes) < 4;
+    const bool is_short = trip_count(loop).as_int().value_or(CpuFigures::kLineBytes) < 4;
     ranked.emplace_back(is_short ? HUGE_VAL : scatter_of(loop, accesses, place), loop);
   }
   std::ranges::stable_sort(ranked, std::greater{}, &std::pair<double, Loop>::first);
@@ -129,12 +91,13 @@ void order_by_stride(Band& band, const Place& place) {
 
 bool tile_transposed(Band& band, const Place& place, NameSupply& names) {
   const std::size_t last = band.loops.size() - 1;
-  if (last == 0 || has_loop(band.body) || place.trips(band.loops[last]) <= kTileColumns) return false;
+  if (last == 0 || any_node(band.body, is_loop) || place.trips(band.loops[last]) <= kTileColumns) return false;
   const std::vector<Access> accesses = outer_array_accesses(band.body);
   const auto is_transposed_along = [&](const Loop& loop) {
     return std::ranges::any_of(accesses, [&](const Access& access) {
       return stride_along(loop, access.memlet, place) == 1 &&
-             stride_along(band.loops[last], access.memlet, place) * size_of(access.memlet.type()) > 2 * kLineBytes;
+             stride_along(band.loops[last], access.memlet, place) * size_of(access.memlet.type()) >
+                 2 * CpuFigures::kLineBytes;
     });
   };
   const auto across =
@@ -143,11 +106,10 @@ bool tile_transposed(Band& band, const Place& place, NameSupply& names) {
 
   band.make_unit_step(across);
   band.make_unit_step(last);
-  Strips rows = in_strips(band.loops[across], kTileRows, names);
-  Strips columns = in_strips(band.loops[last], kTileColumns, names);
-  band.loops[across] = rows.outer;
-  band.loops[last] = columns.outer;
-  band.body = body_of({Band{band.origin, {rows.inner, columns.inner}, band.body}.nest()});
+  Band tile{band.origin, {band.loops[across], band.loops[last]}, band.body};
+  band.loops[across] = strip_mine(tile.loops[0], kTileRows, names);
+  band.loops[last] = strip_mine(tile.loops[1], kTileColumns, names);
+  band.body = tile.nest();
   return true;
 }
 

@@ -2,27 +2,13 @@
 
 #include <vector>
 
+#include "passes/loops/band.h"
 #include "passes/schedule/cpu/context.h"
 
 namespace sdfuse::core::cpu {
 
-/// Directly nested maps whose bounds do not depend on each other, so that they may run in any order.
-struct Band {
-  Origin origin;
-  std::vector<Loop> loops;  ///< Outermost first, with empty bodies.
-  Body body;
-
-  /// The longest band that starts at a map.
-  static Band of(const NodePtr& map);
-  /// The loops from `first` on, around the body.
-  NodePtr nest(std::size_t first = 0) const;
-  /// The place within the first `depth` loops, of a band that stands at `place`.
-  Place inside(const Place& place, std::size_t depth) const;
-  /// Moves one loop outward to position `to`.
-  void hoist(std::size_t from, std::size_t to = 0);
-  /// Gives one loop a step of one.
-  void make_unit_step(std::size_t position);
-};
+/// The place within the first `depth` loops of a band that stands at `place`.
+Place inside(const Band& band, const Place& place, std::size_t depth);
 
 /// How far the array accesses in `body`, which stands at `place`, jump when `loop` advances: the sum of the logarithms
 /// of their strides. It is 0 if all are contiguous or stand still. Arrays that `body` declares do not count.

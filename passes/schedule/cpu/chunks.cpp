@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <tuple>
 
+#include "graph/make.h"
+#include "passes/loops/accumulate.h"
+#include "passes/loops/strips.h"
 #include "passes/schedule/cpu/kernels.h"
 #include "passes/schedule/cpu/loops.h"
 #include "passes/storage/workspace.h"
@@ -162,7 +165,7 @@ Chunked in_chunks(const NodePtr& map, const std::vector<Reduction>& reductions, 
            guarded(origin, fixed_in_bounds(reduction, place, context.analyses.solver()), added.combine(result.count)));
   }
   const auto start_of = [&, begin = loop.begin, trips = maximum(trip_count(loop), Expr::integer(0))](
-                            const Expr& number) { return begin + fold(Op::FloorDiv, {number * trips, result.count}); };
+                            const Expr& number) { return begin + start_of_share(number, trips, result.count); };
   for (const auto& [bound, name, number] :
        {std::tuple{&loop.begin, "chunk_begin", chunk}, {&loop.end, "chunk_end", chunk + 1}}) {
     *bound = Expr::load(per_chunk.locals.emplace_back(make_transient(context.names.fresh(name), Type::I64)));

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "analysis/analyses.h"
-#include "analysis/bounds.h"
+#include "analysis/bounds/numeric.h"
 #include "graph/names.h"
 #include "graph/remark.h"
 #include "passes/options.h"

@@ -4,6 +4,7 @@
 
 #include "analysis/instance.h"
 #include "graph/linear.h"
+#include "graph/make.h"
 #include "passes/schedule/cpu/loops.h"
 
 namespace sdfuse::core::cpu {
@@ -129,7 +130,7 @@ Body with_steady_states(const Body& body, const Loop& map, const Place& place, N
     const auto* loop = node->as<Loop>();
     node = map_bodies(node, [&, outer = node](const Body& inner) {
       const Place inside = place.inside(*outer, inner);
-      if (loop == nullptr || has_loop(inner)) return with_steady_states(inner, map, inside, names);
+      if (loop == nullptr || any_node(inner, is_loop)) return with_steady_states(inner, map, inside, names);
       if (code_size(inner) > kLargestSplitBody) return inner;
       Interior interior(map, inside, Interior::Tests::OuterOnly);
       const Body steady = with_fresh_names(interior.simplified(inner), names);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "passes/loops/band.h"
 #include "passes/schedule/cpu/loops.h"
 
 namespace sdfuse::core::cpu {
@@ -36,7 +37,7 @@ bool updates_one_row(const NodePtr& nest, const std::string& index) {
 Body interleaved(const std::vector<Body>& copies) {
   Body result;
   for (const Body& copy : copies) result.locals.insert(result.locals.end(), copy.locals.begin(), copy.locals.end());
-  const bool is_flat = !has_loop(copies[0]);
+  const bool is_flat = !any_node(copies[0], is_loop);
   for (const Body& copy : copies) {
     if (is_flat) append(result, copy.nodes);
   }
@@ -67,7 +68,7 @@ std::optional<std::pair<Band, Band>> jammed(const Band& band, const Place& place
        ++position) {
     const Loop& loop = band.loops[position];
     if (loop.step != 1 || place.trips(loop) < kLeastTrips || !can_interleave(band.body, loop.index) ||
-        !updates_one_row(band.nest(position), loop.index)) {
+        !updates_one_row(band.node(position), loop.index)) {
       continue;
     }
     std::vector<Body> copies;
@@ -81,7 +82,7 @@ std::optional<std::pair<Band, Band>> jammed(const Band& band, const Place& place
     groups.loops[position].step = kGroup;
     Band rest = band;
     rest.loops[position].begin = maximum(loop.end - floor_mod(loop.end - loop.begin, kGroup), loop.begin);
-    return std::pair(std::move(groups), Band::of(with_fresh_names(body_of({rest.nest()}), context.names).nodes[0]));
+    return std::pair(std::move(groups), with_fresh_names(rest, context.names));
   }
   return std::nullopt;
 }

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "passes/loops/band.h"
 #include "passes/schedule/cpu/band.h"
 
 namespace sdfuse::core::cpu {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "graph/kinds.h"
 #include "graph/linear.h"
 #include "graph/traverse.h"
 #include "passes/schedule/cpu/loops.h"
@@ -85,18 +86,18 @@ class WorkEstimate {
 
 }  // namespace
 
-bool is_parallel(const Node& node) { return is_grid(node.as<Loop>()) || node.as<Pack>() != nullptr; }
+bool is_parallel(const Node& node) { return is_grid_map(node) || node.as<Pack>() != nullptr; }
 
 bool is_kernel(const Node& node) {
   if (is_parallel(node)) return true;
-  if (node.as<Loop>() == nullptr && node.as<While>() == nullptr) return false;
-  return !any_node(node, [](const Node& part) { return is_parallel(part) || cpu::is_library_call(part); });
+  if (!is_loop(node)) return false;
+  return !any_node(node, [](const Node& part) { return is_parallel(part) || is_library_call(part); });
 }
 
 int launch_sites(const Body& body) {
   int sites = 0;
   for (const NodePtr& node : body.nodes) {
-    if (is_kernel(*node) || cpu::is_library_call(*node)) {
+    if (is_kernel(*node) || is_library_call(*node)) {
       ++sites;
       continue;
     }

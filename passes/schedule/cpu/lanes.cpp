@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/values/uniformity.h"
+#include "graph/kinds.h"
+#include "graph/make.h"
+#include "passes/loops/band.h"
+#include "passes/loops/strips.h"
 #include "passes/schedule/cpu/loops.h"
 #include "passes/schedule/cpu/predicate.h"
 #include "passes/schedule/cpu/slices.h"
-#include "passes/schedule/cpu/uniformity.h"
 #include "passes/storage/workspace.h"
 
 namespace sdfuse::core::cpu {
@@ -18,7 +22,6 @@ constexpr std::int64_t kLongestLeaf = 2000;
 
 constexpr std::int64_t kLeastLanes = 64;
 constexpr std::int64_t kFewestAffordedLanes = 4;
-constexpr std::int64_t kCacheBytes = 512 << 10;
 constexpr std::int64_t kShortestVectorLoop = 8;
 constexpr std::int64_t kLeastWorkApart = 6;  // Operations that pay for passing values between two loops in memory.
 
@@ -248,7 +251,7 @@ class Sinker {
     const Expr any = Expr::load(make_transient(context_.names.fresh("any_lane"), mask_type_));
     Body result{{any.container()},
                 {assignment(origin_, any, Expr::integer(0, mask_type_)),
-                 over_lanes(body_of({update(origin_, any, Op::BitOr, mask)}), Mapping::Level::None)}};
+                 over_lanes(body_of({make_update(origin_, any, Op::BitOr, mask)}), Mapping::Level::None)}};
     result.nodes.push_back(
         make_node(origin_, Branch{converted(Type::Bool, any), std::move(body), std::move(otherwise)}));
     return result;
@@ -259,7 +262,7 @@ class Sinker {
   }
 
   Body sink(const Body& body, const Expr& active) {
-    const bool is_one_run = !has_loop(body) && code_size(body) <= kLongestRun;
+    const bool is_one_run = !any_node(body, is_loop) && code_size(body) <= kLongestRun;
     Body result;
     std::vector<Piece> pieces;
     for (const NodePtr& node : body.nodes) {
@@ -388,14 +391,15 @@ std::int64_t private_bytes(const Body& body, const Place& place) {
 
 std::int64_t lane_count(const Band& band, const Place& outside, FpMode mode) {
   const std::size_t last = band.loops.size() - 1;
-  const NodePtr map = band.nest(last);
-  const Place place = band.inside(outside, last);
+  const NodePtr map = band.node(last);
+  const Place place = inside(band, outside, last);
   const Loop& loop = *map->as<Loop>();
   bool has_array = false;
   for_each_local(loop.body, [&](const ContainerPtr& local) { has_array = has_array || !local->is_scalar(); });
   if (any_node(*map, [](const Node& node) { return node.as<MatMul>() != nullptr; })) return 0;
-  const bool gains = has_loop(loop.body) ? Vote(map, place).favours_sinking()
-                                         : has_array || code_size(loop.body) > kLongestLeaf || is_held_back(map, mode);
+  const bool gains = any_node(loop.body, is_loop)
+                         ? Vote(map, place).favours_sinking()
+                         : has_array || code_size(loop.body) > kLongestLeaf || is_held_back(map, mode);
   if (!gains) return 0;
   // Lanes that are far apart in memory are as many streams, and a cache line must last until each is used up.
   std::int64_t accesses = 1;
@@ -403,7 +407,7 @@ std::int64_t lane_count(const Band& band, const Place& outside, FpMode mode) {
     for_each_memlet(node, [&](const Expr& memlet, Use) { accesses += mentions(memlet, loop.index) ? 1 : 0; });
   });
   if (scatter_of(loop, loop.body, place) > static_cast<double>(accesses)) return kStridedLanes;
-  const std::int64_t fitting = kCacheBytes / std::max<std::int64_t>(private_bytes(loop.body, place), 1);
+  const std::int64_t fitting = CpuFigures::kCoreCacheBytes / std::max<std::int64_t>(private_bytes(loop.body, place), 1);
   const std::int64_t most = std::clamp(fitting, kLeastLanes, kMostLanes);
   // Equal strips. Unless other loops keep the threads busy, they must be able to share these evenly.
   const std::int64_t trips = place.trips(loop);
@@ -420,10 +424,9 @@ Body sunk(const NodePtr& map, std::int64_t width, Context& context) {
   if (lanes.as_int() == width) return Sinker(map, width, lanes, context).sink();
   const std::string group = context.names.fresh(stem_of(whole.index) + "_group");
   Loop part = whole;
-  part.begin = whole.begin + Expr::variable(group) * lanes;
-  part.end = minimum(minimum(part.begin + lanes, part.begin + width), whole.end);
+  narrow_to_strip(part, Expr::variable(group), lanes, width);
   const Body body = Sinker(make_node(map->origin, part), lanes.as_int().value_or(width), lanes, context).sink();
-  const Expr groups = fold(Op::FloorDiv, {trip_count(whole) + lanes - 1, lanes});
+  const Expr groups = ceil_ratio(trip_count(whole), lanes);
   return body_of({make_map(map->origin, group, Expr::integer(0), groups, body)});
 }
 

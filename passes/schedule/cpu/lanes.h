@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "passes/loops/band.h"
 #include "passes/schedule/cpu/band.h"
 
 // Running the iterations of a map side by side: `map i { for k { S } }` becomes `for k { map i { S } }`. Since they are

@@ -1,6 +1,7 @@
 #include "passes/schedule/cpu/normalize.h"
 
 #include "analysis/effects.h"
+#include "graph/make.h"
 #include "passes/schedule/cpu/loops.h"
 
 namespace sdfuse::core::cpu {
@@ -26,7 +27,7 @@ Body normalized_members(const Body& members, NameSupply& names) {
   Body result;
   for (const NodePtr& member : members.nodes) {
     Body parts = normalized(body_of({member}), names);
-    if (parts.nodes.size() > 1) parts = body_of({make_node(member->origin, Branch{Expr::boolean(true), parts, {}})});
+    if (parts.nodes.size() > 1) parts = body_of({as_one_node(member->origin, parts)});
     append(result, parts);
   }
   return result;

@@ -4,7 +4,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "analysis/bounds/symbolic.h"
 #include "analysis/determinism.h"
+#include "graph/make.h"
 #include "passes/schedule/cpu/loops.h"
 
 namespace sdfuse::core::cpu {
@@ -48,12 +50,8 @@ class Predicator {
   void note_sure_accesses(const Expr& expr) {
     for (std::size_t d = 0; d < (is_lazy(expr.op()) ? 1 : expr.operands().size()); ++d) {
       note_sure_accesses(expr.operand(d));
-      if (expr.is(Op::Load) && !effects_.changes(expr.operand(d))) sure_.insert(within(expr, d));
+      if (expr.is(Op::Load) && !effects_.changes(expr.operand(d))) sure_.insert(in_extent(expr, d));
     }
-  }
-
-  static Expr within(const Expr& memlet, std::size_t d) {
-    return both(at_least(memlet.operand(d), Expr::integer(0)), less(memlet.operand(d), memlet.container()->shape[d]));
   }
 
   bool proves(const Facts& facts, const Expr& claim) const {
@@ -62,7 +60,7 @@ class Predicator {
 
   bool is_in_bounds(const Expr& memlet) {
     for (std::size_t d = 0; d < memlet.operands().size(); ++d) {
-      const Expr claim = within(memlet, d);
+      const Expr claim = in_extent(memlet, d);
       if (!sure_.contains(claim) && !proves(inside_, claim)) return false;
       sure_.insert(claim);
     }
@@ -79,7 +77,7 @@ class Predicator {
     if (value) return value;
     Expr is_safe = always();
     for (std::size_t d = 0; d < memlet.operands().size(); ++d) {
-      if (!proves(outside_, within(memlet, d))) is_safe = both(is_safe, within(memlet, d));
+      if (!proves(outside_, in_extent(memlet, d))) is_safe = both(is_safe, in_extent(memlet, d));
     }
     return value = stored(before_, memlet.name(), select(is_safe, memlet, number(0, memlet.type())));
   }
@@ -233,15 +231,12 @@ bool has_scalar_operation(const Node& node, FpMode mode, const std::function<boo
 
 Body predicated(const NodePtr& map, const Place& place, Context& context) {
   const Loop& loop = *map->as<Loop>();
-  const auto holds = [&](const std::function<bool(const Node&)>& test) {
-    return std::ranges::any_of(loop.body.nodes, [&](const NodePtr& node) { return any_node(*node, test); });
-  };
   const auto varies = [&](const Expr& expr) { return expr.has_load() || mentions(expr, loop.index); };
   const auto stays_scalar = [&](const Node& node) {
     const bool is_statement = node.as<Tasklet>() != nullptr || node.as<Branch>() != nullptr;
     return !is_statement || has_scalar_operation(node, context.options.fp, varies);
   };
-  if (!holds(is_conditional) || holds(stays_scalar)) return body_of({map});
+  if (!any_node(loop.body, is_conditional) || any_node(loop.body, stays_scalar)) return body_of({map});
   const NodePtr merged = with_merged_stores(map, context.names);
   return Predicator(merged, place, context).run();
 }

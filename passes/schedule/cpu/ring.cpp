@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/bounds/symbolic.h"
 #include "analysis/instance.h"
 #include "graph/linear.h"
 

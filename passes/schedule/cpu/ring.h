@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/bounds/symbolic.h"
 #include "passes/schedule/cpu/wave.h"
 
 namespace sdfuse::core::cpu {

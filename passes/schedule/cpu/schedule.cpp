@@ -7,7 +7,12 @@
 #include <map>
 #include <span>
 
+#include "analysis/dataflow/dataflow.h"
+#include "graph/make.h"
 #include "passes/context.h"
+#include "passes/loops/band.h"
+#include "passes/loops/marks.h"
+#include "passes/loops/strips.h"
 #include "passes/schedule/cpu/band.h"
 #include "passes/schedule/cpu/chunks.h"
 #include "passes/schedule/cpu/kernels.h"
@@ -28,21 +33,13 @@ constexpr std::int64_t kCheapChunks = 16;
 constexpr std::int64_t kLongestStrip = 4096;
 constexpr std::int64_t kShortestStrip = 64;
 
-bool holds(const Body& body, const std::function<bool(const Node&)>& test) {
-  return std::ranges::any_of(body.nodes, [&](const NodePtr& node) { return any_node(*node, test); });
-}
-
 /// For each transient of a body, how many of the body's nodes use it. A member of a pack counts as a node.
 std::map<std::string, int> count_users(const Body& body) {
+  const Dataflow dataflow(without_packs(body));
   std::map<std::string, int> users;
-  for (const ContainerPtr& local : body.locals) users[local->name] = 0;
-  for (const NodePtr& node : body.nodes) {
-    for (const NodePtr& user : node->as<Pack>() != nullptr ? node->as<Pack>()->members.nodes : std::vector{node}) {
-      const Effects effects(user);
-      for (const StorageEffects& storage : effects.storages()) {
-        if (const auto found = users.find(storage.storage); found != users.end()) ++found->second;
-      }
-    }
+  for (const ContainerPtr& local : body.locals) {
+    if (const Dataflow::Users* list = dataflow.users_of(local->name))
+      users[local->name] = static_cast<int>(list->size());
   }
   return users;
 }
@@ -106,7 +103,7 @@ class HostScheduler {
   Body schedule(const NodePtr& node, const Place& place) {
     if (const auto* pack = node->as<Pack>()) return schedule_pack(*pack, node->origin, place);
     const auto* loop = node->as<Loop>();
-    if (loop == nullptr || !loop->is_map() || holds(loop->body, is_library_call)) return descend(node, place);
+    if (loop == nullptr || !loop->is_map() || any_node(loop->body, is_library_call)) return descend(node, place);
     if (loop->mapping.level == Mapping::Level::Block || is_worth_threads(*node).is_false()) return serial(node, place);
     Body result = context_.is_tuning() ? schedule_nest(node, place) : as_written(node, place);
     if (place.shared == nullptr && place.facts.empty()) context_.analyses.forget_unused();
@@ -129,7 +126,8 @@ class HostScheduler {
       const bool can_share = is_one_node && scheduled.nodes[0]->as<Loop>() != nullptr && is_kernel(*scheduled.nodes[0]);
       append(can_share ? members : result, scheduled);
     }
-    if (members.nodes.size() > 1 && holds(members, is_parallel)) members = body_of({make_node(origin, Pack{members})});
+    if (members.nodes.size() > 1 && any_node(members, is_parallel))
+      members = body_of({make_node(origin, Pack{members})});
     append(result, members);
     return result;
   }
@@ -138,7 +136,7 @@ class HostScheduler {
     Band band{map->origin, {*map->as<Loop>()}, map->as<Loop>()->body};
     if (!is_contended(map, place, context_)) return on_grid(band, 1, place);
     band.make_unit_step(0);
-    return in_chunks_or_serial(band.nest(), place);
+    return in_chunks_or_serial(band.node(), place);
   }
 
   /// The loop of a band with the most chunks, moved outermost.
@@ -148,9 +146,9 @@ class HostScheduler {
   };
 
   ChunkPlan plan_chunks(Band band, std::size_t position, const Place& place) {
-    band.hoist(position);
+    band.move(position);
     band.make_unit_step(0);
-    const NodePtr map = band.nest();
+    const NodePtr map = band.node();
     const auto reductions = find_reductions(map, place, context_);
     return {map, reductions && !reductions->empty() ? likely_chunks(map, *reductions, place, context_.budget) : 0};
   }
@@ -182,7 +180,7 @@ class HostScheduler {
   // Moves outermost the loops whose iterations own what they update. The vector loop takes part in strips, and only
   // where the others are too few. Returns their number, and their likely iterations.
   std::pair<std::size_t, std::int64_t> hoist_owners(Band& band, std::int64_t lanes, const Place& place) {
-    const bool ends_in_vector_loop = lanes > 0 || !has_loop(band.body);
+    const bool ends_in_vector_loop = lanes > 0 || !any_node(band.body, is_loop);
     const std::size_t count = band.loops.size();
     std::size_t depth = 0;
     std::int64_t width = 1;
@@ -190,17 +188,16 @@ class HostScheduler {
       const bool is_vector_loop = ends_in_vector_loop && position + 1 == count;
       if (is_vector_loop && width >= kAmpleWidth) break;
       Band trial = band;
-      trial.hoist(position);
-      if (is_contended(trial.nest(), place, context_)) continue;
+      trial.move(position);
+      if (is_contended(trial.node(), place, context_)) continue;
       if (is_vector_loop) {
         band.make_unit_step(position);
-        const Strips strips =
-            in_strips(band.loops[position], lanes > 0 ? lanes : strip_length(band, place), context_.names);
-        band.loops[position] = strips.outer;
-        band.loops.push_back(strips.inner);
+        Loop strip = band.loops[position];
+        band.loops[position] = strip_mine(strip, lanes > 0 ? lanes : strip_length(band, place), context_.names);
+        band.loops.push_back(strip);
       }
       width = std::min(width, kAmpleWidth) * std::min(place.trips(band.loops[position]), kAmpleWidth);
-      band.hoist(position, depth++);
+      band.move(position, depth++);
     }
     return {depth, width};
   }
@@ -212,33 +209,31 @@ class HostScheduler {
 
   // A few iterations around larger maps: those get the threads.
   std::optional<Body> with_inner_grids(Band band, std::int64_t lanes, const Place& place) {
-    const Place inside = band.inside(place, band.loops.size());
+    const Place within = inside(band, place, band.loops.size());
     const bool has_wide_map = std::ranges::any_of(band.body.nodes, [&](const NodePtr& node) {
       const auto* loop = node->as<Loop>();
-      return loop != nullptr && loop->is_map() && inside.trips(*loop) >= kAmpleWidth * kAmpleWidth;
+      return loop != nullptr && loop->is_map() && within.trips(*loop) >= kAmpleWidth * kAmpleWidth;
     });
     if (!has_wide_map) return std::nullopt;
     const std::size_t last = band.loops.size() - 1;
     if (lanes > 0) {
       band.make_unit_step(last);
-      const Strips strips = in_strips(band.loops[last], lanes, context_.names);
-      band.loops[last] = strips.outer;
-      band.body =
-          normalized(sunk(Band{band.origin, {strips.inner}, band.body}.nest(), lanes, context_), context_.names);
+      Band strip{band.origin, {band.loops[last]}, band.body};
+      band.loops[last] = strip_mine(strip.loops[0], lanes, context_.names);
+      band.body = normalized(sunk(strip.node(), lanes, context_), context_.names);
     }
-    band.body = schedule(band.body, band.inside(place, last + 1));
-    return body_of({band.nest()});
+    band.body = schedule(band.body, inside(band, place, last + 1));
+    return band.nest();
   }
 
   Body on_grid(Band band, std::size_t depth, const Place& place) {
-    const Effects shared(band.nest());
-    Place inside = band.inside(place, depth);
-    inside.shared = &shared;
-    if (depth < band.loops.size()) band.body = body_of({band.nest(depth)});
-    band.body = schedule_worker(band.body, inside, context_);
-    band.loops.resize(depth);
+    const Effects shared(band.node());
+    Place within = inside(band, place, depth);
+    within.shared = &shared;
+    band.cut_at(depth);
+    band.body = schedule_worker(band.body, within, context_);
     for (Loop& loop : band.loops) loop.mapping.level = Mapping::Level::Grid;
-    return body_of({band.nest()});
+    return band.nest();
   }
 
   Body in_chunks_or_serial(const NodePtr& map, const Place& place) {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "graph/make.h"
 #include "graph/traverse.h"
+#include "passes/loops/strips.h"
 #include "passes/schedule/cpu/kernels.h"
 #include "passes/schedule/cpu/loops.h"
 #include "passes/storage/workspace.h"
@@ -45,8 +47,7 @@ Body with_pooled_slices(const Body& body, NameSupply& names) {
     node = map_bodies(node, [&](const Body& inner) { return with_pooled_slices(inner, names); });
   }
   // A matrix product names the dimensions of its operands by number.
-  if (std::ranges::none_of(body.locals, is_poolable) ||
-      std::ranges::any_of(body.nodes, [](const NodePtr& node) { return any_node(*node, is_library_call); })) {
+  if (std::ranges::none_of(body.locals, is_poolable) || any_node(body, is_library_call)) {
     return result;
   }
   std::vector<std::vector<ContainerPtr>> groups;
@@ -88,11 +89,9 @@ NodePtr in_affordable_batches(const NodePtr& kernel, Context& context) {
                                                               : room;
     const Expr length = minimum(wanted, room);
     room = maximum(fold(Op::FloorDiv, {room, wanted}), one);
-    batches.emplace_back(context.names.fresh("batch"), fold(Op::FloorDiv, {trips + length - 1, length}));
-    loop.begin = loop.begin + Expr::variable(batches.back().first) * length * loop.step;
-    loop.end = fold(loop.step > 0 ? Op::Min : Op::Max, {loop.end, loop.begin + length * loop.step});
-    loop.body = std::move(body);
-    body = body_of({make_node(origin, std::move(loop))});
+    batches.emplace_back(context.names.fresh("batch"), ceil_ratio(trips, length));
+    narrow_to_strip(loop, Expr::variable(batches.back().first), length);
+    body = around(origin, loop, std::move(body));
   }
   for (const auto& [index, count] : batches) body = body_of({make_for(origin, index, Expr::integer(0), count, body)});
   return body.nodes.front();

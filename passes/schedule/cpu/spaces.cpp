@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "graph/make.h"
 #include "graph/traverse.h"
 #include "passes/schedule/cpu/kernels.h"
 #include "passes/schedule/cpu/loops.h"

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "graph/kinds.h"
 #include "graph/linear.h"
 #include "passes/schedule/cpu/context.h"
 #include "passes/schedule/cpu/kernels.h"

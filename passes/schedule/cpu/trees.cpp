@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/make.h"
+#include "passes/loops/accumulate.h"
+#include "passes/loops/strips.h"
 #include "passes/schedule/cpu/loops.h"
 #include "passes/storage/workspace.h"
 
@@ -99,7 +102,7 @@ class Folder {
     const Origin& origin = tree_.node->origin;
     const Expr result = Expr::load(held_, {Expr::load(level_), Expr::integer(0)});
     return guarded(origin, greater(count_, Expr::integer(0)),
-                   body_of({update(origin, tree_.tasklet().target, tree_.op(), result)}));
+                   body_of({make_update(origin, tree_.tasklet().target, tree_.op(), result)}));
   }
 
  private:

@@ -3,22 +3,24 @@
 #include <algorithm>
 
 #include "analysis/dependence.h"
+#include "graph/make.h"
+#include "passes/loops/accumulate.h"
 #include "passes/schedule/cpu/loops.h"
 
 namespace sdfuse::core::cpu {
 namespace {
 
-bool is_update(const Site& site) { return site.use == Use::Update; }
+bool updates(const Site& site) { return site.use == Use::Update; }
 
 std::optional<Op> operation_of(const Site& site) {
-  return is_update(site) ? site.node->as<Tasklet>()->resolve : std::nullopt;
+  return updates(site) ? site.node->as<Tasklet>()->resolve : std::nullopt;
 }
 
 std::vector<const StorageEffects*> contended_storage(const NodePtr& map, const Place& place, Context& context) {
   std::vector<const StorageEffects*> contended;
-  if (!has_update(*map)) return contended;
+  if (!any_node(*map, is_update)) return contended;
   for (const StorageEffects& storage : context.analyses.effects(map).storages()) {
-    if (std::ranges::any_of(storage.writes, is_update) &&
+    if (std::ranges::any_of(storage.writes, updates) &&
         iterations_collide(context.analyses, place.facts, map, *storage.container)) {
       contended.push_back(&storage);
     }
@@ -71,8 +73,7 @@ std::optional<std::vector<Reduction>> find_reductions(const NodePtr& map, const 
   std::vector<Reduction> reductions;
   for (const StorageEffects* storage : contended_storage(map, place, context)) {
     const Effects& effects = context.analyses.effects(map);
-    const Setting setting{context.analyses.solver(), place.facts,
-                          [&](const Container& container) { return effects.changes(container); }};
+    const Setting setting = setting_in(effects, context.analyses.solver(), place.facts);
     for (const Site& site : storage->writes) {
       const auto op = operation_of(site);
       if (!op) continue;
@@ -95,8 +96,8 @@ Body redirected(const Body& body, const std::vector<Reduction>& reductions,
       node = map_bodies(node, [&](const Body& inner) { return redirected(inner, reductions, target); });
     } else {
       const Tasklet& tasklet = *node->as<Tasklet>();
-      node = update(node->origin, target(static_cast<std::size_t>(own - reductions.begin()), tasklet.target), own->op,
-                    tasklet.value);
+      node = make_update(node->origin, target(static_cast<std::size_t>(own - reductions.begin()), tasklet.target),
+                         own->op, tasklet.value);
     }
   }
   return result;

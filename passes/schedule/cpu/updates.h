@@ -3,6 +3,8 @@
 #include <optional>
 #include <vector>
 
+#include "graph/make.h"
+#include "passes/loops/accumulate.h"
 #include "passes/schedule/cpu/context.h"
 
 // Updates that different iterations of a map make to one element.

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "graph/make.h"
+#include "passes/loops/accumulate.h"
+#include "passes/loops/marks.h"
+#include "passes/loops/strips.h"
 #include "passes/schedule/cpu/guards.h"
 #include "passes/schedule/cpu/loops.h"
 #include "passes/schedule/cpu/predicate.h"
@@ -10,7 +14,6 @@
 namespace sdfuse::core::cpu {
 namespace {
 
-constexpr std::int64_t kVectorBytes = 64;
 constexpr std::int64_t kVectorsInFlight = 4;   // Enough to hide the latency of an addition.
 constexpr std::int64_t kMostAccumulators = 8;  // More would spill.
 constexpr std::int64_t kLeastRounds = 4;       // Fewer do not pay for folding the accumulators.
@@ -26,7 +29,7 @@ bool can_accumulate(const Reduction& reduction, const Place& place) {
 std::int64_t accumulator_count(const Loop& loop, const std::vector<Reduction>& reductions, const Place& place) {
   int narrowest = size_of(Type::F64);
   for (const Reduction& reduction : reductions) narrowest = std::min(narrowest, size_of(reduction.container->type));
-  const std::int64_t per_vector = kVectorBytes / narrowest;
+  const std::int64_t per_vector = CpuFigures::kVectorBytes / narrowest;
   const std::int64_t rounds = place.trips(loop) / per_vector;
   if (rounds < kLeastRounds) return 0;
   std::int64_t vectors = kVectorsInFlight;
@@ -54,7 +57,7 @@ Body with_accumulators(const NodePtr& map, const std::vector<Reduction>& reducti
     start.nodes.push_back(assignment(origin, row(lane), reduction.identity()));
     append(finish, fold_by_halves(origin, row, width, reduction.op, names));
     finish.nodes.push_back(
-        update(origin, Expr::load(reduction.container, reduction.fixed), reduction.op, row(Expr::integer(0))));
+        make_update(origin, Expr::load(reduction.container, reduction.fixed), reduction.op, row(Expr::integer(0))));
   }
   const Body body = redirected(loop.body, reductions,
                                [&](std::size_t n, const Expr&) { return Expr::load(result.locals[n], {lane}); });

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/make.h"
+#include "passes/loops/strips.h"
 #include "passes/schedule/cpu/kernels.h"
 #include "passes/schedule/cpu/loops.h"
 #include "passes/schedule/cpu/ring.h"
@@ -78,7 +80,7 @@ class WaveBuilder {
     return scalar;
   }
 
-  Expr start_of(const Expr& chunk) const { return fold(Op::FloorDiv, {chunk * plan_.blocks(), count_}); }
+  Expr start_of(const Expr& chunk) const { return start_of_share(chunk, plan_.blocks(), count_); }
 
   /// The stage's iterations in one block, on the rings' storage.
   Body block_of(const Stage& stage, const Expr& block, const Shift& shift_of) {

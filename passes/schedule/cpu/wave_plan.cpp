@@ -2,6 +2,8 @@
 #include <bit>
 
 #include "analysis/dependence.h"
+#include "graph/make.h"
+#include "passes/loops/band.h"
 #include "passes/schedule/cpu/band.h"
 #include "passes/schedule/cpu/guards.h"
 #include "passes/schedule/cpu/loops.h"
@@ -28,7 +30,7 @@ NodePtr as_rows(const NodePtr& node, const Place& place, Context& context) {
   if (!is_fixed_input(band.loops[0].begin) || !is_fixed_input(band.loops[0].end)) return nullptr;
 
   // Nothing could prove that chunks own the elements of an array that they update.
-  const NodePtr map = band.nest();
+  const NodePtr map = band.node();
   for (const StorageEffects& storage : context.analyses.effects(map).storages()) {
     const bool is_updated = std::ranges::count(storage.writes, Use::Update, &Site::use) > 0;
     if (is_updated && !storage.container->is_scalar()) return nullptr;
@@ -40,7 +42,7 @@ NodePtr as_rows(const NodePtr& node, const Place& place, Context& context) {
 std::int64_t block_height(const NodePtr& map, const Place& place, const Options& options) {
   double row_elements = 1;
   const Loop& rows = *map->as<Loop>();
-  if (has_loop(rows.body)) {
+  if (any_node(rows.body, is_loop)) {
     const Place inside = place.inside(*map, rows.body);
     for_each_node(rows.body, [&](const Node& node) {
       if (const auto* loop = node.as<Loop>()) row_elements *= static_cast<double>(inside.trips(*loop));
@@ -109,12 +111,8 @@ class WavePlanner {
   }
 
   bool can_overtake_deferred(const NodePtr& map) const {
-    return std::ranges::none_of(plan_.deferred, [&](const NodePtr& earlier) {
-      return std::ranges::any_of(effects(map).storages(), [&](const StorageEffects& storage) {
-        const StorageEffects* other = effects(earlier).find(storage.storage);
-        return other != nullptr && !(other->writes.empty() && storage.writes.empty());
-      });
-    });
+    return std::ranges::none_of(plan_.deferred,
+                                [&](const NodePtr& earlier) { return conflict(effects(earlier), effects(map)); });
   }
 
   /// How far the later map's index is ahead of the earlier one's, wherever one depends on the other.

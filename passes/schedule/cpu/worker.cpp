@@ -1,5 +1,9 @@
 #include "passes/schedule/cpu/worker.h"
 
+#include "graph/make.h"
+#include "passes/loops/band.h"
+#include "passes/loops/marks.h"
+#include "passes/loops/strips.h"
 #include "passes/schedule/cpu/band.h"
 #include "passes/schedule/cpu/guards.h"
 #include "passes/schedule/cpu/jam.h"
@@ -25,26 +29,25 @@ Body in_lanes(const NodePtr& map, std::int64_t width, const Place& place, Contex
     return finish_lanes(sunk(make_node(map->origin, loop), std::max<std::int64_t>(*extent, 1), context), place,
                         context);
   }
-  Strips strips = in_strips(loop, width, context.names);
-  strips.outer.body = sunk(make_node(map->origin, strips.inner), width, context);
-  return finish_lanes(body_of({make_node(map->origin, strips.outer)}), place, context);
+  const Loop strips = strip_mine(loop, width, context.names);
+  return finish_lanes(around(map->origin, strips, sunk(make_node(map->origin, loop), width, context)), place, context);
 }
 
 Body schedule_ordered_band(Band band, const Place& place, Context& context) {
   const bool is_tiled = tile_transposed(band, place, context.names);
   const std::size_t last = band.loops.size() - 1;
-  const Place at = band.inside(place, last);
-  const NodePtr innermost = band.nest(last);
+  const Place at = inside(band, place, last);
+  const NodePtr innermost = band.node(last);
   if (const std::int64_t width = is_tiled ? 0 : lane_count(band, place, context.options.fp); width > 0) {
     band.body = in_lanes(innermost, width, at, context);
     band.loops.pop_back();
-  } else if (!has_loop(band.body)) {
+  } else if (!any_node(band.body, is_loop)) {
     band.body = vectorized(innermost, at, context);
     band.loops.pop_back();
   } else {
-    band.body = schedule_worker(band.body, band.inside(place, last + 1), context);
+    band.body = schedule_worker(band.body, inside(band, place, last + 1), context);
   }
-  return band.loops.empty() ? band.body : body_of({band.nest()});
+  return band.nest();
 }
 
 Body schedule_band(const NodePtr& map, const Place& place, Context& context) {

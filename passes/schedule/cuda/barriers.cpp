@@ -4,9 +4,9 @@
 #include <set>
 #include <tuple>
 
+#include "graph/kinds.h"
 #include "graph/linear.h"
 #include "graph/print.h"
-#include "passes/schedule/cuda/footprint.h"
 #include "passes/schedule/cuda/kernel.h"
 
 namespace sdfuse::core::cuda {

@@ -2,7 +2,12 @@
 
 #include <algorithm>
 
+#include "analysis/bounds/symbolic.h"
 #include "graph/linear.h"
+#include "graph/make.h"
+#include "passes/loops/accumulate.h"
+#include "passes/loops/band.h"
+#include "passes/schedule/cuda/memory.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -25,11 +30,12 @@ bool are_apart(const Expr& a, const Expr& b, const Names& varying) {
 class Survey {
  public:
   explicit Survey(const Band& band) : band_(band) {
-    const Footprint outside = footprint_of(band.body);
+    const Effects outside = Effects::of_scope(band.body);
     for_each_node(band.body, [&](const Node& node) {
       if (const auto* loop = node.as<Loop>()) inner_.emplace(loop->index, loop);
       const auto* tasklet = node.as<Tasklet>();
-      if (tasklet != nullptr && tasklet->resolve && outside.uses(tasklet->target.name())) note_update(node, *tasklet);
+      if (tasklet != nullptr && tasklet->resolve && outside.find(*tasklet->target.container()))
+        note_update(node, *tasklet);
     });
     if (collisions_.empty()) return;
     for_all_memlets(band.body, [&](const Expr& memlet, Use use) {
@@ -138,8 +144,6 @@ std::set<std::string> names_of(const std::vector<Collision>& collisions) {
   return names;
 }
 
-Expr identity(Op op, Type type) { return Expr::constant(identity_of(op, type)); }
-
 Expr has_effect(Op op, const Expr& value) {
   if (op == Op::FMin || op == Op::FMax) return Expr::make(Op::Eq, {value, value});
   const Type type = value.type();
@@ -147,10 +151,6 @@ Expr has_effect(Op op, const Expr& value) {
   const Expr zero = Expr::real(0, type);
   const Expr sign = Expr::make(Op::CopySign, {Expr::real(1, type), value});
   return either(Expr::make(Op::Ne, {value, zero}), greater(sign, zero));
-}
-
-NodePtr resolving(const Origin& origin, const Expr& target, Op op, const Expr& value) {
-  return make_node(origin, Tasklet{target, value, op});
 }
 
 std::vector<Accumulator> redirect_to_scalars(Context& context, Band& band, std::set<std::string> kept) {
@@ -174,7 +174,7 @@ std::vector<Accumulator> redirect_to_scalars(Context& context, Band& band, std::
   band.body = rewrite_tasklets(band.body, [&](const NodePtr& node, const Tasklet& tasklet) -> std::vector<NodePtr> {
     for (const auto& [update, scalar, tree_depth] : accumulators) {
       if (tree_depth == 0 && tasklet.resolve == update.op && tasklet.target == update.target) {
-        return {resolving(node->origin, scalar, update.op, tasklet.value)};
+        return {make_update(node->origin, scalar, update.op, tasklet.value)};
       }
     }
     return {node};
@@ -194,8 +194,8 @@ Body declare(const Origin& origin, const std::vector<Accumulator>& accumulators)
 std::vector<NodePtr> commit(const Band& band, const std::vector<Accumulator>& accumulators) {
   Body body;
   for (const Accumulator& accumulator : accumulators) {
-    const NodePtr fold = resolving(band.origin, accumulator.update.target, accumulator.update.op, accumulator.scalar);
-    append(body, guarded(band.origin, commit_condition(band, accumulator), {fold}));
+    const NodePtr fold = make_update(band.origin, accumulator.update.target, accumulator.update.op, accumulator.scalar);
+    append(body, guarded(band.origin, commit_condition(band, accumulator), body_of({fold})));
   }
   return body.nodes;
 }

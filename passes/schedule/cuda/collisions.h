@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "passes/loops/accumulate.h"
+#include "passes/loops/band.h"
 #include "passes/schedule/cuda/band.h"
 
 // Where iterations of a band update the same element.
@@ -37,10 +39,8 @@ struct Collision {
 std::vector<Collision> collisions_of(const Band& band);
 std::set<std::string> names_of(const std::vector<Collision>& collisions);
 
-Expr identity(Op op, Type type);
 /// Whether `value` differs from the identity. If not, its target need not exist, and must not be touched.
 Expr has_effect(Op op, const Expr& value);
-NodePtr resolving(const Origin& origin, const Expr& target, Op op, const Expr& value);
 
 /// A scalar that collects one update, and must be folded into its target later.
 struct Accumulator {

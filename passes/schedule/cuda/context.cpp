@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "analysis/bounds/symbolic.h"
 #include "graph/linear.h"
 #include "graph/traverse.h"
 
@@ -12,24 +13,6 @@ namespace {
 
 constexpr double kUnknownSize = 1024;
 constexpr double kWhileTrips = 16;
-constexpr std::int64_t kSmallBytes = 256;
-constexpr std::int64_t kHugeBytes = std::int64_t{1} << 40;
-
-// Tries each arm of a min that is added, or of a max that is subtracted.
-std::optional<std::int64_t> upper_bound(const LinearForm& form, int splits_left) {
-  if (form.terms.empty()) return form.constant;
-  const auto choice = std::ranges::find_if(
-      form.terms, [](const auto& term) { return term.atom.is(term.coefficient > 0 ? Op::Min : Op::Max); });
-  if (choice == form.terms.end() || splits_left == 0) return std::nullopt;
-  std::optional<std::int64_t> best;
-  for (const Expr& arm : flatten(choice->atom.op(), choice->atom)) {
-    LinearForm chosen = form;
-    chosen.add({.terms = {*choice}}, -1);
-    chosen.add(LinearForm::of(arm), choice->coefficient);
-    if (const auto bound = upper_bound(chosen, splits_left - 1)) best = std::min(*bound, best.value_or(*bound));
-  }
-  return best;
-}
 
 double most_work(const Node& node) {
   constexpr double kUnbounded = std::numeric_limits<double>::infinity();
@@ -106,26 +89,6 @@ void Context::note(const Origin& origin, std::string message) {
   add({.rule = Rule::Schedule, .message = std::move(message), .nodes = {origin}});
 }
 
-std::optional<std::int64_t> most_trips(const Loop& loop) {
-  constexpr int kMostSplits = 4;
-  const Expr span = loop.step > 0 ? loop.end - loop.begin : loop.begin - loop.end;
-  const auto bound = upper_bound(LinearForm::of(span), kMostSplits);
-  if (!bound) return std::nullopt;
-  return *bound <= 0 ? 0 : (*bound - 1) / std::abs(loop.step) + 1;
-}
-
 bool is_short(const Node& node, std::int64_t limit) { return most_work(node) <= static_cast<double>(limit); }
-
-std::optional<std::int64_t> constant_bytes(const Container& container) {
-  std::int64_t bytes = size_of(container.type);
-  for (const Expr& extent : container.shape) {
-    const auto count = extent.as_int();
-    if (!count || *count > kHugeBytes / bytes) return std::nullopt;
-    bytes *= std::max<std::int64_t>(*count, 1);
-  }
-  return bytes;
-}
-
-bool is_small(const Container& container) { return constant_bytes(container).value_or(kHugeBytes) <= kSmallBytes; }
 
 }  // namespace sdfuse::core::cuda

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/effects.h"
 #include "graph/names.h"
 #include "graph/remark.h"
 #include "passes/options.h"
@@ -49,13 +50,7 @@ class Context {
   std::vector<Remark> remarks_;
 };
 
-/// A constant that the loop's trip count never exceeds, as for `i in t:min(t + 16, N)`.
-std::optional<std::int64_t> most_trips(const Loop& loop);
 /// Whether the node surely executes at most `limit` tasklets.
 bool is_short(const Node& node, std::int64_t limit);
-/// The size of a container whose shape is constant.
-std::optional<std::int64_t> constant_bytes(const Container& container);
-/// Whether the container is small enough for registers, or for a kernel's parameter.
-bool is_small(const Container& container);
 
 }  // namespace sdfuse::core::cuda

@@ -3,8 +3,12 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "graph/kinds.h"
+#include "graph/make.h"
+#include "passes/loops/band.h"
 #include "passes/schedule/cuda/band.h"
 #include "passes/schedule/cuda/kernel.h"
+#include "passes/schedule/cuda/memory.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -58,7 +62,8 @@ class Placement {
  private:
   struct Statement {
     NodePtr node;
-    Footprint footprint;
+    Containers used;
+    Containers written;
     bool is_portable;
   };
 
@@ -78,7 +83,8 @@ class Placement {
 
   void survey(const NodePtr& node) {
     if (!is_driven_by_host(*node)) {
-      statements_.push_back({node, footprint_of(node), could_run_on_host(node)});
+      const Effects effects(node);
+      statements_.push_back({node, effects.used(), effects.written(), could_run_on_host(node)});
       const auto* tasklet = node->as<Tasklet>();
       if (tasklet != nullptr && !tasklet->resolve && !tasklet->value.has_load()) preset_.insert(tasklet->target.name());
       return;
@@ -91,7 +97,7 @@ class Placement {
       }
     });
     if (is_launched(*node)) {
-      for (const auto& [name, container] : footprint_of(node).writes) on_host_.erase(name);
+      for (const auto& [name, container] : Effects(node).written()) on_host_.erase(name);
     } else {
       for (const Body* body : bodies_of(*node)) survey(*body);
     }
@@ -99,9 +105,7 @@ class Placement {
 
   bool runs_on_host(const Statement& statement) const {
     const auto is_here = [&](const auto& entry) { return on_host_.contains(entry.first); };
-    return statement.is_portable && !statement.footprint.writes.empty() &&
-           std::ranges::all_of(statement.footprint.reads, is_here) &&
-           std::ranges::all_of(statement.footprint.writes, is_here);
+    return statement.is_portable && !statement.written.empty() && std::ranges::all_of(statement.used, is_here);
   }
 
   // A scalar that steers the host, and that the host can set at first, stays: its later values are fetched.
@@ -112,7 +116,7 @@ class Placement {
       return false;
     }
     std::size_t evicted = 0;
-    for (const auto& [name, container] : statement.footprint.writes) evicted += on_host_.erase(name);
+    for (const auto& [name, container] : statement.written) evicted += on_host_.erase(name);
     return evicted > 0;
   }
 
@@ -164,7 +168,7 @@ class Fetcher {
     Body body;
     const Expr condition = fetch(origin, loop.condition, body);
     if (body.nodes.empty()) return make_node(origin, While{condition, rewrite(loop.body)});
-    append(body, guarded(origin, negation(condition), {make_node(origin, Break{})}));
+    append(body, guarded(origin, negation(condition), body_of({make_node(origin, Break{})})));
     append(body, rewrite(loop.body));
     return make_node(origin, While{Expr::boolean(true), body});
   }
@@ -209,12 +213,12 @@ class Fetcher {
     Body arms = branch->then;
     append(arms, branch->otherwise);
     const auto is_plain_nest = [](const NodePtr& nest) {
-      const auto is_special = [](const Node& n) { return is_tree(n) || is_grid_map(n) || is_block_map(n); };
+      const auto is_special = [](const Node& n) { return is_tree(n) || is_scheduled(n); };
       return is_launched(*nest) && !any_node(*nest, is_special) && !nest->as<Loop>()->begin.has_load() &&
              !nest->as<Loop>()->end.has_load();
     };
     return arms.nodes.size() <= kMostPredicatedNests && std::ranges::all_of(arms.nodes, is_plain_nest) &&
-           !feeds(footprint_of(arms), footprint_of(branch->condition));
+           !Effects::of_scope(arms).changes(branch->condition);
   }
 
   NodePtr predicate(const Branch& branch, const Origin& origin, Body& before) {
@@ -224,7 +228,7 @@ class Fetcher {
       for (const NodePtr& nest : arm->nodes) {
         Band band = band_of(nest);
         band.body = {.nodes = {make_node(origin, Branch{condition, band.body, {}})}};
-        append(before, nest_of(band));
+        append(before, band.nest());
       }
     }
     context_.note(origin, "the kernels of this branch test its condition, so the host does not wait for it");
@@ -240,13 +244,12 @@ bool is_launched(const Node& node) {
   const auto* loop = node.as<Loop>();
   return loop != nullptr && loop->is_map() &&
          (!is_short(node, kMostSerialTasklets) ||
-          any_node(node, [](const Node& part) { return is_tree(part) || is_grid_map(part) || is_block_map(part); }));
+          any_node(node, [](const Node& part) { return is_tree(part) || is_scheduled(part); }));
 }
 
 bool is_driven_by_host(const Node& node) {
   return breaks_out(node) || any_node(node, [](const Node& part) {
-           return is_launched(part) || part.as<MatMul>() != nullptr || part.as<Call>() != nullptr ||
-                  part.as<Transfer>() != nullptr;
+           return is_launched(part) || is_library_call(part) || part.as<Transfer>() != nullptr;
          });
 }
 

@@ -2,23 +2,12 @@
 
 #include <algorithm>
 
+#include "graph/kinds.h"
 #include "graph/traverse.h"
 #include "passes/schedule/cuda/context.h"
+#include "passes/schedule/cuda/memory.h"
 
 namespace sdfuse::core::cuda {
-namespace {
-
-bool has_level(const Node& node, Mapping::Level level) {
-  return node.as<Loop>() != nullptr && node.as<Loop>()->mapping.level == level;
-}
-
-}  // namespace
-
-bool is_grid_map(const Node& node) { return has_level(node, Mapping::Level::Grid); }
-
-bool is_block_map(const Node& node) { return has_level(node, Mapping::Level::Block); }
-
-bool is_tree(const Node& node) { return node.as<Tasklet>() != nullptr && node.as<Tasklet>()->tree_depth > 0; }
 
 bool is_reduction(const Node& node) {
   const auto* tasklet = node.as<Tasklet>();

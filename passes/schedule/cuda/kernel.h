@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/gpu_limits.h"
+#include "analysis/target.h"
 #include "graph/node.h"
 
 // How to read a program that is scheduled for CUDA.
@@ -30,9 +30,6 @@ constexpr int thread_count(const BlockShape& shape) { return shape[0] * shape[1]
 bool fits_device(const BlockShape& shape);
 BlockShape block_shape_of(const Body& body);
 
-bool is_grid_map(const Node& node);
-bool is_block_map(const Node& node);
-bool is_tree(const Node& node);
 /// Whether the node updates a Private scalar, which threads must then reduce.
 bool is_reduction(const Node& node);
 

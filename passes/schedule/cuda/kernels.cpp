@@ -4,7 +4,15 @@
 #include <bit>
 #include <utility>
 
+#include "analysis/bounds/symbolic.h"
+#include "graph/kinds.h"
+#include "graph/make.h"
+#include "passes/loops/accumulate.h"
+#include "passes/loops/band.h"
+#include "passes/loops/marks.h"
+#include "passes/loops/strips.h"
 #include "passes/schedule/cuda/collisions.h"
+#include "passes/schedule/cuda/memory.h"
 #include "passes/schedule/cuda/slices.h"
 #include "passes/schedule/cuda/staging.h"
 #include "passes/schedule/cuda/team.h"
@@ -16,7 +24,7 @@ constexpr std::int64_t kUsualSharedBytes = GpuLimits::kSharedWithoutOptIn - kMos
 constexpr int kStencilWidth = 32;
 constexpr int kRaggedTeam = 8;  // For rows whose lengths are data, which tend to be short.
 
-bool has_loop(const Body& body) {
+bool has_long_loop(const Body& body) {
   return any_node(body, [](const Node& node) {
     return node.as<While>() != nullptr || (node.as<Loop>() != nullptr && !most_trips(*node.as<Loop>()));
   });
@@ -65,7 +73,7 @@ Band on_block(Context& context, Band band, const std::vector<std::pair<int, int>
   auto loop = band.loops.rbegin();
   for (const auto& [axis, width] : axes_and_widths) {
     Loop inner = *loop;
-    *loop++ = strip_mine(context, inner, width, "_block");
+    *loop++ = strip_mine(inner, width, context.names(), "_block");
     inner.mapping = {Mapping::Level::Block, axis, width};
     band.body = around(band.origin, inner, band.body);
   }
@@ -83,7 +91,7 @@ Body with_accumulators(Context& context, const Body& body, const std::set<std::s
     Band band = band_of(node);
     const std::vector<Accumulator> accumulators = redirect_to_scalars(context, band, own);
     append(result, declare(band.origin, accumulators));
-    append(result, accumulators.empty() ? Body{.nodes = {node}} : nest_of(band));
+    append(result, accumulators.empty() ? Body{.nodes = {node}} : band.nest());
     append(result, commit(band, accumulators));
   }
   return result;
@@ -106,13 +114,13 @@ Band thread_per_point(Context& context, const Stage& stage, bool is_packed) {
     return on_block(context, band, axes);
   }
   // Long threads come in small blocks, which spread evenly over the multiprocessors.
-  const bool is_long = has_loop(band.body) && !is_packed;
+  const bool is_long = has_long_loop(band.body) && !is_packed;
   const int threads = is_long ? threads_by_occupancy(context, stage, {128, 64}) : kDefaultThreads;
   if (rank > 1 && context.trips(band.loops[rank - 1]) >= 2 * kStencilWidth &&
       shares_rows(band.body, band.loops[rank - 2])) {
     return on_block(context, band, {{0, kStencilWidth}, {1, threads / kStencilWidth}});
   }
-  return on_block(context, flattened(context, band), {{0, threads}});
+  return on_block(context, flattened(band, context.names()), {{0, threads}});
 }
 
 struct Rows {
@@ -152,7 +160,7 @@ std::optional<Band> warp_per_row(Context& context, const Stage& stage, const Row
   bool has_memory = false;
   for_each_team_local(band.body, [&](const ContainerPtr& local) { has_memory |= local->space != Space::Private; });
   if (has_memory) return std::nullopt;
-  return on_block(context, flattened(context, band), {{1, kDefaultThreads / width}});
+  return on_block(context, flattened(band, context.names()), {{1, kDefaultThreads / width}});
 }
 
 Band team_per_point(Context& context, const Stage& stage, bool is_packed) {
@@ -190,7 +198,7 @@ std::optional<BlockShape> written_shape(const Body& body, BlockShape shape) {
       continue;
     }
     const Band band = band_of(node);
-    if (any_node(band.body, [](const Node& n) { return is_grid_map(n) || is_block_map(n); })) return std::nullopt;
+    if (any_node(band.body, is_scheduled)) return std::nullopt;
     for (const Loop& loop : band.loops) {
       const int axis = loop.mapping.axis;
       if (std::ranges::count(band.loops, axis, [](const Loop& l) { return l.mapping.axis; }) > 1) return std::nullopt;
@@ -225,9 +233,9 @@ std::optional<Body> kernel_as_written(Context& context, const NodePtr& nest) {
   for (auto loop = grid.loops.rbegin(); loop != grid.loops.rend(); ++loop) {
     const int width = std::exchange(loop->mapping.width, 0);
     if (width == 0) continue;
-    Loop workers = range(context.fresh("block"), minimum(trip_count(*loop), Expr::integer(width)));
+    Loop workers = map_over(context.fresh("block"), minimum(trip_count(*loop), Expr::integer(width)));
     workers.mapping = std::exchange(loop->mapping, {});
-    grid.body = dealt(context, {grid.origin, {*loop}, grid.body}, index_of(workers), Expr::integer(width));
+    grid.body = dealt({grid.origin, {*loop}, grid.body}, index_of(workers), Expr::integer(width), context.names());
     *loop = workers;
   }
   const std::int64_t shared = gpu_limits(context.options().arch).shared_per_block() - kMostScratchBytes;

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "graph/kinds.h"
 #include "passes/context.h"
 #include "passes/schedule/cuda/kernel.h"
+#include "passes/schedule/cuda/memory.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -24,7 +26,7 @@ Parameters parameters_of(const NodePtr& kernel) {
       if (part.is(Op::Variable)) parameters[part.name()] = kParameterSize;
     });
   };
-  for (const auto& [name, container] : footprint_of(kernel).all()) {
+  for (const auto& [name, container] : Effects(kernel).used()) {
     const std::int64_t by_value = container->space == Space::Host ? constant_bytes(*container).value_or(0) : 0;
     parameters[name] = round_up(std::max(by_value, kParameterSize), kParameterSize);
     std::ranges::for_each(strides_of(*container), add_variables);

@@ -2,8 +2,13 @@
 
 #include <algorithm>
 
-#include "passes/schedule/cuda/chunks.h"
+#include "analysis/bounds/symbolic.h"
+#include "graph/make.h"
+#include "passes/loops/accumulate.h"
+#include "passes/loops/band.h"
+#include "passes/loops/strips.h"
 #include "passes/schedule/cuda/kernel.h"
+#include "passes/schedule/cuda/memory.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -65,14 +70,13 @@ std::optional<Sandwich> as_sandwich(const Band& band) {
 
 // The reduction, less its accumulators, will run before or beside the statements that precede it.
 bool can_run_first(Sandwich& parts) {
-  const Footprint reduction = footprint_of(nest_of(parts.reduction));
-  const Footprint before = footprint_of(Body{.nodes = parts.before.nodes});
-  const auto& locals = parts.before.locals;
-  if (std::ranges::any_of(locals, [&](const ContainerPtr& local) { return reduction.writes.contains(local->name); })) {
+  const Effects reduction = Effects::of_scope(parts.reduction.nest());
+  const Effects before(parts.before);
+  if (std::ranges::any_of(parts.before.locals, [&](const ContainerPtr& local) { return reduction.changes(*local); })) {
     return false;
   }
   parts.repeats_before = conflict(before, reduction);
-  return !parts.repeats_before || (footprint_of(parts.before).writes.empty() && !feeds(reduction, before));
+  return !parts.repeats_before || (Effects::of_scope(parts.before).written().empty() && !feeds(reduction, before));
 }
 
 bool is_narrow(const Context& context, const Band& band, const Band& reduction, Worker worker) {
@@ -105,9 +109,9 @@ Body through_partials(Context& context, Stage& first, const Band& reduction, con
   auto& loops = first.band.loops;
   loops.insert(chunk_is_last ? loops.end() : loops.begin(), chunks.outer.begin(), chunks.outer.end());
   append(first.band.body, declare(origin, accumulators));
-  append(first.band.body, nest_of({origin, chunks.inner, reduction.body}));
+  append(first.band.body, Band{origin, chunks.inner, reduction.body}.nest());
 
-  const Loop chunk = range(context.fresh("chunk"), chunks.count);
+  const Loop chunk = map_over(context.fresh("chunk"), chunks.count);
   Body folds;
   for (const auto& [update, scalar, tree_depth] : accumulators) {
     const ContainerPtr partial =
@@ -129,7 +133,7 @@ class Copies {
       : context_(context),
         origin_(origin),
         chunk_is_last_(worker == Worker::Thread),
-        chunk_(range(context.fresh("chunk"), chunks)),
+        chunk_(map_over(context.fresh("chunk"), chunks)),
         capacity_(capacity) {}
 
   const Loop& chunk() const { return chunk_; }
@@ -146,16 +150,16 @@ class Copies {
     });
     Band fill = over_elements(shared);
     fill.body.nodes = {assignment(origin_, element(copy, indices(fill), chunk_), identity(op, shared.type))};
-    first.band.body = nest_of(fill);
+    first.band.body = fill.nest();
     append(first.band.body, work);
 
     Band finish = over_elements(shared);
-    const Loop again = range(context_.fresh("chunk"), chunk_.end);
+    const Loop again = map_over(context_.fresh("chunk"), chunk_.end);
     const Update update{Expr::load(collision.container, indices(finish)), op};
     const Expr partial = element(copy, indices(finish), again);
     const Accumulator sum{update, Expr::load(context_.transient(stem_of(shared.name) + "_acc", shared.type))};
     finish.body = declare(origin_, {sum});
-    append(finish.body, around(origin_, again, {.nodes = {resolving(origin_, sum.scalar, op, partial)}}));
+    append(finish.body, around(origin_, again, {.nodes = {make_update(origin_, sum.scalar, op, partial)}}));
     finish.body.nodes.push_back(combine(origin_, update, sum.scalar, 0));
     return stage_of(context_, finish);
   }
@@ -163,7 +167,7 @@ class Copies {
  private:
   Band over_elements(const Container& container) {
     Band band{origin_};
-    for (const Expr& extent : container.shape) band.loops.push_back(range(context_.fresh("element"), extent));
+    for (const Expr& extent : container.shape) band.loops.push_back(map_over(context_.fresh("element"), extent));
     return band;
   }
   static std::vector<Expr> indices(const Band& band) {
@@ -214,15 +218,14 @@ std::optional<std::vector<Stage>> split_long_reduction(Context& context, const B
   const Appetite& appetite = appetite_of(worker);
   const Expr capacity =
       maximum(fold(Op::FloorDiv, {Expr::integer(appetite.workers), point_count(band.loops)}), Expr::integer(1));
-  const Chunks chunks = cut_into_chunks(context, reduction.loops, capacity, appetite.grain);
+  const Chunks chunks = cut_into_chunks(reduction.loops, capacity, appetite.grain, kWarpSize, context.names());
   if (parts->repeats_before) first.band.body = parts->before;
   outer.body = parts->before;
   append(outer.body, through_partials(context, first, reduction, chunks, capacity, accumulators));
   append(outer.body, parts->after);
   context.note(band.origin, "this reduction leaves a partial result for each chunk, and a second kernel combines them");
   // The two stages have loops and transients in common, so the second gets new names.
-  const Body renamed = with_fresh_names(nest_of(outer), context.names());
-  return {{first, stage_of(context, as_band(band.origin, renamed, outer.loops.size()), atomic)}};
+  return {{first, stage_of(context, with_fresh_names(outer, context.names()), atomic)}};
 }
 
 std::vector<Stage> split_trees(Context& context, const Band& band) {
@@ -238,13 +241,13 @@ std::vector<Stage> split_trees(Context& context, const Band& band) {
     stage.atomic = names_of(collisions_of(rest));
     for (const Accumulator& accumulator : accumulators) stage.atomic.erase(accumulator.scalar.name());
     Chunks runs{.inner = rest.loops};
-    runs.outer = {strip_mine(context, runs.inner[0], kTreeRun, "_run")};
+    runs.outer = {strip_mine(runs.inner[0], kTreeRun, context.names(), "_run")};
     runs.number = position_in(runs.outer[0]);
     runs.count = trip_count(runs.outer[0]);
     rest = band_of(through_partials(context, stage, rest, runs, runs.count, accumulators).nodes[0]);
     stages.push_back(std::move(stage));
   }
-  stages.push_back({{band.origin, {}, nest_of(rest)}, Worker::Team});
+  stages.push_back({{band.origin, {}, rest.nest()}, Worker::Team});
   return stages;
 }
 
@@ -253,8 +256,7 @@ std::optional<std::vector<Stage>> copy_per_chunk(Context& context, const Band& b
   order_for_coalescing(context, rows);
   Worker worker = best_worker(context, rows);
   if (worker == Worker::Thread && rows.loops.size() > 1 && context.trips(rows.loops.back()) >= kDefaultThreads) {
-    rows.body = around(rows.origin, rows.loops.back(), rows.body);
-    rows.loops.pop_back();
+    rows.cut_at(rows.loops.size() - 1);
     worker = Worker::Team;
   }
   Stage first{{band.origin}, worker};
@@ -278,12 +280,12 @@ std::optional<std::vector<Stage>> copy_per_chunk(Context& context, const Band& b
   const Expr room = maximum(fold(Op::FloorDiv, {most, elements}), Expr::integer(1));
   const Expr capacity = minimum(room, Expr::integer(appetite_of(worker).copies));
   const Expr chunks = minimum(ceil_div(point_count(rows.loops), kRowsPerCopy), capacity);
-  if (context.estimate(chunks * elements) > context.work(nest_of(rows)) / 4) return std::nullopt;
+  if (context.estimate(chunks * elements) > context.work(rows.nest()) / 4) return std::nullopt;
   if (copied.empty()) return {{Stage{rows, worker, first.atomic}}};
 
   Copies copies(context, band.origin, worker, chunks, context.is_size(chunks) ? chunks : capacity);
   first.band.loops = {copies.chunk()};
-  first.band.body = dealt(context, rows, index_of(copies.chunk()), chunks);
+  first.band.body = dealt(rows, index_of(copies.chunk()), chunks, context.names());
   std::vector<Stage> stages(1);
   for (const Collision& collision : copied) stages.push_back(copies.add(first, collision));
   stages[0] = std::move(first);

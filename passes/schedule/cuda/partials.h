@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "passes/loops/band.h"
 #include "passes/schedule/cuda/collisions.h"
 #include "passes/schedule/cuda/stage.h"
 

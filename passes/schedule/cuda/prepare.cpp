@@ -2,30 +2,13 @@
 
 #include <algorithm>
 
+#include "graph/make.h"
+#include "passes/loops/marks.h"
 #include "passes/schedule/cuda/collisions.h"
 #include "passes/schedule/cuda/trees.h"
 
 namespace sdfuse::core::cuda {
 namespace {
-
-Expr element_of(const MatrixView& view, const Expr& row, const Expr& column) {
-  std::vector<Expr> subscripts = view.origin.operands();
-  subscripts.at(view.row_dim) = subscripts.at(view.row_dim) + row;
-  subscripts.at(view.column_dim) = subscripts.at(view.column_dim) + column;
-  return Expr::load(view.origin.container(), std::move(subscripts));
-}
-
-Body as_loops(Context& context, const Origin& origin, const MatMul& product) {
-  const Loop row = range(context.fresh("row"), product.rows);
-  const Loop column = range(context.fresh("column"), product.columns);
-  const Loop term = range(context.fresh("term"), product.depth);
-  const Expr target = element_of(product.c, index_of(row), index_of(column));
-  const Expr value =
-      element_of(product.a, index_of(row), index_of(term)) * element_of(product.b, index_of(term), index_of(column));
-  Body body{.nodes = {assignment(origin, target, Expr::real(0, target.type()))}};
-  append(body, around(origin, term, {.nodes = {resolving(origin, target, Op::Add, value)}}));
-  return nest_of({origin, {row, column}, body});
-}
 
 // cuBLAS needs one unit stride, and another that steps over the extent along it.
 Expr suits_library(const MatrixView& view, const Expr& rows, const Expr& columns) {
@@ -43,10 +26,12 @@ Body prepare_product(Context& context, const NodePtr& node, bool in_map) {
   const Expr fits = both(suits_library(product.a, product.rows, product.depth),
                          both(suits_library(product.b, product.depth, product.columns),
                               suits_library(product.c, product.rows, product.columns)));
-  if (in_map || fits.is_false()) return as_loops(context, node->origin, product);
+  const auto as_loops = [&] {
+    return body_of({product_as_loops(node->origin, product, LoopKind::Map, context.names())});
+  };
+  if (in_map || fits.is_false()) return as_loops();
   if (fits.is_true()) return {.nodes = {node}};
-  return {
-      .nodes = {make_node(node->origin, Branch{fits, {.nodes = {node}}, as_loops(context, node->origin, product)})}};
+  return {.nodes = {make_node(node->origin, Branch{fits, {.nodes = {node}}, as_loops()})}};
 }
 
 Body prepare_body(Context& context, const Body& body, bool in_map);
@@ -56,11 +41,7 @@ NodePtr prepare_pack(Context& context, const NodePtr& node, bool in_map) {
   Pack pack;
   for (const NodePtr& member : node->as<Pack>()->members.nodes) {
     const Body prepared = prepare_body(context, {.nodes = {member}}, in_map);
-    if (prepared.locals.empty() && prepared.nodes.size() <= 1) {
-      append(pack.members, prepared);
-    } else {
-      pack.members.nodes.push_back(make_node(member->origin, Branch{Expr::boolean(true), prepared, {}}));
-    }
+    if (prepared != Body{}) pack.members.nodes.push_back(as_one_node(member->origin, prepared));
   }
   return make_node(node->origin, std::move(pack));
 }
@@ -108,18 +89,6 @@ Body prepare(Context& context, const Body& body) {
     }
   });
   return prepare_body(context, replace_containers(body, cleared), false);
-}
-
-NodePtr without_mappings(const NodePtr& node) {
-  NodePtr inside = map_bodies(node, [](const Body& body) {
-    Body result = body;
-    for (NodePtr& child : result.nodes) child = without_mappings(child);
-    return result;
-  });
-  if (inside->as<Loop>() == nullptr || inside->as<Loop>()->mapping == Mapping{}) return inside;
-  Loop loop = *inside->as<Loop>();
-  loop.mapping = {};
-  return make_node(node->origin, std::move(loop));
 }
 
 }  // namespace sdfuse::core::cuda

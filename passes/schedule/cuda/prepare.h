@@ -9,7 +9,4 @@ namespace sdfuse::core::cuda {
 /// Each tree that is left spans one outermost map with step 1.
 Body prepare(Context& context, const Body& body);
 
-/// The same nodes with no map marked grid or block.
-NodePtr without_mappings(const NodePtr& node);
-
 }  // namespace sdfuse::core::cuda

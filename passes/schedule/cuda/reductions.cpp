@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "passes/loops/band.h"
 #include "passes/schedule/cuda/kernel.h"
 #include "passes/schedule/cuda/partials.h"
 
@@ -24,7 +25,7 @@ Band with_reduction_inside(const Band& band, const std::vector<bool>& across) {
   Band outer{band.origin};
   Band inner{band.origin, {}, band.body};
   for (std::size_t d = 0; d < band.loops.size(); ++d) (across[d] ? inner : outer).loops.push_back(band.loops[d]);
-  outer.body = nest_of(inner);
+  outer.body = inner.nest();
   return outer;
 }
 
@@ -45,13 +46,12 @@ Body without_dead_tasklets(Body body) {
 
 // One nest for each group of arrays that collide along the same loops, if nothing that the nest writes is read in it.
 std::vector<Band> split_by_loops(Context& context, const Band& band, const std::vector<Collision>& collisions) {
-  const Containers written = footprint_of(band.body).writes;
-  Footprint plainly_read;
-  for_all_memlets(band.body, [&](const Expr& memlet, Use use) {
-    if (!writes(use)) plainly_read.reads.emplace(memlet.name(), memlet.container());
-  });
-  const auto may_alias = [](const auto& entry) { return entry.second->may_alias; };
-  if (feeds({.writes = written}, plainly_read) || std::ranges::any_of(written, may_alias)) return {};
+  const Effects effects = Effects::of_scope(band.body);
+  const auto ties_parts = [](const StorageEffects& storage) {
+    return !storage.writes.empty() && (!storage.reads.empty() || storage.container->may_alias);
+  };
+  if (std::ranges::any_of(effects.storages(), ties_parts)) return {};
+  const Containers written = effects.written();
 
   std::map<std::vector<bool>, Names> groups;
   for (const Collision& collision : collisions) groups[collision.across].insert(collision.container->name);
@@ -66,7 +66,7 @@ std::vector<Band> split_by_loops(Context& context, const Band& band, const std::
       const bool is_others = written.contains(tasklet.target.name()) && !group.second.contains(tasklet.target.name());
       return is_others ? std::vector<NodePtr>() : std::vector{node};
     }));
-    parts.push_back(as_band(band.origin, with_fresh_names(nest_of(part), context.names()), part.loops.size()));
+    parts.push_back(with_fresh_names(part, context.names()));
   }
   return parts;
 }

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "passes/loops/band.h"
 #include "passes/schedule/cuda/stage.h"
 
 namespace sdfuse::core::cuda {

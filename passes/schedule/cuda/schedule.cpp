@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "passes/loops/marks.h"
 #include "passes/schedule/cuda/host.h"
 #include "passes/schedule/cuda/kernel.h"
 #include "passes/schedule/cuda/kernels.h"
@@ -38,7 +39,7 @@ class HostSequence {
   }
 
   void add_serial(const NodePtr& node) {
-    const Containers written = footprint_of(node).writes;
+    const Containers written = Effects(node).written();
     if (written.empty()) return;
     const Body body = serialized({.nodes = {node}});
     if (written.begin()->second->space != Space::Host) return push(Step::of(Stage{{node->origin, {}, body}}));

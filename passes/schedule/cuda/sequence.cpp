@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include "passes/schedule/cuda/memory.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -19,7 +20,7 @@ void absorb(Step& first, const Step& second) {
   Stage& stage = *first.stage;
   append(stage.band.body, second.stage->band.body);
   if (second.stage->worker == Worker::Team) stage.worker = Worker::Team;
-  first.footprint.add(second.footprint);
+  first.effects.append(second.stage->band.body);
   if (first.pack != second.pack || first.member != second.member) first.pack = 0;
 }
 
@@ -44,14 +45,14 @@ void join(const Context& context, std::vector<Step>& done, Step step) {
 
 // The steps that would repeat the one at `at`, if all that use its results can.
 std::optional<std::vector<Step*>> repeaters(std::vector<Step>& steps, std::size_t at) {
-  const Footprint& setup = steps[at].footprint;
+  const Effects& setup = steps[at].effects;
   std::vector<Step*> found;
   bool inputs_changed = false;
   for (std::size_t i = 0; i < steps.size(); ++i) {
     Step& step = steps[i];
-    inputs_changed |= i > at && feeds(step.footprint, setup);
-    if (i == at || !conflict({.writes = setup.writes}, step.footprint)) continue;
-    if (i < at || inputs_changed || !step.stage || conflict({.writes = step.footprint.writes}, setup)) return {};
+    inputs_changed |= i > at && feeds(step.effects, setup);
+    if (i == at || !disturbs(setup, step.effects)) continue;
+    if (i < at || inputs_changed || !step.stage || disturbs(step.effects, setup)) return {};
     found.push_back(&step);
   }
   return found;
@@ -59,7 +60,7 @@ std::optional<std::vector<Step*>> repeaters(std::vector<Step>& steps, std::size_
 
 bool repeat(Context& context, std::vector<Step>& steps, std::size_t at, Containers& movable) {
   Body setup = steps[at].stage->band.body;
-  const Containers results = steps[at].footprint.writes;
+  const Containers results = steps[at].effects.written();
   const auto is_movable = [&](const auto& entry) { return movable.contains(entry.first); };
   if (!std::ranges::all_of(results, is_movable) ||
       !is_short(Node{{}, Branch{Expr::boolean(true), setup, {}}}, kMostRepeatedTasklets)) {
@@ -75,7 +76,7 @@ bool repeat(Context& context, std::vector<Step>& steps, std::size_t at, Containe
     Body body = setup;
     append(body, user->stage->band.body);
     user->stage->band.body = user == users->front() ? body : with_fresh_names(body, context.names());
-    user->footprint = footprint_of(nest_of(user->stage->band));
+    user->effects = Effects::of_scope(user->stage->band.nest());
     user->pack = user->pack == steps[at].pack ? 0 : user->pack;
   }
   return true;
@@ -84,18 +85,18 @@ bool repeat(Context& context, std::vector<Step>& steps, std::size_t at, Containe
 }  // namespace
 
 Step Step::of(Stage stage) {
-  Footprint footprint = footprint_of(nest_of(stage.band));
-  return {.stage = std::move(stage), .footprint = std::move(footprint)};
+  Effects effects = Effects::of_scope(stage.band.nest());
+  return {.stage = std::move(stage), .effects = std::move(effects)};
 }
 
 Step Step::of(NodePtr node) {
-  Footprint footprint = footprint_of(node);
-  return {.node = std::move(node), .footprint = std::move(footprint)};
+  Effects effects(node);
+  return {.node = std::move(node), .effects = std::move(effects)};
 }
 
 bool depend(const Step& a, const Step& b) {
   if (a.pack != 0 && a.pack == b.pack && a.member != b.member) return false;
-  return conflict(a.footprint, b.footprint) || (a.node && breaks_out(*a.node)) || (b.node && breaks_out(*b.node));
+  return conflict(a.effects, b.effects) || (a.node && breaks_out(*a.node)) || (b.node && breaks_out(*b.node));
 }
 
 void join_small_stages(const Context& context, std::vector<Step>& steps) {
@@ -123,10 +124,10 @@ void localize(Context& context, std::vector<Step>& steps, std::vector<ContainerP
   }
   std::map<std::string, int> users;
   for (const Step& step : steps) {
-    for (const auto& [name, container] : step.footprint.all()) ++users[name];
+    for (const auto& [name, container] : step.effects.used()) ++users[name];
   }
   for (Step& step : steps) {
-    for (const auto& [name, container] : step.is_small() ? step.footprint.all() : Containers()) {
+    for (const auto& [name, container] : step.is_small() ? step.effects.used() : Containers()) {
       if (users[name] == 1 && movable.erase(name) > 0) step.stage->band.body.locals.push_back(container);
     }
   }

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "passes/schedule/cuda/memory.h"
 #include "passes/schedule/cuda/stage.h"
 
 // One sequence of the host, as the launches and statements that it will consist of.
@@ -11,8 +12,8 @@ namespace sdfuse::core::cuda {
 struct Step {
   std::optional<Stage> stage;  ///< Work that still has to become a kernel,
   NodePtr node;                ///< or else a finished node.
-  Footprint footprint;
-  /// Steps from different members of one pack are independent, whatever their footprints. 0 is no pack.
+  Effects effects;
+  /// Steps from different members of one pack are independent, whatever their effects. 0 is no pack.
   int pack = 0;
   int member = 0;
 

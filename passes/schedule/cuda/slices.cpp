@@ -2,7 +2,13 @@
 
 #include <algorithm>
 
+#include "analysis/bounds/symbolic.h"
+#include "graph/kinds.h"
+#include "graph/make.h"
+#include "passes/loops/band.h"
+#include "passes/loops/strips.h"
 #include "passes/schedule/cuda/kernel.h"
+#include "passes/schedule/cuda/memory.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -91,7 +97,7 @@ Expr worker_blocks(const Context& context, const Band& grid, const Expr& room, i
   Expr wanted = point_count(grid.loops);
   if (!context.is_size(wanted)) {
     Expr longest = Expr::integer(1);
-    for (const auto& [name, container] : footprint_of(grid.body).all()) {
+    for (const auto& [name, container] : Effects::of_scope(grid.body).used()) {
       for (const Expr& extent : container->shape) longest = maximum(longest, extent);
     }
     wanted = ceil_div(longest, workers_per_block);
@@ -125,10 +131,8 @@ Expr thin_out(Context& context, Band& grid, const Expr& room) {
   }
   threads = maximum(threads, Expr::integer(1));
   if (threads == all) return all;
-  Loop rounds = range(context.fresh("round"), ceil_ratio(trip_count(row), threads));
-  rounds.kind = LoopKind::For;
-  row.begin = row.begin + index_of(rounds) * threads * row.step;
-  row.end = minimum(minimum(row.begin + threads * row.step, row.begin + all * row.step), row.end);
+  const Loop rounds = ordered(map_over(context.fresh("round"), ceil_ratio(trip_count(row), threads)));
+  narrow_to_strip(row, index_of(rounds), threads, thread_count(block_shape_of(grid.body)));
   grid.body.nodes = around(grid.origin, rounds, {.nodes = {make_node(grid.origin, std::move(row))}}).nodes;
   return threads;
 }
@@ -138,13 +142,13 @@ Body as_kernel(Band grid) {
     const auto axis = static_cast<int>(std::min<std::size_t>(grid.loops.size() - 1 - d, 2));
     if (grid.loops[d].mapping.level != Mapping::Level::Grid) grid.loops[d].mapping = {Mapping::Level::Grid, axis};
   }
-  return nest_of(grid);
+  return grid.nest();
 }
 
 }  // namespace
 
 Body with_storage(Context& context, Band grid) {
-  if (grid.loops.empty()) grid.loops = {range(context.fresh("block"), Expr::integer(1))};
+  if (grid.loops.empty()) grid.loops = {map_over(context.fresh("block"), Expr::integer(1))};
   bool has_team_memory = false;
   for_each_team_local(grid.body, [&](const ContainerPtr& local) { has_team_memory |= local->space != Space::Private; });
   grid.body = with_thread_spaces(grid.body);
@@ -159,11 +163,11 @@ Body with_storage(Context& context, Band grid) {
   const Expr room = affordable_workers(context, bytes);
   const Expr blocks = worker_blocks(context, grid, room, has_team_memory ? 1 : thread_count(shape));
   const Expr threads = has_team_memory ? Expr::integer(thread_count(shape)) : thin_out(context, grid, room);
-  const Loop block = range(context.fresh("block"), blocks);
+  const Loop block = map_over(context.fresh("block"), blocks);
   Slicer slicer(shape, threads, index_of(block), blocks);
   grid.body = slicer.slice(grid.body, {});
   if (has_team_memory) grid.body.nodes.push_back(make_node(grid.origin, Barrier{}));
-  Body kernel = as_kernel({grid.origin, {block}, dealt(context, grid, index_of(block), blocks)});
+  Body kernel = as_kernel({grid.origin, {block}, dealt(grid, index_of(block), blocks, context.names())});
   kernel.locals = std::move(slicer).slices();
   return kernel;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "passes/loops/band.h"
 #include "passes/schedule/cuda/band.h"
 
 namespace sdfuse::core::cuda {

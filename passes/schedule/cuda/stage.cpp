@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/bounds/symbolic.h"
+#include "passes/loops/band.h"
 #include "passes/schedule/cuda/kernel.h"
 
 namespace sdfuse::core::cuda {

@@ -3,8 +3,14 @@
 #include <algorithm>
 #include <bit>
 
-#include "passes/schedule/cuda/chunks.h"
+#include "analysis/bounds/symbolic.h"
+#include "graph/make.h"
+#include "passes/loops/accumulate.h"
+#include "passes/loops/band.h"
+#include "passes/loops/marks.h"
+#include "passes/loops/strips.h"
 #include "passes/schedule/cuda/collisions.h"
+#include "passes/schedule/cuda/memory.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -19,8 +25,7 @@ constexpr std::int64_t kHistogramBlocks = 1024;
 constexpr std::int64_t kSamplesPerBlock = 8192;
 
 bool is_flat(const Stage& stage) {
-  return stage.worker == Worker::Thread && !stage.band.loops.empty() &&
-         !any_node(stage.band.body, [](const Node& n) { return n.as<Loop>() != nullptr || n.as<While>() != nullptr; });
+  return stage.worker == Worker::Thread && !stage.band.loops.empty() && !any_node(stage.band.body, is_loop);
 }
 
 bool is_surely_read(const Body& body, const Expr& memlet) {
@@ -39,10 +44,10 @@ bool is_surely_written(const Body& body, const Expr& memlet) {
 
 // The distinct accesses to outer containers that depend on the loop.
 std::vector<Expr> accesses_along(const Body& body, const Loop& loop) {
-  const Footprint outside = footprint_of(body);
+  const Effects outside = Effects::of_scope(body);
   std::vector<Expr> memlets;
   for_all_memlets(body, [&](const Expr& memlet, Use) {
-    if (outside.uses(memlet.name()) && mentions(memlet, loop.index) && std::ranges::count(memlets, memlet) == 0) {
+    if (outside.find(*memlet.container()) && mentions(memlet, loop.index) && std::ranges::count(memlets, memlet) == 0) {
       memlets.push_back(memlet);
     }
   });
@@ -90,7 +95,7 @@ std::optional<Stage> with_wide_accesses(Context& context, const Stage& stage) {
   const std::vector<Expr> memlets = accesses_along(body, points);
   int widest = 1;
   for (const Expr& memlet : memlets) widest = std::max(widest, size_of(memlet.type()));
-  const std::int64_t lanes = std::min(kWideBytes / widest, 8);
+  const std::int64_t lanes = std::min(GpuLimits::kWidestAccess / widest, 8);
   if (memlets.empty() || memlets.size() > kMostWideArrays || points.step != 1 ||
       operation_count(body) > kMostWideOperations || most_trips(points).value_or(INT64_MAX) < kFewestWidePoints ||
       !std::ranges::all_of(memlets, [&](const Expr& memlet) { return can_widen(body, memlet, points, lanes); })) {
@@ -99,9 +104,9 @@ std::optional<Stage> with_wide_accesses(Context& context, const Stage& stage) {
 
   Stage wide{{origin, stage.band.loops}};
   const Expr end = points.end;
-  wide.band.loops.back() = strip_mine(context, points, lanes, "_first");
-  const Loop lane = range(context.fresh("lane"), Expr::integer(lanes));
-  const Footprint used = footprint_of(body);
+  wide.band.loops.back() = strip_mine(points, lanes, context.names(), "_first");
+  const Loop lane = map_over(context.fresh("lane"), Expr::integer(lanes));
+  const Effects used = Effects::of_scope(body);
   Body compute = body;
   Body stores;
   for (const Expr& memlet : memlets) {
@@ -110,13 +115,13 @@ std::optional<Stage> with_wide_accesses(Context& context, const Stage& stage) {
     compute =
         rewrite_memlets(compute, [&](const Expr& m) { return m == memlet ? Expr::load(held, {index_of(lane)}) : m; });
     const auto copy = [&](bool is_load) {
-      const Loop each = range(context.fresh("lane"), minimum(lane.end, end - points.begin));
+      const Loop each = map_over(context.fresh("lane"), minimum(lane.end, end - points.begin));
       const Expr near = Expr::load(held, {index_of(each)});
       const Expr far = with_index(memlet, points, points.begin + index_of(each));
       return around(origin, each, {.nodes = {assignment(origin, is_load ? near : far, is_load ? far : near)}});
     };
-    if (used.reads.contains(memlet.name())) append(wide.band.body, copy(true));
-    if (used.writes.contains(memlet.name())) append(stores, copy(false));
+    if (used.find(memlet.name())->is_read()) append(wide.band.body, copy(true));
+    if (used.changes(*memlet.container())) append(stores, copy(false));
   }
   const Expr index = points.begin + index_of(lane);
   const NodePtr guard = make_node(origin, Branch{less(index, end), substitute(compute, {{points.index, index}}), {}});
@@ -128,22 +133,22 @@ std::optional<Stage> with_wide_accesses(Context& context, const Stage& stage) {
 std::optional<Stage> with_transposed_tiles(Context& context, const Stage& stage) {
   const Band& band = stage.band;
   if (!is_flat(stage) || band.loops.size() < 2 || band.loops.back().step != 1) return std::nullopt;
-  const Footprint used = footprint_of(band.body);
+  const Effects used = Effects::of_scope(band.body);
   for (std::size_t d = 0; d + 1 < band.loops.size(); ++d) {
     Loop rows = band.loops[d];
     Loop columns = band.loops.back();
     std::vector<Expr> transposed = accesses_along(band.body, columns);
     std::erase_if(transposed, [&](const Expr& memlet) {
       return stride_along(memlet, rows) != 1 || stride_along(memlet, columns).value_or(kTileSide) < kTileSide ||
-             !has_plain_subscripts(memlet) || !is_surely_read(band.body, memlet) || feeds(used, footprint_of(memlet));
+             !has_plain_subscripts(memlet) || !is_surely_read(band.body, memlet) || used.changes(memlet);
     });
     if (transposed.empty() || transposed.size() > kMostTiles || rows.step != 1 ||
         std::min(context.trips(rows), context.trips(columns)) < kTileSide / 2.0) {
       continue;
     }
     Stage tiled{{band.origin, band.loops}, Worker::Team, stage.atomic};
-    tiled.band.loops[d] = strip_mine(context, rows, kTileSide, "_tile");
-    tiled.band.loops.back() = strip_mine(context, columns, kTileSide, "_tile");
+    tiled.band.loops[d] = strip_mine(rows, kTileSide, context.names(), "_tile");
+    tiled.band.loops.back() = strip_mine(columns, kTileSide, context.names(), "_tile");
     Band load{band.origin, {columns, rows}};
     Band compute{band.origin, {rows, columns}, band.body};
     for (const Expr& memlet : transposed) {
@@ -155,8 +160,8 @@ std::optional<Stage> with_transposed_tiles(Context& context, const Stage& stage)
       load.body.nodes.push_back(assignment(band.origin, element, memlet));
       compute.body = rewrite_memlets(compute.body, [&](const Expr& m) { return m == memlet ? element : m; });
     }
-    append(tiled.band.body, with_fresh_names(nest_of(load), context.names()));
-    append(tiled.band.body, nest_of(compute));
+    append(tiled.band.body, with_fresh_names(load.nest(), context.names()));
+    append(tiled.band.body, compute.nest());
     context.note(band.origin, "transposed reads go through tiles in shared memory");
     return tiled;
   }
@@ -181,24 +186,25 @@ std::optional<Stage> with_shared_bins(Context& context, const Stage& stage) {
     const Op op = collision.updates[0].op;
     count = rewrite_tasklets(count, [&](const NodePtr& node, const Tasklet& tasklet) -> std::vector<NodePtr> {
       if (tasklet.target.name() != result->name) return {node};
-      const NodePtr near = resolving(node->origin, Expr::load(bins, tasklet.target.operands()), op, tasklet.value);
+      const NodePtr near = make_update(node->origin, Expr::load(bins, tasklet.target.operands()), op, tasklet.value);
       if (result->shape[0] == capacity) return {near};
       return {make_node(node->origin, Branch{less(tasklet.target.operand(0), capacity), {{}, {near}}, {{}, {node}}})};
     });
-    const Loop fill = range(context.fresh("bin"), minimum(result->shape[0], capacity));
+    const Loop fill = map_over(context.fresh("bin"), minimum(result->shape[0], capacity));
     const Expr empty = identity(op, result->type);
     counted.band.body.locals.push_back(bins);
     append(counted.band.body,
            around(origin, fill, {{}, {assignment(origin, Expr::load(bins, {index_of(fill)}), empty)}}));
-    const Loop add = range(context.fresh("bin"), fill.end);
+    const Loop add = map_over(context.fresh("bin"), fill.end);
     const Expr bin = Expr::load(bins, {index_of(add)});
-    const NodePtr fold = resolving(origin, Expr::load(result, {index_of(add)}), op, bin);
-    append(flush, around(origin, add, {.nodes = guarded(origin, has_effect(op, bin), {fold})}));
+    const NodePtr fold = make_update(origin, Expr::load(result, {index_of(add)}), op, bin);
+    append(flush, around(origin, add, guarded(origin, has_effect(op, bin), body_of({fold}))));
   }
   if (flush.nodes.empty()) return std::nullopt;
-  const Chunks chunks = cut_into_chunks(context, stage.band.loops, Expr::integer(kHistogramBlocks), kSamplesPerBlock);
+  const Chunks chunks =
+      cut_into_chunks(stage.band.loops, Expr::integer(kHistogramBlocks), kSamplesPerBlock, kWarpSize, context.names());
   counted.band.loops = chunks.outer;
-  append(counted.band.body, nest_of({origin, chunks.inner, count}));
+  append(counted.band.body, Band{origin, chunks.inner, count}.nest());
   append(counted.band.body, flush);
   context.note(origin, "each block updates its own bins in shared memory");
   return counted;

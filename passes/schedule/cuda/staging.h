@@ -7,9 +7,6 @@
 // Ways to move the data of a flat stage through faster storage. Each is absent where it does not apply.
 namespace sdfuse::core::cuda {
 
-/// The widest access of one thread.
-constexpr int kWideBytes = 16;
-
 /// Each thread takes several neighbouring points, and moves their elements through small private arrays.
 std::optional<Stage> with_wide_accesses(Context& context, const Stage& stage);
 /// Arrays that are read across their rows go through tiles in shared memory.

@@ -3,8 +3,15 @@
 #include <algorithm>
 #include <ranges>
 
+#include "analysis/bounds/symbolic.h"
+#include "graph/kinds.h"
+#include "graph/make.h"
+#include "passes/loops/accumulate.h"
+#include "passes/loops/band.h"
+#include "passes/loops/marks.h"
 #include "passes/schedule/cuda/barriers.h"
 #include "passes/schedule/cuda/collisions.h"
+#include "passes/schedule/cuda/memory.h"
 #include "passes/schedule/cuda/stage.h"
 
 namespace sdfuse::core::cuda {
@@ -44,7 +51,7 @@ class Sharing {
   static NodePtr in_order(const NodePtr& node) {
     const auto* loop = node->as<Loop>();
     if (loop == nullptr) return node;
-    return make_node(node->origin, Loop{LoopKind::For, loop->index, loop->begin, loop->end, loop->step, loop->body});
+    return make_node(node->origin, ordered(*loop));
   }
 
   // Leaves the first `count` loops to the whole team, one iteration after another.
@@ -53,7 +60,7 @@ class Sharing {
     const Band inner{band.origin, {cut, band.loops.end()}, band.body};
     Band outer{band.origin, {band.loops.begin(), cut}, inner.loops.empty() ? share(inner.body) : share(inner)};
     for (Loop& loop : outer.loops) loop.kind = LoopKind::For;
-    return nest_of(outer);
+    return outer.nest();
   }
 
   Body share(Band band) {
@@ -86,7 +93,7 @@ class Sharing {
 
   Body as_written(Band band) const {
     for (Loop& loop : band.loops) loop.mapping.width = team_.shape.at(loop.mapping.axis);
-    return nest_of(band);
+    return band.nest();
   }
 
   Body along_x(Band band) {
@@ -100,9 +107,9 @@ class Sharing {
       }
       band.loops = {band.loops.back()};
     }
-    Band flat = flattened(context_, band.loops.size() > 1 ? padded(band) : band);
+    Band flat = flattened(band.loops.size() > 1 ? padded(band) : band, context_.names());
     flat.loops[0].mapping = {Mapping::Level::Block, 0, width};
-    return nest_of(flat);
+    return flat.nest();
   }
 
   // Dividing by a constant is much cheaper, so a clipped tile is taken whole, under a guard.
@@ -175,7 +182,7 @@ class Replication {
   void evict(const Body& body) {
     for (const NodePtr& node : body.nodes) {
       if (needs_one_thread(node)) {
-        for (const auto& [name, container] : footprint_of(node).writes) replicated_.erase(name);
+        for (const auto& [name, container] : Effects(node).written()) replicated_.erase(name);
       } else if (!is_block_map(*node)) {
         for (const Body* inner : bodies_of(*node)) evict(*inner);
       }
@@ -222,7 +229,7 @@ Body for_team(Context& context, const Body& body, const Team& team, const std::s
 }
 
 Body for_first_thread(Context& context, const Origin& origin, int width, Body body) {
-  Loop single = range(context.fresh("thread"), Expr::integer(1));
+  Loop single = map_over(context.fresh("thread"), Expr::integer(1));
   single.mapping = {Mapping::Level::Block, 0, width};
   return around(origin, single, std::move(body));
 }

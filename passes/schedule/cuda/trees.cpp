@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "graph/kinds.h"
+#include "graph/make.h"
+#include "passes/loops/band.h"
 #include "passes/schedule/cuda/collisions.h"
 #include "passes/schedule/cuda/kernel.h"
 
@@ -24,12 +27,6 @@ bool has_tree_up_to(const Node& node, int depth) {
   const auto* loop = node.as<Loop>();
   return loop != nullptr &&
          std::ranges::any_of(loop->body.nodes, [&](const NodePtr& n) { return has_tree_up_to(*n, depth + 1); });
-}
-
-Loop ordered(Loop loop) {
-  loop.kind = LoopKind::For;
-  loop.mapping = {};
-  return loop;
 }
 
 /// The storage and the steps of one tree that a single thread folds.
@@ -58,7 +55,7 @@ class SerialTree {
     append(carry, {set(at_, ceil_div(at_, kTreeRun)), set(of_, ceil_div(of_, kTreeRun)),
                    set(element(level_ + 1, place()), element(level_, Expr::integer(0))), set(level_, level_ + 1)});
     const Expr completes = either(equal(place(), Expr::integer(kTreeRun - 1)), equal(at_, of_));
-    std::vector<NodePtr> nodes = guarded(origin_, equal(seen_, Expr::integer(0)), {set(count_, count)});
+    std::vector<NodePtr> nodes = guarded(origin_, equal(seen_, Expr::integer(0)), body_of({set(count_, count)})).nodes;
     nodes.insert(nodes.end(), {set(seen_, seen_ + 1), set(at_, seen_), set(of_, count_), set(level_, Expr::integer(0)),
                                set(element(level_, place()), tasklet_.value),
                                make_node(origin_, While{both(greater(of_, Expr::integer(1)), completes), carry})});
@@ -66,8 +63,10 @@ class SerialTree {
   }
 
   std::vector<NodePtr> finish() const {
-    return guarded(origin_, greater(seen_, Expr::integer(0)),
-                   {resolving(origin_, tasklet_.target, *tasklet_.resolve, element(level_, Expr::integer(0)))});
+    return guarded(
+               origin_, greater(seen_, Expr::integer(0)),
+               body_of({make_update(origin_, tasklet_.target, *tasklet_.resolve, element(level_, Expr::integer(0)))}))
+        .nodes;
   }
 
  private:
@@ -78,9 +77,9 @@ class SerialTree {
 
   // Padding with the identity changes nothing, so the missing values are skipped.
   Body fold_run() {
-    const Loop step = ordered(range(context_.fresh("halving"), Expr::integer(1), Expr::integer(9)));
+    const Loop step = ordered(map_over(context_.fresh("halving"), Expr::integer(1), Expr::integer(9)));
     const Expr half = Expr::make(Op::Shr, {Expr::integer(kTreeRun), index_of(step)});
-    const Loop pair = ordered(range(context_.fresh("pair"), minimum(half, place() + 1 - half)));
+    const Loop pair = ordered(map_over(context_.fresh("pair"), minimum(half, place() + 1 - half)));
     const Expr left = element(level_, index_of(pair));
     const Expr folded = Expr::make(*tasklet_.resolve, {left, element(level_, index_of(pair) + half)});
     return around(origin_, step, around(origin_, pair, {.nodes = {set(left, folded)}}));
@@ -101,7 +100,7 @@ struct Surroundings {
 // An inner map that becomes ordered here may start trees of its own, which are then lowered too.
 NodePtr serialize_spanned(Context& context, const NodePtr& map, std::vector<Loop> spanned, Surroundings& outside) {
   Loop loop = ordered(*map->as<Loop>());
-  spanned.push_back(range(loop.index, loop.begin, loop.end, loop.step));
+  spanned.push_back(map_over(loop.index, loop.begin, loop.end, loop.step));
   const auto depth = static_cast<int>(spanned.size());
   Body body{.locals = loop.body.locals};
   for (const NodePtr& node : loop.body.nodes) {
@@ -145,11 +144,11 @@ NodePtr as_flat_tree(Context& context, const NodePtr& map) {
   if (depth == 1 && loops[0].step == 1) return map;
 
   // The bounds will be evaluated again in every iteration, and even where an outer map is empty.
-  const Footprint inside = footprint_of(body);
+  const Effects inside = Effects::of_scope(body);
   const auto is_unsteady = [&](const Expr& part) {
-    return part.is(Op::Load) && (!part.container()->is_scalar() || feeds(inside, footprint_of(part)));
+    return part.is(Op::Load) && (!part.container()->is_scalar() || inside.changes(part));
   };
-  const Loop flat = range(context.fresh("point"), point_count(loops));
+  const Loop flat = map_over(context.fresh("point"), point_count(loops));
   const std::vector<Expr> indices = indices_at(loops, index_of(flat));
   Substitution values;
   for (std::size_t d = 0; d < loops.size(); ++d) {

@@ -36,7 +36,8 @@ def main():
     for routine in re.finditer(r"^subroutine (\w+).*?^end subroutine\n", SOURCE.read_text(), re.DOTALL | re.MULTILINE):
         name = routine[1]
         try:
-            graph = create_sdfg_from_string(MAIN.format(name + SUFFIX) + routine[0].replace(name, name + SUFFIX, 1), name)
+            source = MAIN.format(name + SUFFIX) + routine[0].replace(name, name + SUFFIX, 1)
+            graph = create_sdfg_from_string(source, name)
             graph.simplify()
         except Exception as error:  # Each version's frontend lacks something.
             print(f"{name}: DaCe {dace.__version__} cannot parse it: {type(error).__name__}: {error}"[:300])

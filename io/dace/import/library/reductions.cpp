@@ -7,7 +7,7 @@
 namespace sdfuse::core::dace::library {
 namespace {
 
-constexpr const char* kSum = "lambda a, b: a + b";
+constexpr const char* kSumReduction = "lambda a, b: a + b";
 constexpr const char* kLeast = "lambda a, b: min(a, b)";
 constexpr const char* kGreatest = "lambda a, b: max(a, b)";
 
@@ -152,7 +152,7 @@ void locate_extreme(const Site& site, bool is_least) {
 
 void all_true(const Site& site) { reduce_mask(site, true, "lambda a, b: a & b"); }
 void any_true(const Site& site) { reduce_mask(site, false, "lambda a, b: a | b"); }
-void count_true(const Site& site) { reduce_mask(site, false, kSum); }
+void count_true(const Site& site) { reduce_mask(site, false, kSumReduction); }
 void locate_greatest(const Site& site) { locate_extreme(site, false); }
 void locate_least(const Site& site) { locate_extreme(site, true); }
 
@@ -160,7 +160,7 @@ void norm(const Site& site) {
   const Reduction reduction = along_dim(site, site.only_input());
   const Section squares = reduction.scratch("squares", reduction.input.type());
   site.fill(squares, {Expr::integer(0)});
-  reduction.fold_into(squares, kSum, [&](const Indices& at) {
+  reduction.fold_into(squares, kSumReduction, [&](const Indices& at) {
     const Operand element = value_at(reduction.input.at(at));
     return apply_operator(Op::Mul, {element, element});
   });

@@ -1,0 +1,34 @@
+#include "passes/fusion/nests.h"
+
+#include "analysis/bounds/symbolic.h"
+#include "graph/kinds.h"
+#include "graph/linear.h"
+#include "passes/loops/nest.h"
+
+namespace sdfuse::core {
+namespace {
+
+constexpr std::int64_t kLongestShortLoop = 32;
+
+Nest fusible_nest(const NodePtr& node, bool admits_ordered, PassContext& context) {
+  const auto changes = [&](const Expr& expr) { return expr.has_load() && context.effects(node).changes(expr); };
+  const auto admits = [&](const Node& layer) {
+    const auto* loop = layer.as<Loop>();
+    // A guard that moved inside would come between a tree and its maps.
+    if (loop == nullptr) return !context.has_tree_order(*node);
+    return (loop->is_map() || admits_ordered) && std::abs(loop->step) == 1 && !is_scheduled(layer) &&
+           !changes(loop->begin) && !changes(loop->end);
+  };
+  return {node, admits, changes};
+}
+
+}  // namespace
+
+Nest nest_of_maps(const NodePtr& node, PassContext& context) { return fusible_nest(node, false, context); }
+Nest nest_of_loops(const NodePtr& node, PassContext& context) { return fusible_nest(node, true, context); }
+
+bool is_short(const Interval& interval) {
+  return constant_difference(interval.high, interval.low).value_or(kLongestShortLoop + 1) <= kLongestShortLoop;
+}
+
+}  // namespace sdfuse::core
