@@ -50,7 +50,7 @@ constexpr Machine machine_of(Device device) {
   }
   return {.operations_per_byte = 2,
           .launch_bytes = 5e4,
-          .cache_bytes = 256e3,
+          .cache_bytes = CpuFigures::kCoreCacheBytes / 2.0,
           .cached_discount = 0.1,
           .parallel_width = 64,
           .tile_rows = 16,

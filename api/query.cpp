@@ -46,7 +46,7 @@ class Subject {
   core::PassContext& context() { return *context_; }
 
   Found find(int id) {
-    if (auto found = find(id, graph_.body, {})) return *found;
+    if (auto found = find(id, graph_.body, context_->outermost())) return *found;
     throw core::Error(fmt::format("there is no node {}", id));
   }
 
@@ -72,7 +72,7 @@ class Subject {
       // A pack has the number of its first member.
       if (node.origin.id == id && node.as<core::Pack>() == nullptr) return Found{&body, position, place};
       for (const core::Body* inner : bodies_of(node)) {
-        if (auto found = find(id, *inner, place.inside(node, *inner, context_->costs()))) return found;
+        if (auto found = find(id, *inner, place.inside(node, *inner))) return found;
       }
     }
     return std::nullopt;

@@ -1,6 +1,6 @@
 #include "api/stages.h"
 
-#include "analysis/cost.h"
+#include "analysis/estimate/cost.h"
 #include "api/internals.h"
 #include "graph/algebra.h"
 #include "graph/names.h"
@@ -13,7 +13,7 @@ core::Sizes report_sizes(const core::Program& program, const Options& options) {
   core::Arguments given;
   supply(program, options, given);
   for (const std::string& symbol : program.symbols) {
-    given.sizes.emplace(symbol, static_cast<std::int64_t>(core::CostModel::kDefaultSize));
+    given.sizes.emplace(symbol, core::Estimate::kDefaultSize);
   }
   return given.sizes;
 }
@@ -29,8 +29,9 @@ Stages compile_stages(const core::Program& program, const core::Options& options
 
   const std::optional<std::int64_t> workspace = evaluate(workspace_bytes(stages.scheduled), sizes);
   if (!workspace) throw core::InternalError("the symbols do not determine the workspace's size");
-  const core::CostModel costs(machine_of(options.device), sizes);
-  stages.figures = {stages.code.kernels, *workspace, traffic_bytes(core::with_unique_names(stages.optimized), costs)};
+  const core::Program unique = with_unique_names(stages.optimized);
+  const core::CostModel costs(machine_of(options.device), core::Estimate(unique, sizes));
+  stages.figures = {stages.code.kernels, *workspace, traffic_bytes(unique, costs)};
   return stages;
 }
 

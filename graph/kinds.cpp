@@ -40,4 +40,12 @@ bool is_scheduled(const Node& node) { return level_of(node) != Mapping::Level::N
 bool is_update(const Node& node) { return node.as<Tasklet>() != nullptr && node.as<Tasklet>()->resolve; }
 bool is_tree(const Node& node) { return node.as<Tasklet>() != nullptr && node.as<Tasklet>()->tree_depth > 0; }
 
+std::vector<const Loop*> perfect_nest(const Loop& outermost, bool (*joins)(const Node&)) {
+  std::vector<const Loop*> loops{&outermost};
+  while (only<Loop>(loops.back()->body) != nullptr && joins(*loops.back()->body.nodes.front())) {
+    loops.push_back(only<Loop>(loops.back()->body));
+  }
+  return loops;
+}
+
 }  // namespace sdfuse::core

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 #include "graph/node.h"
 
 namespace sdfuse::core {
@@ -39,5 +40,8 @@ template <typename Kind>
 const Kind* only(const Body& body) {
   return body.locals.empty() && body.nodes.size() == 1 ? body.nodes.front()->as<Kind>() : nullptr;
 }
+
+/// The loop and those directly inside it, as long as `joins` takes them and no body between declares anything.
+std::vector<const Loop*> perfect_nest(const Loop& outermost, bool (*joins)(const Node&));
 
 }  // namespace sdfuse::core

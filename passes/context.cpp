@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/dataflow/dataflow.h"
+#include "analysis/estimate/estimate.h"
 #include "graph/kinds.h"
 #include "graph/print.h"
 
@@ -10,7 +11,7 @@ namespace sdfuse::core {
 
 PassContext::PassContext(const Program& program, const Options& options)
     : options_(options),
-      costs_(machine_of(options.device), options.hints),
+      costs_(machine_of(options.device), Estimate(program, options.hints)),
       analyses_(program, options.isl_budget),
       names_(program),
       any_tree_order_(options.fp == FpMode::Exact) {
@@ -68,21 +69,6 @@ std::optional<Remark> veto_of(const Options& options, const Remark& proposal) {
   refusal.message = *why + "; otherwise: " + proposal.message;
   refusal.refusal = Refusal{.reason = Reason::Vetoed};
   return refusal;
-}
-
-Place Place::inside(const Node& node, const Body& body, const CostModel& costs) const {
-  Place inner = *this;
-  inner.facts = facts_inside(std::move(inner.facts), node, body);
-  inner.is_nested = is_nested || is_loop(node);
-  if (const auto* loop = node.as<Loop>()) {
-    inner.indices.push_back(loop->index);
-    inner.repeats *= costs.iterations(*loop);
-    if (loop->is_map()) {
-      ++inner.maps;
-      inner.width *= costs.iterations(*loop);
-    }
-  }
-  return inner;
 }
 
 std::string describe(const Node& node) {

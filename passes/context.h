@@ -6,15 +6,14 @@
 #include <vector>
 
 #include "analysis/analyses.h"
-#include "analysis/cost.h"
 #include "analysis/dataflow/dataflow.h"
+#include "analysis/estimate/cost.h"
 #include "graph/names.h"
 #include "graph/remark.h"
 #include "passes/options.h"
+#include "passes/place.h"
 
 namespace sdfuse::core {
-
-struct Place;
 
 /// What the passes share while they optimize one program.
 class PassContext {
@@ -23,6 +22,7 @@ class PassContext {
 
   const Options& options() const { return options_; }
   const CostModel& costs() const { return costs_; }
+  Place outermost() const { return {costs_.estimate()}; }
   Analyses& analyses() { return analyses_; }
   Solver& solver() { return analyses_.solver(); }
   const Effects& effects(const NodePtr& node) { return analyses_.effects(node); }
@@ -68,18 +68,6 @@ class PassContext {
 
 /// The refusal of `proposal`, if Options::veto forbids it.
 std::optional<Remark> veto_of(const Options& options, const Remark& proposal);
-
-/// The surroundings of a body.
-struct Place {
-  Facts facts;
-  std::vector<std::string> indices;  ///< Of the loops around it.
-  int maps = 0;                      ///< How many of them are maps.
-  double width = 1;                  ///< The likely iterations of those maps.
-  double repeats = 1;                ///< The likely iterations of all those loops.
-  bool is_nested = false;            ///< Whether it is inside any loop.
-
-  Place inside(const Node& node, const Body& body, const CostModel& costs) const;
-};
 
 /// A rewrite of one sequence.
 using ScopePass = Body (*)(const Body&, const Place&, PassContext&);

@@ -5,7 +5,7 @@ namespace sdfuse::core {
 
 Body Sweep::operator()(const Body& body, PassContext& context) {
   if (context.is_explaining()) settled_.clear();
-  Body result = rewrite(body, Place{}, context);
+  Body result = rewrite(body, context.outermost(), context);
   std::erase_if(settled_, [](const auto& entry) { return !entry.second.is_current; });
   for (auto& [node, entry] : settled_) entry.is_current = false;
   return result;
@@ -26,7 +26,7 @@ NodePtr Sweep::rewrite(const NodePtr& node, const Place& place, PassContext& con
   }
   NodePtr result = map_bodies(node, [&](const Body& body) {
     if (body.nodes.empty()) return body;
-    if (node->as<Pack>() == nullptr) return rewrite(body, place.inside(*node, body, context.costs()), context);
+    if (node->as<Pack>() == nullptr) return rewrite(body, place.inside(*node, body), context);
     // The members of a pack are no sequence.
     Body members = body;
     for (NodePtr& member : members.nodes) member = rewrite(member, place, context);

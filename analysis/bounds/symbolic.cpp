@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include <limits>
 #include "analysis/analyses.h"
 #include "analysis/instance.h"
 #include "graph/extremes.h"
+#include "graph/kinds.h"
 #include "graph/linear.h"
 
 namespace sdfuse::core {
@@ -26,6 +28,19 @@ std::optional<std::int64_t> upper_bound(const LinearForm& form, int splits_left)
   return best;
 }
 
+double most_statements(const Node& node) {
+  constexpr double kUnbounded = std::numeric_limits<double>::infinity();
+  double inner = 0;
+  for (const Body* body : bodies_of(node)) {
+    for (const NodePtr& child : body->nodes) inner += most_statements(*child);
+  }
+  if (const auto* loop = node.as<Loop>()) {
+    const auto trips = most_trips(*loop);
+    return trips ? std::max(static_cast<double>(*trips), 1.0) * inner : kUnbounded;
+  }
+  return is_loop(node) ? kUnbounded : std::max(inner, 1.0);
+}
+
 }  // namespace
 
 Interval interval_of(const Loop& loop) {
@@ -44,13 +59,18 @@ Interval moved(const Interval& interval, int sign, const Expr& shift) {
   return {move(move, sign > 0 ? interval.low : interval.high), move(move, sign > 0 ? interval.high : interval.low)};
 }
 
-std::optional<std::int64_t> most_trips(const Loop& loop) {
+std::optional<std::int64_t> most_span(const Loop& loop) {
   constexpr int kMostSplits = 4;
-  const Expr span = loop.step > 0 ? loop.end - loop.begin : loop.begin - loop.end;
-  const auto bound = upper_bound(LinearForm::of(span), kMostSplits);
-  if (!bound) return std::nullopt;
-  return *bound <= 0 ? 0 : (*bound - 1) / std::abs(loop.step) + 1;
+  return upper_bound(LinearForm::of(loop.step > 0 ? loop.end - loop.begin : loop.begin - loop.end), kMostSplits);
 }
+
+std::optional<std::int64_t> most_trips(const Loop& loop) {
+  const auto span = most_span(loop);
+  if (!span) return std::nullopt;
+  return *span <= 0 ? 0 : (*span - 1) / std::abs(loop.step) + 1;
+}
+
+bool runs_at_most(const Node& node, std::int64_t limit) { return most_statements(node) <= static_cast<double>(limit); }
 
 Expr in_extent(const Expr& memlet, std::size_t dim) {
   const Expr& subscript = memlet.operand(dim);

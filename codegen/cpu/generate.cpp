@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/estimate/estimate.h"
 #include "codegen/cpu/kernel_printer.h"
 #include "codegen/cpu/support.h"
 #include "codegen/entry.h"
@@ -19,12 +20,16 @@ class HostPrinter : public StatementPrinter {
  public:
   HostPrinter(const Program& program, const Options& options, Identifiers& names, ExprPrinter& exprs, Writer& out,
               CpuKernelPrinter& kernels)
-      : StatementPrinter(program.body, names, exprs, out), program_(program), options_(options), kernels_(kernels) {}
+      : StatementPrinter(program.body, names, exprs, out),
+        program_(program),
+        estimate_(program, options.hints),
+        options_(options),
+        kernels_(kernels) {}
 
   void print_node(const Node& node) override {
     if (!is_kernel(node)) return StatementPrinter::print_node(node);
     if (is_parallel(node)) print_parallel_directive(node);
-    out().line(kernels_.print_function(node, plan_traffic(node, program_, options_)));
+    out().line(kernels_.print_function(node, plan_traffic(node, estimate_, options_)));
   }
 
   bool asks_about_threads() const { return asks_about_threads_; }
@@ -65,6 +70,7 @@ class HostPrinter : public StatementPrinter {
   }
 
   const Program& program_;
+  Estimate estimate_;
   const Options& options_;
   CpuKernelPrinter& kernels_;
   bool asks_about_threads_ = false;

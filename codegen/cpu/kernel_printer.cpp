@@ -190,7 +190,7 @@ void CpuKernelPrinter::print_prefix_sum(const Loop& loop) {
 }
 
 void CpuKernelPrinter::print_grid(const Loop& outermost) {
-  const std::vector<const Loop*> grid = grid_of(outermost);
+  const std::vector<const Loop*> grid = perfect_nest(outermost, is_grid_map);
   std::vector<std::string> headers;
   headers.reserve(grid.size());
   for (const Loop* loop : grid) headers.push_back(loop_header(*loop, evaluate_end(*loop)));

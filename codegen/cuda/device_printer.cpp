@@ -7,6 +7,8 @@
 
 #include "analysis/bounds/symbolic.h"
 #include "analysis/effects.h"
+#include "analysis/estimate/strides.h"
+#include "graph/kinds.h"
 #include "graph/linear.h"
 #include "graph/make.h"
 #include "passes/schedule/cuda/band.h"
@@ -209,7 +211,7 @@ bool DevicePrinter::print_wide_copy(const Loop& loop) {
   if (near.container()->space != Space::Private || near.operands() != std::vector{index_of(loop)} ||
       bytes > GpuLimits::kWidestAccess || !std::has_single_bit(static_cast<std::uint64_t>(bytes)) ||
       loop.begin.as_int() != 0 || loop.step != 1 || far.container()->space != Space::Global ||
-      stride_along(far, loop) != 1 || std::ranges::any_of(far.operands(), reads_device)) {
+      constant_stride(far, loop) != 1 || std::ranges::any_of(far.operands(), reads_device)) {
     return false;
   }
   support_.use(Support::Wide);

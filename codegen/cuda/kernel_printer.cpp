@@ -7,8 +7,10 @@
 #include "codegen/c/kernel.h"
 #include "codegen/cuda/device_printer.h"
 #include "codegen/entry.h"
+#include "graph/kinds.h"
 #include "graph/traverse.h"
-#include "passes/schedule/cuda/context.h"
+#include "passes/schedule/context.h"
+#include "passes/schedule/cuda/memory.h"
 
 namespace sdfuse::core::cuda {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "analysis/bounds/symbolic.h"
 #include "analysis/dependence.h"
+#include "analysis/estimate/strides.h"
 #include "passes/fusion/merge_plan.h"
 
 namespace sdfuse::core {
@@ -60,10 +61,7 @@ struct Side {
       const Expr& memlet = touch.site->memlet;
       if (!varies_along(memlet, touch, axis) || (memlet.operands().size() == 1 && !memlet.container()->is_argument()))
         continue;
-      const std::vector<Expr>& strides = memlet.container()->strides;
-      const auto unit = std::ranges::find(strides, Expr::integer(1));
-      const Expr& fastest = unit == strides.end() ? memlet.operands().back() : memlet.operand(unit - strides.begin());
-      (varies_along(fastest, touch, axis) ? along : across) += touches.footprint;
+      (varies_along(fastest_subscript(memlet), touch, axis) ? along : across) += touches.footprint;
     }
     return along > across;
   }

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "analysis/dependence.h"
+#include "analysis/estimate/prices.h"
 #include "graph/make.h"
 #include "graph/print.h"
 #include "passes/fusion/fusion.h"
@@ -17,16 +18,9 @@ namespace {
 // These bound the growth of the code, and the time spent on a trial.
 constexpr std::size_t kMostProducers = 8;
 constexpr std::size_t kMostReaders = 16;
-constexpr double kMostCopiedOperations = 4000;
+constexpr double kMostCopiedOperations = 1200;
 // The share of the saved traffic that added arithmetic may cost and still be a clear gain.
 constexpr double kClearShare = 0.75;
-
-double operation_count(const Body& body) {
-  double count = 0;
-  for_each_node(body,
-                [&](const Node& node) { for_each_expr(node, [&](const Expr& expr, Use) { count += expr.size(); }); });
-  return count;
-}
 
 // A small table falls apart into scalars instead, once the loops over it are unrolled.
 bool is_table(const Container& container) {
@@ -168,7 +162,7 @@ class Recomputer {
     double slice_size = 0;
     for (const std::size_t reader : plan.readers)
       copies += static_cast<double>(distinct_reads(*use_of(reader, array.name)));
-    for (const Producer& producer : plan.definitions) slice_size += operation_count(producer.slice());
+    for (const Producer& producer : plan.definitions) slice_size += static_cast<double>(code_size(producer.slice()));
     if (copies > 1 && copies * slice_size > kMostCopiedOperations) return Refusal{.reason = Reason::Unprofitable};
 
     for (const std::size_t position : plan.producers) {

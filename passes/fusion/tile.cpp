@@ -10,6 +10,7 @@
 #include "analysis/dataflow/dataflow.h"
 #include "analysis/dependence.h"
 #include "graph/linear.h"
+#include "graph/make.h"
 #include "graph/print.h"
 #include "passes/fusion/fusion.h"
 #include "passes/fusion/nests.h"
@@ -221,7 +222,7 @@ class TileGroup {
       for (const Site* output : each.outputs) buffer_bytes += region_size(each, shape) * size_of(output->memlet.type());
     }
     const double redundancy = region_size(stage, shape) / region_size(stages_.front(), shape);
-    double gain = costs.machine().launch_bytes - (redundancy - 1) * costs.work(*stage.nest.node());
+    double gain = costs.machine().launch_bytes - (redundancy - 1) * costs.work(body_of({stage.nest.node()}));
     for (const Site* output : stage.outputs)
       gain += 2 * costs.footprint(*output) * (1 - costs.machine().cached_discount * redundancy);
     if (gain <= 0 || buffer_bytes > costs.machine().cache_bytes) {

@@ -6,14 +6,13 @@
 #include <map>
 #include <unordered_map>
 
+#include "analysis/estimate/estimate.h"
 #include "analysis/values/flow.h"
 #include "graph/kinds.h"
 #include "graph/traverse.h"
 
 namespace sdfuse::core {
 namespace {
-
-constexpr std::int64_t kUnhintedSize = 1024;
 
 struct Buffer {
   ContainerPtr container;
@@ -111,7 +110,7 @@ Expr trips_in_symbols(const Loop& loop, const Program& program) {
 /// Linear scan: each buffer, in order of birth, takes the free slot that suits its size best.
 class SlotPool {
  public:
-  explicit SlotPool(Sizes sizes) : sizes_(std::move(sizes)) {}
+  explicit SlotPool(Estimate estimate) : estimate_(std::move(estimate)) {}
 
   int take(const Buffer& buffer) {
     while (!busy_.empty() && busy_.begin()->first < buffer.first) {
@@ -134,11 +133,11 @@ class SlotPool {
     return slot;
   }
 
-  std::int64_t bytes_of(const Buffer& buffer) const { return evaluate(buffer.bytes, sizes_).value_or(0); }
+  std::int64_t bytes_of(const Buffer& buffer) const { return estimate_.value(buffer.bytes).value_or(0); }
   std::size_t count() const { return bytes_.size(); }
 
  private:
-  Sizes sizes_;
+  Estimate estimate_;
   std::vector<std::int64_t> bytes_;
   std::multimap<int, int> busy_;           ///< Last live position to slot.
   std::multimap<std::int64_t, int> free_;  ///< Bytes to slot.
@@ -150,10 +149,7 @@ Program assign_slots(const Program& program, const Options& options, std::vector
   std::vector<Buffer> buffers = Lifetimes(program).buffers();
   std::ranges::stable_sort(buffers, {}, &Buffer::first);
   const bool share = options.optimize && !options.disabled.contains(Rule::Workspace);
-  Sizes sizes = options.hints;
-  for (const std::string& symbol : program.symbols) sizes.try_emplace(symbol, kUnhintedSize);
-
-  SlotPool pool(std::move(sizes));
+  SlotPool pool(Estimate(program, options.hints));
   std::map<std::string, ContainerPtr> placed;
   for (const Buffer& buffer : buffers) {
     Container container = *buffer.container;
@@ -216,8 +212,7 @@ Expr slice_bytes(const Container& container) {
 Expr worker_count(const Loop& grid, const Program& program, const Expr& threads) {
   Expr width = threads ? threads : Expr::integer(grid.mapping.width);
   Expr trips = Expr::integer(1);
-  for (const Loop* loop = &grid; loop != nullptr && loop->mapping.level == Mapping::Level::Grid;
-       loop = loop->body.nodes.size() == 1 ? loop->body.nodes.front()->as<Loop>() : nullptr) {
+  for (const Loop* loop : perfect_nest(grid, is_grid_map)) {
     const Expr own = trips_in_symbols(*loop, program);
     if (!own) return width;
     trips = trips * own;

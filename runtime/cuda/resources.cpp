@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/cost.h"
+#include "analysis/estimate/cost.h"
 #include "analysis/target.h"
 #include "passes/schedule/schedule.h"
 #include "runtime/cuda/nvrtc.h"
@@ -47,7 +47,7 @@ class Trial {
     const Program scheduled = schedule_within(program, optimize(program, options).program, options).program;
     const GeneratedCode code = generate(scheduled, options);
     const std::vector<KernelResources> resources = compiled_resources(code, options);
-    const CostModel costs(machine_of(Device::Cuda), options.hints);
+    const CostModel costs(machine_of(Device::Cuda), Estimate(scheduled, options.hints));
     for (std::size_t i = 0; i < resources.size(); ++i) {
       cost += kernels.emplace_back(price(*code.functions[i].node, resources[i], costs)).cost;
     }

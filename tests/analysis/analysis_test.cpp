@@ -1,4 +1,4 @@
-#include "analysis/cost.h"
+#include "analysis/estimate/cost.h"
 #include "analysis/liveness.h"
 #include "graph/names.h"
 #include "tests/support/support.h"
@@ -98,14 +98,17 @@ TEST(Liveness, OnlySureWritesHideOldValues) {
 
 TEST(CostModel, CountsEachElementOncePerLoop) {
   const Analysed stencil("map i in 1:N - 1 { t[i] = a[i - 1] + a[i + 1] }; map i in 0:N { b[i] = t[i] }");
-  EXPECT_EQ(traffic_bytes(stencil.program, CostModel(machine_of(Device::Cpu), {{"N", 102}})), 8 * (2 * 100 + 2 * 102));
+  EXPECT_EQ(traffic_bytes(stencil.program, CostModel(machine_of(Device::Cpu), Estimate(stencil.program, {{"N", 102}}))),
+            8 * (2 * 100 + 2 * 102));
 }
 
 TEST(Cost, AnOrderedLoopRepeatsWhatDoesNotStayInCache) {
   for (const std::string inner : {"for", "map"}) {
     const Program steps = parse("symbol N; inout b: f64[N]; for t in 0:10 { " + inner + " i in 0:N { b[i] = 1.0 } }");
-    EXPECT_EQ(traffic_bytes(steps, CostModel(machine_of(Device::Cpu), {{"N", 100}})), 8 * 100) << inner;
-    EXPECT_EQ(traffic_bytes(steps, CostModel(machine_of(Device::Cpu), {{"N", 1'000'000}})), 10 * 8e6) << inner;
+    EXPECT_EQ(traffic_bytes(steps, CostModel(machine_of(Device::Cpu), Estimate(steps, {{"N", 100}}))), 8 * 100)
+        << inner;
+    EXPECT_EQ(traffic_bytes(steps, CostModel(machine_of(Device::Cpu), Estimate(steps, {{"N", 1'000'000}}))), 10 * 8e6)
+        << inner;
   }
 }
 

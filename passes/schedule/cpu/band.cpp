@@ -5,15 +5,15 @@
 #include <unordered_set>
 #include <utility>
 
+#include "analysis/estimate/strides.h"
+#include "graph/kinds.h"
 #include "graph/linear.h"
 #include "passes/loops/band.h"
 #include "passes/loops/strips.h"
-#include "passes/schedule/cpu/loops.h"
 
 namespace sdfuse::core::cpu {
 namespace {
 
-constexpr double kIndirectSlope = 16;
 constexpr double kWriteWeight = 1.5;
 constexpr std::int64_t kTileRows = 64;
 constexpr std::int64_t kTileColumns = 256;
@@ -37,43 +37,18 @@ std::vector<Access> outer_array_accesses(const Body& body) {
   return accesses;
 }
 
-// In elements.
-double stride_along(const Loop& loop, const Expr& memlet, const Place& place) {
-  if (!mentions(memlet, loop.index)) return 0;
-  const std::vector<Expr> strides = strides_of(*memlet.container());
-  double total = 0;
-  for (std::size_t d = 0; d < strides.size(); ++d) {
-    const Expr& subscript = memlet.operand(d);
-    const auto slope = slope_in(subscript, loop.index);
-    const double irregular = subscript.has_load() ? kIndirectSlope : 1;
-    const double steps =
-        slope ? static_cast<double>(place.likely(slope->slope).value_or(CpuFigures::kLineBytes)) : irregular;
-    total += steps * static_cast<double>(place.likely(strides[d]).value_or(1));
-  }
-  return std::abs(total * static_cast<double>(loop.step));
-}
-
-double scatter_of(const Loop& loop, const std::vector<Access>& accesses, const Place& place) {
+double scatter_among(const Loop& loop, const std::vector<Access>& accesses, const Place& place) {
   double total = 0;
   for (const auto& [memlet, is_write] : accesses) {
-    total += (is_write ? kWriteWeight : 1) * std::log2(std::max(1.0, stride_along(loop, memlet, place)));
+    total += (is_write ? kWriteWeight : 1) * std::log2(std::max(1.0, likely_stride(memlet, loop, place.estimate)));
   }
   return total;
 }
 
 }  // namespace
 
-Place inside(const Band& band, const Place& place, std::size_t depth) {
-  Place inner = place;
-  for (std::size_t i = 0; i < depth; ++i) {
-    const Node node{band.origin, band.loops[i]};
-    inner = inner.inside(node, node.as<Loop>()->body);
-  }
-  return inner;
-}
-
 double scatter_of(const Loop& loop, const Body& body, const Place& place) {
-  return scatter_of(loop, outer_array_accesses(body), place);
+  return scatter_among(loop, outer_array_accesses(body), place);
 }
 
 void order_by_stride(Band& band, const Place& place) {
@@ -83,7 +58,7 @@ void order_by_stride(Band& band, const Place& place) {
   for (const Loop& loop : band.loops) {
     // A loop of a few iterations fills no vector, however contiguous.
     const bool is_short = trip_count(loop).as_int().value_or(CpuFigures::kLineBytes) < 4;
-    ranked.emplace_back(is_short ? HUGE_VAL : scatter_of(loop, accesses, place), loop);
+    ranked.emplace_back(is_short ? HUGE_VAL : scatter_among(loop, accesses, place), loop);
   }
   std::ranges::stable_sort(ranked, std::greater{}, &std::pair<double, Loop>::first);
   std::ranges::transform(ranked, band.loops.begin(), &std::pair<double, Loop>::second);
@@ -91,12 +66,12 @@ void order_by_stride(Band& band, const Place& place) {
 
 bool tile_transposed(Band& band, const Place& place, NameSupply& names) {
   const std::size_t last = band.loops.size() - 1;
-  if (last == 0 || any_node(band.body, is_loop) || place.trips(band.loops[last]) <= kTileColumns) return false;
+  if (last == 0 || any_node(band.body, is_loop) || place.estimate.trips(band.loops[last]) <= kTileColumns) return false;
   const std::vector<Access> accesses = outer_array_accesses(band.body);
   const auto is_transposed_along = [&](const Loop& loop) {
     return std::ranges::any_of(accesses, [&](const Access& access) {
-      return stride_along(loop, access.memlet, place) == 1 &&
-             stride_along(band.loops[last], access.memlet, place) * size_of(access.memlet.type()) >
+      return likely_stride(access.memlet, loop, place.estimate) == 1 &&
+             likely_stride(access.memlet, band.loops[last], place.estimate) * size_of(access.memlet.type()) >
                  2 * CpuFigures::kLineBytes;
     });
   };

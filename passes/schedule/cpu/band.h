@@ -3,12 +3,9 @@
 #include <vector>
 
 #include "passes/loops/band.h"
-#include "passes/schedule/cpu/context.h"
+#include "passes/schedule/context.h"
 
 namespace sdfuse::core::cpu {
-
-/// The place within the first `depth` loops of a band that stands at `place`.
-Place inside(const Band& band, const Place& place, std::size_t depth);
 
 /// How far the array accesses in `body`, which stands at `place`, jump when `loop` advances: the sum of the logarithms
 /// of their strides. It is 0 if all are contiguous or stand still. Arrays that `body` declares do not count.

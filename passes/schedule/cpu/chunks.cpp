@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <tuple>
 
+#include "analysis/estimate/formula.h"
+#include "analysis/estimate/prices.h"
 #include "graph/make.h"
 #include "passes/loops/accumulate.h"
 #include "passes/loops/strips.h"
 #include "passes/schedule/cpu/kernels.h"
-#include "passes/schedule/cpu/loops.h"
 #include "passes/storage/workspace.h"
 
 namespace sdfuse::core::cpu {
@@ -52,7 +53,7 @@ Expr chunk_count(const Expr& work, const std::vector<Reduction>& reductions, con
 
 Expr likely_work(const NodePtr& map, const Place& place) {
   constexpr double kMost = 1e18;
-  return Expr::integer(static_cast<std::int64_t>(std::min(place.work(*map), kMost)));
+  return Expr::integer(static_cast<std::int64_t>(std::min(place.estimate.total(*map, own_cost), kMost)));
 }
 
 /// One reduction's array of partial results: a row per chunk.
@@ -136,45 +137,45 @@ Expr fixed_in_bounds(const Reduction& reduction, const Place& place, Solver& sol
 
 std::int64_t likely_chunks(const NodePtr& map, const std::vector<Reduction>& reductions, const Place& place,
                            const MemoryBudget& budget) {
-  return std::min(place.likely(chunk_count(likely_work(map, place), reductions, budget)).value_or(1),
-                  place.trips(*map->as<Loop>()));
+  return std::min(place.estimate.value(chunk_count(likely_work(map, place), reductions, budget)).value_or(1),
+                  place.estimate.trips(*map->as<Loop>()));
 }
 
-Chunked in_chunks(const NodePtr& map, const std::vector<Reduction>& reductions, const Place& place, Context& context) {
+Chunked in_chunks(const NodePtr& map, const std::vector<Reduction>& reductions, const Place& place,
+                  ScheduleContext& context) {
   const Origin& origin = map->origin;
   Loop loop = *map->as<Loop>();
   const Expr work = work_of(*map);
-  const Expr wanted = chunk_count(work, reductions, context.budget);
-  const Expr most =
-      is_in_symbols(work, context.program) ? wanted : chunk_count(likely_work(map, place), reductions, context.budget);
+  const Expr wanted = chunk_count(work, reductions, context.budget());
+  const Expr most = context.is_size(work) ? wanted : chunk_count(likely_work(map, place), reductions, context.budget());
 
-  Chunked result{.count = Expr::load(make_transient(context.names.fresh("chunks"), Type::I64)),
+  Chunked result{.count = Expr::load(make_transient(context.fresh("chunks"), Type::I64)),
                  .needs_several = !std::ranges::all_of(reductions, &Reduction::is_single_element)};
   result.prologue = {{result.count.container()}, {assignment(origin, result.count, minimum(wanted, most))}};
   // An even number of rows, which is 0 where there is only one chunk.
   const Expr rows = result.needs_several ? floor_div(most, 2) * 2 : Expr::integer(kMostChunks);
-  const Expr chunk = Expr::variable(context.names.fresh("chunk"));
+  const Expr chunk = Expr::variable(context.fresh("chunk"));
 
   std::vector<Partials> partials;
   Body per_chunk;
   for (const Reduction& reduction : reductions) {
-    const Partials& added = partials.emplace_back(reduction, rows, origin, context.names);
+    const Partials& added = partials.emplace_back(reduction, rows, origin, context.names());
     result.prologue.locals.push_back(added.rows());
     append(per_chunk, added.start(chunk));
-    append(result.combine,
-           guarded(origin, fixed_in_bounds(reduction, place, context.analyses.solver()), added.combine(result.count)));
+    append(result.combine, guarded(origin, fixed_in_bounds(reduction, place, context.analyses().solver()),
+                                   added.combine(result.count)));
   }
   const auto start_of = [&, begin = loop.begin, trips = maximum(trip_count(loop), Expr::integer(0))](
                             const Expr& number) { return begin + start_of_share(number, trips, result.count); };
   for (const auto& [bound, name, number] :
        {std::tuple{&loop.begin, "chunk_begin", chunk}, {&loop.end, "chunk_end", chunk + 1}}) {
-    *bound = Expr::load(per_chunk.locals.emplace_back(make_transient(context.names.fresh(name), Type::I64)));
+    *bound = Expr::load(per_chunk.locals.emplace_back(make_transient(context.fresh(name), Type::I64)));
     per_chunk.nodes.push_back(assignment(origin, *bound, start_of(number)));
   }
-  const std::int64_t likely = std::max<std::int64_t>(likely_chunks(map, reductions, place, context.budget), 1);
+  const std::int64_t likely = std::max<std::int64_t>(likely_chunks(map, reductions, place, context.budget()), 1);
   result.typical = {{result.count.name(), likely},
-                    {loop.begin.name(), place.likely(map->as<Loop>()->begin).value_or(0)}};
-  result.typical[loop.end.name()] = result.typical[loop.begin.name()] + place.trips(*map->as<Loop>()) / likely;
+                    {loop.begin.name(), place.estimate.value(map->as<Loop>()->begin).value_or(0)}};
+  result.typical[loop.end.name()] = result.typical[loop.begin.name()] + place.estimate.trips(*map->as<Loop>()) / likely;
   loop.body = redirected(loop.body, reductions,
                          [&](std::size_t n, const Expr& target) { return partials[n].in_place_of(target, chunk); });
   per_chunk.nodes.push_back(make_node(origin, std::move(loop)));

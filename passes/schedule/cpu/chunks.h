@@ -23,6 +23,7 @@ std::int64_t likely_chunks(const NodePtr& map, const std::vector<Reduction>& red
                            const MemoryBudget& budget);
 
 /// `map` has a step of one, and `reductions` are its own.
-Chunked in_chunks(const NodePtr& map, const std::vector<Reduction>& reductions, const Place& place, Context& context);
+Chunked in_chunks(const NodePtr& map, const std::vector<Reduction>& reductions, const Place& place,
+                  ScheduleContext& context);
 
 }  // namespace sdfuse::core::cpu

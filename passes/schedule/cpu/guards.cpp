@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
+#include "analysis/estimate/prices.h"
 #include "analysis/instance.h"
+#include "graph/kinds.h"
 #include "graph/linear.h"
 #include "graph/make.h"
-#include "passes/schedule/cpu/loops.h"
 
 namespace sdfuse::core::cpu {
 namespace {
@@ -16,9 +17,9 @@ constexpr std::int64_t kWidestBoundary = 16;
 /// The iterations in which all tests that it has decided have the outcome that it gave them.
 class Interior {
  public:
-  enum class Tests : std::uint8_t { All, OuterOnly };
-  Interior(const Loop& loop, const Place& place, Tests tests = Tests::All)
-      : loop_(loop), place_(place), tests_(tests), begin_(loop.begin), end_(loop.end) {}
+  /// Without `bounds` it leaves the tests of the loop's own index alone.
+  Interior(const Loop& loop, const Place& place, const Bounds* bounds)
+      : loop_(loop), place_(place), bounds_(bounds), begin_(loop.begin), end_(loop.end) {}
 
   /// The body for the interior, which shrinks as needed.
   Body simplified(const Body& body) {
@@ -48,7 +49,7 @@ class Interior {
     Expr outer = transform(expr, [&](const Expr& part) {
       return is_index_test(part) && !mentions(part, loop_.index) ? decide_outer(part) : part;
     });
-    if (tests_ == Tests::OuterOnly) return outer;
+    if (bounds_ == nullptr) return outer;
     return transform(outer, [&](const Expr& part) {
       if (!mentions(part, loop_.index) || part.has_load()) return part;
       if (is_index_test(part)) return decide_inner(part);
@@ -62,7 +63,7 @@ class Interior {
   }
 
   Expr decide_outer(const Expr& test) {
-    const auto outcome = place_.likely(test);
+    const auto outcome = place_.estimate.value(test);
     if (!outcome) return test;
     const Expr needed = *outcome != 0 ? test : negation(test);
     const std::vector<Expr> known = flatten(Op::And, condition_);
@@ -73,14 +74,14 @@ class Interior {
   Expr decide_inner(const Expr& test) {
     const auto difference = slope_in(test.operand(0) - test.operand(1), loop_.index);
     const std::int64_t slope = difference ? difference->slope.as_int().value_or(0) : 0;
-    if (!difference || (slope != 1 && slope != -1) || !place_.bounds->is_moderate(difference->rest)) return test;
+    if (!difference || (slope != 1 && slope != -1) || !bounds_->is_moderate(difference->rest)) return test;
     // The two sides are equal at `crossing`, so the outcome is constant on either side of it.
     const Expr crossing = difference->rest * -slope;
     const auto outcome_at = [&](std::int64_t offset) {
       return apply(test.op(), Value::integer(offset * slope), Value::integer(0)).as_bool();
     };
-    const auto from_begin = place_.likely(crossing - loop_.begin);
-    const auto to_end = place_.likely(loop_.end - crossing);
+    const auto from_begin = place_.estimate.value(crossing - loop_.begin);
+    const auto to_end = place_.estimate.value(loop_.end - crossing);
     if (!from_begin || !to_end || std::min(*from_begin, *to_end) > kWidestBoundary) return test;
     if (*from_begin < *to_end) {
       begin_ = maximum(begin_, outcome_at(0) == outcome_at(1) ? crossing : crossing + 1);
@@ -116,7 +117,7 @@ class Interior {
 
   const Loop& loop_;
   const Place& place_;
-  Tests tests_;
+  const Bounds* bounds_;
   Expr condition_ = Expr::boolean(true);
   Expr begin_;
   Expr end_;
@@ -132,7 +133,7 @@ Body with_steady_states(const Body& body, const Loop& map, const Place& place, N
       const Place inside = place.inside(*outer, inner);
       if (loop == nullptr || any_node(inner, is_loop)) return with_steady_states(inner, map, inside, names);
       if (code_size(inner) > kLargestSplitBody) return inner;
-      Interior interior(map, inside, Interior::Tests::OuterOnly);
+      Interior interior(map, inside, nullptr);
       const Body steady = with_fresh_names(interior.simplified(inner), names);
       if (interior.condition().is_true()) return inner;
       return body_of({make_node(outer->origin, Branch{interior.condition(), steady, inner})});
@@ -141,11 +142,11 @@ Body with_steady_states(const Body& body, const Loop& map, const Place& place, N
   return result;
 }
 
-std::optional<Body> split_guards(const NodePtr& map, const Place& place, NameSupply& names,
+std::optional<Body> split_guards(const NodePtr& map, const Place& place, const Bounds& bounds, NameSupply& names,
                                  const MapScheduler& schedule) {
   const Origin& origin = map->origin;
   const Loop& loop = *map->as<Loop>();
-  Interior interior(loop, place);
+  Interior interior(loop, place, &bounds);
   const Body inner = interior.simplified(loop.body);
   if (inner == loop.body) return std::nullopt;
   const auto piece = [&](const Body& body, const Expr& begin, const Expr& end) {
@@ -172,8 +173,7 @@ std::optional<Body> split_guards(const NodePtr& map, const Place& place, NameSup
     const Expr is_low = equal(side, Expr::integer(0));
     const NodePtr rest =
         make_map(origin, loop.index, select(is_low, loop.begin, last), select(is_low, first, loop.end), loop.body);
-    Place within = place;
-    within.typical[side.name()] = 0;
+    const Place within = place.with({{side.name(), 0}});
     result.nodes.push_back(make_for(origin, side.name(), Expr::integer(0), Expr::integer(2),
                                     schedule(with_fresh_names(body_of({rest}), names).nodes[0], within)));
   }

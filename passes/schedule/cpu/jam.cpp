@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "analysis/estimate/prices.h"
+#include "graph/kinds.h"
 #include "passes/loops/band.h"
-#include "passes/schedule/cpu/loops.h"
 
 namespace sdfuse::core::cpu {
 namespace {
@@ -61,20 +62,20 @@ Body interleaved(const std::vector<Body>& copies) {
 
 }  // namespace
 
-std::optional<std::pair<Band, Band>> jammed(const Band& band, const Place& place, Context& context) {
-  if (context.options.fp == FpMode::Exact || code_size(band.body) > kLargestBody) return std::nullopt;
+std::optional<std::pair<Band, Band>> jammed(const Band& band, const Place& place, ScheduleContext& context) {
+  if (context.options().fp == FpMode::Exact || code_size(band.body) > kLargestBody) return std::nullopt;
   // Jamming a loop further out would multiply the rows that the loops inside it keep in the first cache.
   for (std::size_t position = std::max<std::size_t>(band.loops.size(), 2) - 2; position < band.loops.size();
        ++position) {
     const Loop& loop = band.loops[position];
-    if (loop.step != 1 || place.trips(loop) < kLeastTrips || !can_interleave(band.body, loop.index) ||
+    if (loop.step != 1 || place.estimate.trips(loop) < kLeastTrips || !can_interleave(band.body, loop.index) ||
         !updates_one_row(band.node(position), loop.index)) {
       continue;
     }
     std::vector<Body> copies;
     for (std::int64_t member = 0; member < kGroup; ++member) {
       const Substitution index{{loop.index, Expr::variable(loop.index) + member}};
-      copies.push_back(with_fresh_names(substitute(band.body, index), context.names));
+      copies.push_back(with_fresh_names(substitute(band.body, index), context.names()));
     }
     Band groups = band;
     groups.body = interleaved(copies);
@@ -82,7 +83,7 @@ std::optional<std::pair<Band, Band>> jammed(const Band& band, const Place& place
     groups.loops[position].step = kGroup;
     Band rest = band;
     rest.loops[position].begin = maximum(loop.end - floor_mod(loop.end - loop.begin, kGroup), loop.begin);
-    return std::pair(std::move(groups), with_fresh_names(rest, context.names));
+    return std::pair(std::move(groups), with_fresh_names(rest, context.names()));
   }
   return std::nullopt;
 }

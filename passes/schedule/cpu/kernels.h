@@ -16,8 +16,6 @@ bool is_kernel(const Node& node);
 /// The kernels and library calls. Where the schedule has made two versions for different sizes, the larger counts.
 int launch_sites(const Body& body);
 
-/// The directly nested grid maps that start here. Threads share their iterations as one range.
-std::vector<const Loop*> grid_of(const Loop& outermost);
 /// Whether the trip count of an inner loop differs between the grid's iterations.
 bool has_uneven_work(const Loop& outermost);
 
@@ -25,15 +23,6 @@ bool has_uneven_work(const Loop& outermost);
 /// its statements or its iterations. Vector lanes can then take it as a scan.
 bool is_prefix_sum(const Loop& loop);
 
-using NodePrice = std::function<std::int64_t(const Node&)>;
-/// A rough sum of the price over all executions of the nodes in a subtree, in terms of the variables around it.
-Expr total_of(const Node& node, const NodePrice& price);
-/// That of its operations.
-Expr work_of(const Node& node);
-/// An estimate without the terms that hardly count at large sizes: `M * N` for `(M - 2) * (N - 2)`.
-Expr leading_terms(const Expr& estimate);
-/// About the size of all arrays that are touched.
-Expr array_bytes(const Effects& effects);
 /// The condition under which the node has enough work to pay for waking threads.
 Expr is_worth_threads(const Node& node);
 

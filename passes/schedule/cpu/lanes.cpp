@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/estimate/prices.h"
 #include "analysis/values/uniformity.h"
 #include "graph/kinds.h"
 #include "graph/make.h"
 #include "passes/loops/band.h"
 #include "passes/loops/strips.h"
-#include "passes/schedule/cpu/loops.h"
 #include "passes/schedule/cpu/predicate.h"
 #include "passes/schedule/cpu/slices.h"
 #include "passes/storage/workspace.h"
@@ -44,9 +44,9 @@ class Vote {
       if (!is_lockstep || (loop != nullptr && is_better_vector_loop(node, place))) {
         // A loop that neither way vectorizes has no say, unless it is all there is.
         const double share = is_lockstep ? 1 : 0.25;
-        for_inner_ += share * repeats * place.work(*node);
+        for_inner_ += share * repeats * place.estimate.total(*node, own_cost);
       } else if (loop != nullptr) {
-        count(loop->body, place.inside(*node, loop->body), repeats * static_cast<double>(place.trips(*loop)));
+        count(loop->body, place.inside(*node, loop->body), repeats * static_cast<double>(place.estimate.trips(*loop)));
       } else {
         for_sinking_ += repeats * static_cast<double>(own_cost(*node));
         for (const Body* inner : bodies_of(*node)) count(*inner, place, repeats);
@@ -67,7 +67,7 @@ class Vote {
     const Band band = Band::of(node);
     const double across_lanes = scatter_of(lanes_, band.body, place);
     return std::ranges::any_of(band.loops, [&](const Loop& loop) {
-      return scatter_of(loop, band.body, place) < across_lanes && place.trips(loop) >= kShortestVectorLoop;
+      return scatter_of(loop, band.body, place) < across_lanes && place.estimate.trips(loop) >= kShortestVectorLoop;
     });
   }
 
@@ -111,7 +111,7 @@ bool is_held_back(const NodePtr& map, FpMode mode) {
 
 class Sinker {
  public:
-  Sinker(const NodePtr& map, std::int64_t width, Expr array_width, Context& context)
+  Sinker(const NodePtr& map, std::int64_t width, Expr array_width, ScheduleContext& context)
       : map_(*map->as<Loop>()),
         origin_(map->origin),
         width_(width),
@@ -128,7 +128,7 @@ class Sinker {
 
   Body sink() {
     const Body body = sink(map_.body, Expr::boolean(true));
-    return with_fresh_names(widened(body), context_.names);
+    return with_fresh_names(widened(body), context_.names());
   }
 
  private:
@@ -146,7 +146,7 @@ class Sinker {
     std::int64_t size = 0;
   };
 
-  bool resists_vectors(const Node& node) const { return needs_scalar_code(node, uniformity_, context_.options.fp); }
+  bool resists_vectors(const Node& node) const { return needs_scalar_code(node, uniformity_, context_.options().fp); }
 
   bool is_uniform_statement(const Node& node) const {
     return node.as<Tasklet>() != nullptr && uniformity_.is_uniform_local(node.as<Tasklet>()->target.name());
@@ -201,7 +201,7 @@ class Sinker {
     Expr taken = branch.condition;
     for (const Body* arm : {&branch.then, &branch.otherwise}) {
       const Expr mask =
-          Expr::load(declarations.locals.emplace_back(make_transient(context_.names.fresh("mask"), mask_type_)));
+          Expr::load(declarations.locals.emplace_back(make_transient(context_.fresh("mask"), mask_type_)));
       crossing_.emplace(mask.name(), nullptr);
       const Expr is_set = converted(Type::Bool, mask);
       // Outside the run's own guard, since inactive lanes need their 0 too.
@@ -218,7 +218,7 @@ class Sinker {
   // A lane that leaves the loop is masked off, and the last one ends it.
   Body until_all_exit(const Node& node, const Expr& active, Body& declarations) {
     const Expr mask =
-        Expr::load(declarations.locals.emplace_back(make_transient(context_.names.fresh("running"), mask_type_)));
+        Expr::load(declarations.locals.emplace_back(make_transient(context_.fresh("running"), mask_type_)));
     crossing_.emplace(mask.name(), nullptr);
     uniformity_.add_varying(mask.name());
     Loop loop = *node.as<Loop>();
@@ -248,7 +248,7 @@ class Sinker {
 
   // Saves work, and keeps uniform code from running where no lane would have reached it.
   Body if_any(const Expr& mask, Body body, Body otherwise = {}) {
-    const Expr any = Expr::load(make_transient(context_.names.fresh("any_lane"), mask_type_));
+    const Expr any = Expr::load(make_transient(context_.fresh("any_lane"), mask_type_));
     Body result{{any.container()},
                 {assignment(origin_, any, Expr::integer(0, mask_type_)),
                  over_lanes(body_of({make_update(origin_, any, Op::BitOr, mask)}), Mapping::Level::None)}};
@@ -321,7 +321,8 @@ class Sinker {
       if (found == crossing_.end()) continue;
       std::vector<Expr> shape = local->shape;
       shape.push_back(local->is_scalar() ? Expr::integer(width_) : array_width_);
-      local = found->second = make_per_lane(local->name, local->type == Type::Bool ? mask_type_ : local->type, shape);
+      local = found->second = in_space(
+          *make_transient(local->name, local->type == Type::Bool ? mask_type_ : local->type, shape), Space::Private);
     }
     for (NodePtr& node : result.nodes) {
       if (const auto* tasklet = node->as<Tasklet>()) {
@@ -354,7 +355,7 @@ class Sinker {
   const Origin& origin_;
   std::int64_t width_;
   Expr array_width_;  ///< At least the iterations, and at most `width_`.
-  Context& context_;
+  ScheduleContext& context_;
   Uniformity uniformity_;
   Type mask_type_ = Type::I32;
   std::map<std::string, ContainerPtr> crossing_;  ///< With its lanes, once widened.
@@ -378,7 +379,7 @@ Expr affordable_lanes(const Loop& map, std::int64_t width, const Program& progra
 std::int64_t private_bytes(const Body& body, const Place& place) {
   std::int64_t bytes = 0;
   for (const ContainerPtr& local : body.locals) {
-    bytes += place.likely(element_span(*local)).value_or(1) * size_of(local->type);
+    bytes += place.estimate.value(element_span(*local)).value_or(1) * size_of(local->type);
   }
   std::int64_t deepest = 0;
   for (const NodePtr& node : body.nodes) {
@@ -392,7 +393,7 @@ std::int64_t private_bytes(const Body& body, const Place& place) {
 std::int64_t lane_count(const Band& band, const Place& outside, FpMode mode) {
   const std::size_t last = band.loops.size() - 1;
   const NodePtr map = band.node(last);
-  const Place place = inside(band, outside, last);
+  const Place place = outside.inside(band.loops, last);
   const Loop& loop = *map->as<Loop>();
   bool has_array = false;
   for_each_local(loop.body, [&](const ContainerPtr& local) { has_array = has_array || !local->is_scalar(); });
@@ -410,19 +411,19 @@ std::int64_t lane_count(const Band& band, const Place& outside, FpMode mode) {
   const std::int64_t fitting = CpuFigures::kCoreCacheBytes / std::max<std::int64_t>(private_bytes(loop.body, place), 1);
   const std::int64_t most = std::clamp(fitting, kLeastLanes, kMostLanes);
   // Equal strips. Unless other loops keep the threads busy, they must be able to share these evenly.
-  const std::int64_t trips = place.trips(loop);
+  const std::int64_t trips = place.estimate.trips(loop);
   const std::int64_t multiple =
-      outside.shared != nullptr || (last > 0 && outside.trips(band.loops[0]) >= kLeastLanes) ? 1 : 8;
+      outside.shared != nullptr || (last > 0 && outside.estimate.trips(band.loops[0]) >= kLeastLanes) ? 1 : 8;
   const std::int64_t strips = ((trips + most - 1) / most + multiple - 1) / multiple * multiple;
   const std::int64_t width = ((trips + strips - 1) / strips + kStridedLanes - 1) / kStridedLanes * kStridedLanes;
   return std::max(width, kLeastLanes);
 }
 
-Body sunk(const NodePtr& map, std::int64_t width, Context& context) {
+Body sunk(const NodePtr& map, std::int64_t width, ScheduleContext& context) {
   const Loop& whole = *map->as<Loop>();
-  const Expr lanes = affordable_lanes(whole, width, context.program);
+  const Expr lanes = affordable_lanes(whole, width, context.program());
   if (lanes.as_int() == width) return Sinker(map, width, lanes, context).sink();
-  const std::string group = context.names.fresh(stem_of(whole.index) + "_group");
+  const std::string group = context.fresh(stem_of(whole.index) + "_group");
   Loop part = whole;
   narrow_to_strip(part, Expr::variable(group), lanes, width);
   const Body body = Sinker(make_node(map->origin, part), lanes.as_int().value_or(width), lanes, context).sink();

@@ -20,6 +20,6 @@ std::int64_t lane_count(const Band& band, const Place& outside, FpMode mode);
 /// loops over the lanes. Transients that cross those gain a last dimension, and branches around them become masks.
 /// The loops over lanes that are worth vectorizing are marked as blocks. If the private arrays turn out large, the
 /// iterations run in smaller groups.
-Body sunk(const NodePtr& map, std::int64_t width, Context& context);
+Body sunk(const NodePtr& map, std::int64_t width, ScheduleContext& context);
 
 }  // namespace sdfuse::core::cpu

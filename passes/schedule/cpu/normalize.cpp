@@ -2,7 +2,6 @@
 
 #include "analysis/effects.h"
 #include "graph/make.h"
-#include "passes/schedule/cpu/loops.h"
 
 namespace sdfuse::core::cpu {
 namespace {

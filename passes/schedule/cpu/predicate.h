@@ -1,6 +1,6 @@
 #pragma once
 
-#include "passes/schedule/cpu/context.h"
+#include "passes/schedule/context.h"
 
 namespace sdfuse::core::cpu {
 
@@ -12,6 +12,6 @@ bool has_scalar_operation(const Node& node, FpMode mode, const std::function<boo
 /// under a mask. Loads that are the same in all iterations go before the map, which is the result's last node.
 ///
 /// A transient in Space::Private must hold one element per iteration, which may be rewritten with its own value.
-Body predicated(const NodePtr& map, const Place& place, Context& context);
+Body predicated(const NodePtr& map, const Place& place, ScheduleContext& context);
 
 }  // namespace sdfuse::core::cpu

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "analysis/dataflow/dataflow.h"
+#include "graph/kinds.h"
 #include "graph/make.h"
 #include "passes/context.h"
 #include "passes/loops/band.h"
@@ -17,7 +18,6 @@
 #include "passes/schedule/cpu/chunks.h"
 #include "passes/schedule/cpu/kernels.h"
 #include "passes/schedule/cpu/lanes.h"
-#include "passes/schedule/cpu/loops.h"
 #include "passes/schedule/cpu/normalize.h"
 #include "passes/schedule/cpu/spaces.h"
 #include "passes/schedule/cpu/trees.h"
@@ -47,7 +47,7 @@ std::map<std::string, int> count_users(const Body& body) {
 /// Schedules the code outside kernels, and chooses each kernel's grid.
 class HostScheduler {
  public:
-  explicit HostScheduler(Context& context) : context_(context) {}
+  explicit HostScheduler(ScheduleContext& context) : context_(context) {}
 
   Body schedule_all(const Body& body, const Place& place) {
     const Body result = schedule(body, place);
@@ -74,8 +74,8 @@ class HostScheduler {
   bool approve(const WavePlan& plan) {
     Remark proposal{Rule::Schedule, fmt::format("on large data, {} maps run as one wave", plan.stages.size())};
     for (const Stage& stage : plan.stages) proposal.nodes.push_back(stage.map->origin);
-    const std::optional<Remark> refusal = veto_of(context_.options, proposal);
-    context_.remarks.push_back(refusal.value_or(proposal));
+    const std::optional<Remark> refusal = veto_of(context_.options(), proposal);
+    context_.add(refusal.value_or(proposal));
     return !refusal;
   }
 
@@ -87,8 +87,7 @@ class HostScheduler {
     for (const NodePtr& node : goes_ahead ? std::span(plan.apart) : nodes) append(apart, schedule(node, place));
     if (!goes_ahead) return apart;
 
-    Place after = place;
-    after.typical.insert(wave->typical.begin(), wave->typical.end());
+    const Place after = place.with(wave->typical);
     Body together;
     for (const NodePtr& map : {wave->chunks, wave->seams}) {
       if (map) append(together, as_written(map, after));
@@ -106,7 +105,7 @@ class HostScheduler {
     if (loop == nullptr || !loop->is_map() || any_node(loop->body, is_library_call)) return descend(node, place);
     if (loop->mapping.level == Mapping::Level::Block || is_worth_threads(*node).is_false()) return serial(node, place);
     Body result = context_.is_tuning() ? schedule_nest(node, place) : as_written(node, place);
-    if (place.shared == nullptr && place.facts.empty()) context_.analyses.forget_unused();
+    if (place.shared == nullptr && place.facts.empty()) context_.analyses().forget_unused();
     return result;
   }
 
@@ -150,15 +149,15 @@ class HostScheduler {
     band.make_unit_step(0);
     const NodePtr map = band.node();
     const auto reductions = find_reductions(map, place, context_);
-    return {map, reductions && !reductions->empty() ? likely_chunks(map, *reductions, place, context_.budget) : 0};
+    return {map, reductions && !reductions->empty() ? likely_chunks(map, *reductions, place, context_.budget()) : 0};
   }
 
   Body schedule_nest(const NodePtr& map, const Place& place) {
     Band band = Band::of(map);
     order_by_stride(band, place);
-    const bool is_tiled = tile_transposed(band, place, context_.names);
+    const bool is_tiled = tile_transposed(band, place, context_.names());
     const std::size_t last = band.loops.size() - 1;
-    const std::int64_t lanes = is_tiled ? 0 : lane_count(band, place, context_.options.fp);
+    const std::int64_t lanes = is_tiled ? 0 : lane_count(band, place, context_.options().fp);
 
     // Chunks of the outermost loop keep the best order, if their partial results are cheap.
     const ChunkPlan outermost = plan_chunks(band, 0, place);
@@ -193,42 +192,42 @@ class HostScheduler {
       if (is_vector_loop) {
         band.make_unit_step(position);
         Loop strip = band.loops[position];
-        band.loops[position] = strip_mine(strip, lanes > 0 ? lanes : strip_length(band, place), context_.names);
+        band.loops[position] = strip_mine(strip, lanes > 0 ? lanes : strip_length(band, place), context_.names());
         band.loops.push_back(strip);
       }
-      width = std::min(width, kAmpleWidth) * std::min(place.trips(band.loops[position]), kAmpleWidth);
+      width = std::min(width, kAmpleWidth) * std::min(place.estimate.trips(band.loops[position]), kAmpleWidth);
       band.move(position, depth++);
     }
     return {depth, width};
   }
 
   static std::int64_t strip_length(const Band& band, const Place& place) {
-    const auto share = static_cast<std::uint64_t>(place.trips(band.loops.back()) / kLeastWidth);
+    const auto share = static_cast<std::uint64_t>(place.estimate.trips(band.loops.back()) / kLeastWidth);
     return std::clamp(static_cast<std::int64_t>(std::bit_floor(share)), kShortestStrip * 4, kLongestStrip);
   }
 
   // A few iterations around larger maps: those get the threads.
   std::optional<Body> with_inner_grids(Band band, std::int64_t lanes, const Place& place) {
-    const Place within = inside(band, place, band.loops.size());
+    const Place within = place.inside(band.loops, band.loops.size());
     const bool has_wide_map = std::ranges::any_of(band.body.nodes, [&](const NodePtr& node) {
       const auto* loop = node->as<Loop>();
-      return loop != nullptr && loop->is_map() && within.trips(*loop) >= kAmpleWidth * kAmpleWidth;
+      return loop != nullptr && loop->is_map() && within.estimate.trips(*loop) >= kAmpleWidth * kAmpleWidth;
     });
     if (!has_wide_map) return std::nullopt;
     const std::size_t last = band.loops.size() - 1;
     if (lanes > 0) {
       band.make_unit_step(last);
       Band strip{band.origin, {band.loops[last]}, band.body};
-      band.loops[last] = strip_mine(strip.loops[0], lanes, context_.names);
-      band.body = normalized(sunk(strip.node(), lanes, context_), context_.names);
+      band.loops[last] = strip_mine(strip.loops[0], lanes, context_.names());
+      band.body = normalized(sunk(strip.node(), lanes, context_), context_.names());
     }
-    band.body = schedule(band.body, inside(band, place, last + 1));
+    band.body = schedule(band.body, place.inside(band.loops, last + 1));
     return band.nest();
   }
 
   Body on_grid(Band band, std::size_t depth, const Place& place) {
     const Effects shared(band.node());
-    Place within = inside(band, place, depth);
+    Place within = place.inside(band.loops, depth);
     within.shared = &shared;
     band.cut_at(depth);
     band.body = schedule_worker(band.body, within, context_);
@@ -239,29 +238,28 @@ class HostScheduler {
   Body in_chunks_or_serial(const NodePtr& map, const Place& place) {
     const auto reductions = find_reductions(map, place, context_);
     if (!reductions) {
-      context_.remarks.push_back({.rule = Rule::Schedule,
-                                  .message = "the map runs on one thread: its updates cannot be regrouped",
-                                  .nodes = {map->origin},
-                                  .refusal = Refusal{.reason = Reason::Dependence}});
+      context_.add({.rule = Rule::Schedule,
+                    .message = "the map runs on one thread: its updates cannot be regrouped",
+                    .nodes = {map->origin},
+                    .refusal = Refusal{.reason = Reason::Dependence}});
       return serial(map, place);
     }
     const Chunked chunked = in_chunks(map, *reductions, place, context_);
-    Place after = place;
-    after.typical.insert(chunked.typical.begin(), chunked.typical.end());
+    const Place after = place.with(chunked.typical);
     const Loop& chunks = *chunked.chunks->as<Loop>();
     Body body = on_grid({map->origin, {chunks}, chunks.body}, 1, after);
     append(body, schedule(chunked.combine, after));
 
     Body result = chunked.prologue;
     if (chunked.needs_several) {
-      const Body alone = schedule_worker(with_fresh_names(body_of({map}), context_.names), place, context_);
+      const Body alone = schedule_worker(with_fresh_names(body_of({map}), context_.names()), place, context_);
       body = body_of({make_node(map->origin, Branch{greater(chunked.count, Expr::integer(1)), body, alone})});
     }
     append(result, body);
     return result;
   }
 
-  Context& context_;
+  ScheduleContext& context_;
   std::map<std::string, ContainerPtr> resized_;
 };
 
@@ -272,13 +270,10 @@ namespace sdfuse::core {
 
 Optimized schedule_cpu(const Program& program, const MemoryBudget& budget, const Options& options) {
   Program result = with_unique_names(program);
-  cpu::Context context{result, options, Analyses(result), NameSupply(result), {}, budget};
-  const Body plain = cpu::lower_trees(cpu::normalized(cpu::without_spaces(result.body), context.names), context);
-  const Bounds bounds(result);
-  cpu::Place place = cpu::Place::outermost(result, options);
-  place.bounds = &bounds;
-  result.body = cpu::assign_spaces(cpu::HostScheduler(context).schedule_all(plain, place), context);
-  return {with_plain_names(result), std::move(context.remarks)};
+  ScheduleContext context(result, budget, options);
+  const Body plain = cpu::lower_trees(cpu::normalized(cpu::without_spaces(result.body), context.names()), context);
+  result.body = cpu::assign_spaces(cpu::HostScheduler(context).schedule_all(plain, {context.estimate()}), context);
+  return {with_plain_names(result), context.take_remarks()};
 }
 
 }  // namespace sdfuse::core

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <map>
 
+#include "graph/kinds.h"
 #include "graph/make.h"
 #include "graph/traverse.h"
 #include "passes/loops/strips.h"
 #include "passes/schedule/cpu/kernels.h"
-#include "passes/schedule/cpu/loops.h"
 #include "passes/storage/workspace.h"
 
 namespace sdfuse::core::cpu {
@@ -64,32 +64,30 @@ Body with_pooled_slices(const Body& body, NameSupply& names) {
   return result;
 }
 
-NodePtr in_affordable_batches(const NodePtr& kernel, Context& context) {
+NodePtr in_affordable_batches(const NodePtr& kernel, ScheduleContext& context) {
   const Origin& origin = kernel->origin;
   std::vector<ContainerPtr> slices;
   for_each_local(kernel->as<Loop>()->body, [&](const ContainerPtr& local) {
     if (local->space == Space::Global) slices.push_back(local);
   });
   // Without shared transients, the slices are the program's own, for at most four lanes or within the allowance.
-  if (!context.options.optimize || context.budget.shared_bytes().as_int() == 0) return kernel;
+  if (!context.options().optimize || context.budget().shared_bytes().as_int() == 0) return kernel;
   const Expr bytes = bytes_of_arrays(slices);
   if (bytes.as_int().value_or(kFreeSliceBytes + 1) <= kFreeSliceBytes) return kernel;
-  Expr room = context.budget.workers_for(bytes, kFreeSliceBytes, kSpareSliceBytes);
+  Expr room = context.budget().workers_for(bytes, kFreeSliceBytes, kSpareSliceBytes);
   if (room.as_int().value_or(0) >= kSpareSliceBytes) return kernel;
 
-  const std::vector<const Loop*> grid = grid_of(*kernel->as<Loop>());
+  const std::vector<const Loop*> grid = perfect_nest(*kernel->as<Loop>(), is_grid_map);
   Body body = grid.back()->body;
   std::vector<std::pair<std::string, Expr>> batches;
   const Expr one = Expr::integer(1);
   for (std::size_t d = grid.size(); d-- > 0;) {
     Loop loop = *grid[d];
     const Expr trips = trip_count(loop);
-    const Expr wanted = is_in_symbols(trips, context.program) ? maximum(trips, one)
-                        : d > 0                               ? Expr::integer(kUnknownBatch)
-                                                              : room;
+    const Expr wanted = context.is_size(trips) ? maximum(trips, one) : d > 0 ? Expr::integer(kUnknownBatch) : room;
     const Expr length = minimum(wanted, room);
     room = maximum(fold(Op::FloorDiv, {room, wanted}), one);
-    batches.emplace_back(context.names.fresh("batch"), ceil_ratio(trips, length));
+    batches.emplace_back(context.fresh("batch"), ceil_ratio(trips, length));
     narrow_to_strip(loop, Expr::variable(batches.back().first), length);
     body = around(origin, loop, std::move(body));
   }

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "passes/schedule/cpu/context.h"
+#include "passes/schedule/context.h"
 
 // The private arrays that are too large for the stack, of which each thread has a slice in the workspace.
 namespace sdfuse::core::cpu {
@@ -16,6 +16,6 @@ Body with_pooled_slices(const Body& body, NameSupply& names);
 
 /// Runs a grid map in batches that have no more iterations than the budget has slices. Unless these are large, one
 /// batch takes all.
-NodePtr in_affordable_batches(const NodePtr& kernel, Context& context);
+NodePtr in_affordable_batches(const NodePtr& kernel, ScheduleContext& context);
 
 }  // namespace sdfuse::core::cpu

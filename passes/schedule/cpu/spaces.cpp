@@ -6,7 +6,6 @@
 #include "graph/make.h"
 #include "graph/traverse.h"
 #include "passes/schedule/cpu/kernels.h"
-#include "passes/schedule/cpu/loops.h"
 #include "passes/schedule/cpu/slices.h"
 #include "passes/storage/workspace.h"
 
@@ -50,7 +49,7 @@ std::vector<ContainerPtr> locals_in(const Node& kernel) {
 
 class Placer {
  public:
-  explicit Placer(Context& context) : context_(context) {}
+  explicit Placer(ScheduleContext& context) : context_(context) {}
 
   Body place_all(const Body& body) {
     const Body result = visit_host(body);
@@ -99,11 +98,11 @@ class Placer {
   NodePtr with_slices(const NodePtr& kernel) {
     Loop grid = *kernel->as<Loop>();
     grid.mapping.width = kNominalThreads;
-    grid.body = with_pooled_slices(grid.body, context_.names);
+    grid.body = with_pooled_slices(grid.body, context_.names());
     return in_affordable_batches(make_node(kernel->origin, std::move(grid)), context_);
   }
 
-  Context& context_;
+  ScheduleContext& context_;
   std::vector<ContainerPtr> host_locals_;
   std::int64_t deepest_kernel_ = 0;
 };
@@ -122,6 +121,6 @@ Body without_spaces(const Body& body) {
   return replace_containers(body, placement);
 }
 
-Body assign_spaces(const Body& body, Context& context) { return Placer(context).place_all(body); }
+Body assign_spaces(const Body& body, ScheduleContext& context) { return Placer(context).place_all(body); }
 
 }  // namespace sdfuse::core::cpu

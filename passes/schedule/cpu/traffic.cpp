@@ -4,11 +4,16 @@
 #include <cstdlib>
 #include <map>
 
+#include "analysis/bounds/symbolic.h"
+#include "analysis/estimate/estimate.h"
+#include "analysis/estimate/formula.h"
+#include "analysis/estimate/prices.h"
+#include "analysis/estimate/strides.h"
 #include "graph/kinds.h"
 #include "graph/linear.h"
-#include "passes/schedule/cpu/context.h"
+#include "passes/place.h"
+#include "passes/schedule/context.h"
 #include "passes/schedule/cpu/kernels.h"
-#include "passes/schedule/cpu/loops.h"
 
 namespace sdfuse::core::cpu {
 namespace {
@@ -31,13 +36,6 @@ bool is_vector_loop(const Node& node) {
   return loop != nullptr && loop->mapping.level == Mapping::Level::Block && loop->step == 1;
 }
 
-Expr offset_of(const Expr& memlet) {
-  const std::vector<Expr> strides = strides_of(*memlet.container());
-  Expr offset = Expr::integer(0);
-  for (std::size_t d = 0; d < strides.size(); ++d) offset = offset + memlet.operand(d) * strides[d];
-  return offset;
-}
-
 bool has_unit_stride(const Expr& offset, const std::string& index) {
   const auto line = slope_in(offset, index);
   return line && line->slope.as_int() == 1;
@@ -56,11 +54,12 @@ struct Sweep {
   static std::optional<Sweep> of(const Node& node, const Place& place) {
     const auto* loop = node.as<Loop>();
     if (loop == nullptr) return std::nullopt;
-    if (is_vector_loop(node)) return Sweep{&node, loop, place.trips(*loop), place.work(node)};
+    if (is_vector_loop(node))
+      return Sweep{&node, loop, place.estimate.trips(*loop), place.estimate.total(node, own_cost)};
     if (loop->is_map() || loop->body.nodes.empty() || !is_vector_loop(*loop->body.nodes.back())) return std::nullopt;
     const Loop& lanes = *loop->body.nodes.back()->as<Loop>();
     if (loop->step == 1 || lanes.begin.as_int() != 0 || lanes.end.as_int() != loop->step) return std::nullopt;
-    return Sweep{&node, &lanes, place.trips(*loop) * loop->step, place.work(node)};
+    return Sweep{&node, &lanes, place.estimate.trips(*loop) * loop->step, place.estimate.total(node, own_cost)};
   }
 };
 
@@ -101,7 +100,7 @@ class TrafficPlanner {
       return sweeps.push_back(*sweep);
     }
     const auto* branch = node.as<Branch>();
-    const auto outcome = branch != nullptr ? place.likely(branch->condition) : std::nullopt;
+    const auto outcome = branch != nullptr ? place.estimate.value(branch->condition) : std::nullopt;
     std::vector<Sweep> own;
     for (const Body* body : bodies_of(node)) {
       if (outcome && (*outcome != 0) != (body == &branch->then)) continue;
@@ -122,7 +121,7 @@ class TrafficPlanner {
       const int size = size_of(array.type);
       const bool only_written = in_kernel != nullptr && !in_kernel->is_read() && !array.may_alias;
       if (!only_written || in_loop.find(array)->writes.size() > 1 || size < size_of(Type::F32)) continue;
-      const Expr offset = offset_of(store->target);
+      const Expr offset = element_offset(store->target);
       if (!has_unit_stride(offset, sweep.loop().index) || !is_known_beforehand(offset, in_loop)) continue;
       if (sweep.trips * size < kShortestStreamBytes) continue;
       LoopTraffic& traffic = plan_.loops[&sweep.loop()];
@@ -146,9 +145,9 @@ class TrafficPlanner {
       for_each_memlet(node, [&](const Expr& memlet, Use use) {
         const Container& array = *memlet.container();
         if (effects_.find(array) == nullptr || (writes(use) && is_streamed(sweep, node))) return;
-        const std::int64_t bytes = place.likely(element_count(array)).value_or(0) * size_of(array.type);
+        const std::int64_t bytes = place.estimate.value(element_count(array)).value_or(0) * size_of(array.type);
         if (bytes <= options_.cache_bytes / kSmallArraysInCache || !mentions(memlet, sweep.lanes->index)) return;
-        Row row{&sweep, memlet.container(), offset_of(memlet)};
+        Row row{&sweep, memlet.container(), element_offset(memlet)};
         if (sweep.is_in_rounds()) row.offset = substitute(row.offset, {{sweep.lanes->index, Expr::integer(0)}});
         if (std::ranges::none_of(rows, [&](const Row& other) { return is_near(row, other); })) rows.push_back(row);
       });
@@ -194,7 +193,7 @@ class TrafficPlanner {
       ++alike;
       for (Row row : rows_of(sweep, place)) {
         const Expr shift = sweep.loop().begin - carrier.loop().begin;
-        const bool is_close = std::abs(place.likely(shift).value_or(kLineElements)) < kLineElements;
+        const bool is_close = std::abs(place.estimate.value(shift).value_or(kLineElements)) < kLineElements;
         row.offset = substitute(row.offset, {{sweep.loop().index, is_close ? position : position + shift}});
         const bool is_new = std::ranges::none_of(rows, [&](const Row& other) { return is_near(row, other); });
         if (is_new && is_known_beforehand(row.offset, in_parent)) rows.push_back(std::move(row));
@@ -214,9 +213,8 @@ class TrafficPlanner {
     if (prefetches.empty()) return;
     LoopTraffic& traffic = plan_.loops[&carrier.loop()];
     traffic.prefetches = std::move(prefetches);
-    traffic.part = carrier.is_in_rounds()
-                       ? 0
-                       : std::min(kPartBytes / widest, constant_extent(carrier.loop()).value_or(kPartBytes));
+    traffic.part =
+        carrier.is_in_rounds() ? 0 : std::min(kPartBytes / widest, most_span(carrier.loop()).value_or(kPartBytes));
     for (const Sweep& sweep : sweeps) note_bytes(sweep);
   }
 
@@ -229,7 +227,7 @@ class TrafficPlanner {
     };
     const std::int64_t size = size_of(row.array->type);
     const std::int64_t bytes = carrier.trips * size;
-    const std::int64_t jump = place.likely(after(1) - row.offset).value_or(0);
+    const std::int64_t jump = place.estimate.value(after(1) - row.offset).value_or(0);
     const auto is_next = [&](const Row& other) { return is_near({row.sweep, row.array, after(1)}, other); };
     if (jump == 0 || bytes < kShortestRowBytes || std::ranges::any_of(rows, is_next)) return {};
     const bool continues = jump > 0 && jump <= carrier.trips + kLineElements;
@@ -243,11 +241,12 @@ class TrafficPlanner {
 
   /// For lanes that each walk a short row, with the rows back to back: an equal share of the next strip's rows.
   static Expr next_strip(const Row& row, const Loop& outer, const Sweep& carrier, const Place& place) {
-    const auto lanes = constant_extent(carrier.loop());
+    const auto lanes = most_span(carrier.loop());
     const auto across = slope_in(row.offset, carrier.loop().index);
     if (!lanes || *lanes > kLineElements || !across || std::abs(outer.step) != 1) return {};
-    const std::int64_t length = place.likely(across->slope).value_or(0);
-    const bool is_dense = length >= place.trips(outer) && length <= place.trips(outer) + kLineElements;
+    const std::int64_t length = place.estimate.value(across->slope).value_or(0);
+    const bool is_dense =
+        length >= place.estimate.trips(outer) && length <= place.estimate.trips(outer) + kLineElements;
     if (!has_unit_stride(row.offset, outer.index) || !is_dense) return {};
     if (*lanes * length * size_of(row.array->type) > kMostBytesAhead) return {};
     const Expr lowest = outer.step > 0 ? outer.begin : outer.end + 1;
@@ -266,10 +265,10 @@ class TrafficPlanner {
 
 namespace sdfuse::core {
 
-KernelTraffic plan_traffic(const Node& kernel, const Program& program, const Options& options) {
+KernelTraffic plan_traffic(const Node& kernel, const Estimate& estimate, const Options& options) {
   if (!options.optimize || options.disabled.contains(Rule::Schedule)) return {};
   cpu::TrafficPlanner planner(kernel, options);
-  planner.visit(kernel, cpu::Place::outermost(program, options));
+  planner.visit(kernel, {estimate});
   return std::move(planner).finish(kernel);
 }
 

@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "analysis/estimate/estimate.h"
 #include "graph/program.h"
 #include "passes/options.h"
 
@@ -30,6 +31,6 @@ struct KernelTraffic {
   Expr applies;  ///< Whether the kernel's data exceeds the caches, in terms of the variables around it.
 };
 
-KernelTraffic plan_traffic(const Node& kernel, const Program& program, const Options& options);
+KernelTraffic plan_traffic(const Node& kernel, const Estimate& estimate, const Options& options);
 
 }  // namespace sdfuse::core

@@ -6,7 +6,6 @@
 #include "graph/make.h"
 #include "passes/loops/accumulate.h"
 #include "passes/loops/strips.h"
-#include "passes/schedule/cpu/loops.h"
 #include "passes/storage/workspace.h"
 
 // The tree order cuts the values into runs of 256, pads the last with the identity, folds each run by halves, and
@@ -114,7 +113,7 @@ class Folder {
 
 class TreeLowering {
  public:
-  explicit TreeLowering(Context& context) : context_(context), names_(context.names) {}
+  explicit TreeLowering(ScheduleContext& context) : context_(context), names_(context.names()) {}
 
   Body lower(const Body& body, bool in_map) {
     Body result{.locals = body.locals};
@@ -198,7 +197,7 @@ class TreeLowering {
 
   Body by_runs(const Origin& origin, const std::vector<Tree>& trees, bool in_map) {
     const Expr runs = ceil_div(value_count(trees.front()), kRun);
-    const bool on_threads = !in_map && is_in_symbols(runs, context_.program);
+    const bool on_threads = !in_map && context_.is_size(runs);
     const Expr run = Expr::variable(names_.fresh("run"));
     Body per_run = fold_run(origin, trees, run);
     const std::vector<ContainerPtr> run_values = per_run.locals;
@@ -257,12 +256,12 @@ class TreeLowering {
     return result;
   }
 
-  Context& context_;
+  ScheduleContext& context_;
   NameSupply& names_;
 };
 
 }  // namespace
 
-Body lower_trees(const Body& body, Context& context) { return TreeLowering(context).lower(body, false); }
+Body lower_trees(const Body& body, ScheduleContext& context) { return TreeLowering(context).lower(body, false); }
 
 }  // namespace sdfuse::core::cpu

@@ -5,7 +5,6 @@
 #include "analysis/dependence.h"
 #include "graph/make.h"
 #include "passes/loops/accumulate.h"
-#include "passes/schedule/cpu/loops.h"
 
 namespace sdfuse::core::cpu {
 namespace {
@@ -16,12 +15,12 @@ std::optional<Op> operation_of(const Site& site) {
   return updates(site) ? site.node->as<Tasklet>()->resolve : std::nullopt;
 }
 
-std::vector<const StorageEffects*> contended_storage(const NodePtr& map, const Place& place, Context& context) {
+std::vector<const StorageEffects*> contended_storage(const NodePtr& map, const Place& place, ScheduleContext& context) {
   std::vector<const StorageEffects*> contended;
   if (!any_node(*map, is_update)) return contended;
-  for (const StorageEffects& storage : context.analyses.effects(map).storages()) {
+  for (const StorageEffects& storage : context.analyses().effects(map).storages()) {
     if (std::ranges::any_of(storage.writes, updates) &&
-        iterations_collide(context.analyses, place.facts, map, *storage.container)) {
+        iterations_collide(context.analyses(), place.facts, map, *storage.container)) {
       contended.push_back(&storage);
     }
   }
@@ -61,7 +60,7 @@ void add_update(std::vector<Reduction>& reductions, const Site& site, Op op, con
 
 }  // namespace
 
-bool is_contended(const NodePtr& map, const Place& place, Context& context) {
+bool is_contended(const NodePtr& map, const Place& place, ScheduleContext& context) {
   return !contended_storage(map, place, context).empty();
 }
 
@@ -69,16 +68,17 @@ bool Reduction::is_single_element() const {
   return std::ranges::all_of(fixed, [](const Expr& subscript) { return static_cast<bool>(subscript); });
 }
 
-std::optional<std::vector<Reduction>> find_reductions(const NodePtr& map, const Place& place, Context& context) {
+std::optional<std::vector<Reduction>> find_reductions(const NodePtr& map, const Place& place,
+                                                      ScheduleContext& context) {
   std::vector<Reduction> reductions;
   for (const StorageEffects* storage : contended_storage(map, place, context)) {
-    const Effects& effects = context.analyses.effects(map);
-    const Setting setting = setting_in(effects, context.analyses.solver(), place.facts);
+    const Effects& effects = context.analyses().effects(map);
+    const Setting setting = setting_in(effects, context.analyses().solver(), place.facts);
     for (const Site& site : storage->writes) {
       const auto op = operation_of(site);
       if (!op) continue;
       const bool rounds = is_float(site.memlet.type()) && (*op == Op::Add || *op == Op::Mul);
-      if ((rounds && context.options.fp == FpMode::Exact) || !can_wait(setting, site, *storage)) return std::nullopt;
+      if ((rounds && context.options().fp == FpMode::Exact) || !can_wait(setting, site, *storage)) return std::nullopt;
       add_update(reductions, site, *op, effects);
     }
   }

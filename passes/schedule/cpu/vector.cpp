@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "analysis/estimate/prices.h"
+#include "graph/kinds.h"
 #include "graph/make.h"
 #include "passes/loops/accumulate.h"
 #include "passes/loops/marks.h"
 #include "passes/loops/strips.h"
 #include "passes/schedule/cpu/guards.h"
-#include "passes/schedule/cpu/loops.h"
 #include "passes/schedule/cpu/predicate.h"
 #include "passes/schedule/cpu/updates.h"
 
@@ -30,7 +31,7 @@ std::int64_t accumulator_count(const Loop& loop, const std::vector<Reduction>& r
   int narrowest = size_of(Type::F64);
   for (const Reduction& reduction : reductions) narrowest = std::min(narrowest, size_of(reduction.container->type));
   const std::int64_t per_vector = CpuFigures::kVectorBytes / narrowest;
-  const std::int64_t rounds = place.trips(loop) / per_vector;
+  const std::int64_t rounds = place.estimate.trips(loop) / per_vector;
   if (rounds < kLeastRounds) return 0;
   std::int64_t vectors = kVectorsInFlight;
   while (vectors > 1 && (rounds < kLeastRounds * vectors || vectors * std::ssize(reductions) > kMostAccumulators))
@@ -51,8 +52,10 @@ Body with_accumulators(const NodePtr& map, const std::vector<Reduction>& reducti
   Body start;
   Body finish;
   for (const Reduction& reduction : reductions) {
-    const ContainerPtr accumulators = result.locals.emplace_back(make_per_lane(
-        names.fresh(stem_of(reduction.container->name) + "_lanes"), reduction.container->type, {Expr::integer(width)}));
+    const ContainerPtr accumulators =
+        result.locals.emplace_back(in_space(*make_transient(names.fresh(stem_of(reduction.container->name) + "_lanes"),
+                                                            reduction.container->type, {Expr::integer(width)}),
+                                            Space::Private));
     const auto row = [&](const Expr& position) { return Expr::load(accumulators, {position}); };
     start.nodes.push_back(assignment(origin, row(lane), reduction.identity()));
     append(finish, fold_by_halves(origin, row, width, reduction.op, names));
@@ -73,31 +76,44 @@ Body with_accumulators(const NodePtr& map, const std::vector<Reduction>& reducti
   return guarded(origin, less(loop.begin, loop.end), std::move(result));
 }
 
-Body with_predicates(const Body& body, const Place& place, Context& context) {
+Body with_predicates(const Body& body, const Place& place, ScheduleContext& context) {
   return map_vector_loops(body, place,
                           [&](const NodePtr& map, const Place& at) { return predicated(map, at, context); });
 }
 
-Body vector_loop(const NodePtr& map, const Place& place, Context& context) {
+Body vector_loop(const NodePtr& map, const Place& place, ScheduleContext& context) {
   const auto reductions = find_reductions(map, place, context);
   if (reductions && reductions->empty()) return predicated(with_level(map, Mapping::Level::Block), place, context);
   const auto can = [&](const Reduction& reduction) { return can_accumulate(reduction, place); };
   if (!reductions || !std::ranges::all_of(*reductions, can)) return body_of({map});
   const std::int64_t width = accumulator_count(*map->as<Loop>(), *reductions, place);
   if (width == 0) return body_of({map});
-  return with_predicates(with_accumulators(map, *reductions, width, context.names), place, context);
+  return with_predicates(with_accumulators(map, *reductions, width, context.names()), place, context);
 }
 
 }  // namespace
 
-Body vectorized(const NodePtr& map, const Place& place, Context& context) {
+Body vectorized(const NodePtr& map, const Place& place, ScheduleContext& context) {
   const Loop& loop = *map->as<Loop>();
   const NodePtr unit = loop.step == 1 ? map : make_node(map->origin, with_unit_step(loop));
   const auto schedule = [&](const NodePtr& piece, const Place& at) { return vector_loop(piece, at, context); };
   if (code_size(*unit) <= kLargestSplitBody) {
-    if (auto pieces = split_guards(unit, place, context.names, schedule)) return *std::move(pieces);
+    if (auto pieces = split_guards(unit, place, context.bounds(), context.names(), schedule)) return *std::move(pieces);
   }
   return schedule(unit, place);
+}
+
+Body map_vector_loops(const Body& body, const Place& place, const MapScheduler& schedule) {
+  Body result{.locals = body.locals};
+  for (const NodePtr& node : body.nodes) {
+    if (is_block_map(*node)) {
+      append(result, schedule(node, place));
+    } else {
+      result.nodes.push_back(map_bodies(
+          node, [&](const Body& inner) { return map_vector_loops(inner, place.inside(*node, inner), schedule); }));
+    }
+  }
+  return result;
 }
 
 }  // namespace sdfuse::core::cpu

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "analysis/estimate/formula.h"
 #include "graph/make.h"
 #include "passes/loops/strips.h"
 #include "passes/schedule/cpu/kernels.h"
-#include "passes/schedule/cpu/loops.h"
 #include "passes/schedule/cpu/ring.h"
 #include "passes/storage/workspace.h"
 
@@ -27,19 +27,19 @@ Expr with_first_subscript(const Expr& memlet, const Expr& subscript) {
 
 class WaveBuilder {
  public:
-  WaveBuilder(const WavePlan& plan, Context& context)
+  WaveBuilder(const WavePlan& plan, ScheduleContext& context)
       : plan_(plan), context_(context), origin_(plan.stages.front().map->origin) {}
 
   std::optional<Wave> build(const std::map<std::string, int>& users, const Place& place) && {
     const Expr wanted = chunk_count();
     const Expr is_large = at_least(array_bytes(Effects(body_of(plan_.apart))),
-                                   Expr::integer(context_.options.cache_bytes / kSmallestShareOfCache));
+                                   Expr::integer(context_.options().cache_bytes / kSmallestShareOfCache));
     const Expr pays = both(at_least(wanted, Expr::integer(kLeastChunks)), is_large);
-    if (evaluate(pays, context_.options.hints) == 0) return std::nullopt;
-    if (is_in_symbols(pays, context_.program)) find_rings(users, wanted, pays, place);
+    if (context_.hinted(pays) == 0) return std::nullopt;
+    if (context_.is_size(pays)) find_rings(users, wanted, pays, place);
 
     count_ = define(wave_.prologue, "chunks", wanted);
-    wave_.typical[count_.name()] = std::max(place.likely(wanted).value_or(kEnoughChunks), kLeastChunks);
+    wave_.typical[count_.name()] = std::max(place.estimate.value(wanted).value_or(kEnoughChunks), kLeastChunks);
     wave_.pays = both(at_least(count_, Expr::integer(kLeastChunks)), is_large);
     wave_.chunks = chunks(place);
     wave_.seams = seams();
@@ -61,10 +61,10 @@ class WaveBuilder {
   void find_rings(const std::map<std::string, int>& users, const Expr& chunks, const Expr& pays, const Place& place) {
     std::map<std::string, int> stages;
     for (const Stage& stage : plan_.stages) {
-      for (const StorageEffects& storage : context_.analyses.effects(stage.map).storages()) {
+      for (const StorageEffects& storage : context_.analyses().effects(stage.map).storages()) {
         const auto all = users.find(storage.storage);
         if (all == users.end() || ++stages[storage.storage] < all->second) continue;
-        const auto ring = Ring::of(storage.container, plan_, place, context_.analyses);
+        const auto ring = Ring::of(storage.container, plan_, place, context_.analyses());
         if (!ring) continue;
         Container compact = *storage.container;
         compact.shape[0] = select(pays, ring->rows(chunks), compact.shape[0]);
@@ -75,7 +75,7 @@ class WaveBuilder {
   }
 
   Expr define(Body& body, const std::string& name, const Expr& value) {
-    Expr scalar = Expr::load(body.locals.emplace_back(make_transient(context_.names.fresh(name), Type::I64)));
+    Expr scalar = Expr::load(body.locals.emplace_back(make_transient(context_.fresh(name), Type::I64)));
     body.nodes.push_back(assignment(origin_, scalar, value));
     return scalar;
   }
@@ -102,17 +102,17 @@ class WaveBuilder {
                           ? guarded(map->origin, in_range(loop, first), substitute(loop.body, {{loop.index, first}}))
                           : body_of({make_map(map->origin, loop.index, maximum(first, loop.begin),
                                               minimum(first + plan_.height, loop.end), loop.body)});
-    append(body, with_fresh_names(rows, context_.names));
+    append(body, with_fresh_names(rows, context_.names()));
     return body;
   }
 
   NodePtr chunks(const Place& place) {
-    const Expr chunk = Expr::variable(context_.names.fresh("chunk"));
-    const Expr front = Expr::variable(context_.names.fresh("front"));
+    const Expr chunk = Expr::variable(context_.fresh("chunk"));
+    const Expr front = Expr::variable(context_.fresh("front"));
     Body body;
     const Expr begin = define(body, "chunk_begin", start_of(chunk));
     const Expr end = define(body, "chunk_end", start_of(chunk + 1));
-    const std::int64_t length = place.likely(plan_.blocks()).value_or(0) / wave_.typical[count_.name()];
+    const std::int64_t length = place.estimate.value(plan_.blocks()).value_or(0) / wave_.typical[count_.name()];
     wave_.typical[begin.name()] = length;
     wave_.typical[end.name()] = 2 * length;
 
@@ -130,13 +130,13 @@ class WaveBuilder {
   }
 
   NodePtr seams() {
-    const Expr seam = Expr::variable(context_.names.fresh("seam"));
+    const Expr seam = Expr::variable(context_.fresh("seam"));
     Body body;
     const Expr middle = define(body, "middle", start_of(seam));
     const Shift shift = [&](const Ring& ring, const Expr&) { return ring.shift_at_seam(seam, middle); };
     for (const Stage& stage : plan_.stages) {
       if (stage.inset + stage.lag == 0) continue;
-      const Expr block = Expr::variable(context_.names.fresh("block"));
+      const Expr block = Expr::variable(context_.fresh("block"));
       body.nodes.push_back(make_for(stage.map->origin, block.name(), middle - stage.lag, middle + stage.inset,
                                     block_of(stage, block, shift)));
     }
@@ -154,7 +154,7 @@ class WaveBuilder {
   }
 
   const WavePlan& plan_;
-  Context& context_;
+  ScheduleContext& context_;
   Origin origin_;
   Wave wave_;
   Expr count_;
@@ -183,7 +183,7 @@ std::int64_t WavePlan::shortest_chunk() const {
 }
 
 std::optional<Wave> make_wave(const WavePlan& plan, const std::map<std::string, int>& users, const Place& place,
-                              Context& context) {
+                              ScheduleContext& context) {
   return WaveBuilder(plan, context).build(users, place);
 }
 

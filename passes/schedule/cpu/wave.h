@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "passes/schedule/cpu/context.h"
+#include "passes/schedule/context.h"
 
 // Maps that exchange rows a bounded distance apart cannot fuse and stay parallel. A wave cuts their rows into chunks,
 // and in each runs a map a few rows behind the one before, while those rows are in cache. What lies within reach of a
@@ -35,7 +35,7 @@ struct WavePlan {
 };
 
 /// The longest wave that starts with the first of `nodes`, if it has several stages.
-std::optional<WavePlan> plan_wave(std::span<const NodePtr> nodes, const Place& place, Context& context);
+std::optional<WavePlan> plan_wave(std::span<const NodePtr> nodes, const Place& place, ScheduleContext& context);
 
 struct Wave {
   Body prologue;
@@ -50,6 +50,6 @@ struct Wave {
 /// Nothing if the hints say that the sizes are too small. `users` counts the nodes that use each transient of the
 /// sequence. One that only stages use keeps its rows in a ring.
 std::optional<Wave> make_wave(const WavePlan& plan, const std::map<std::string, int>& users, const Place& place,
-                              Context& context);
+                              ScheduleContext& context);
 
 }  // namespace sdfuse::core::cpu

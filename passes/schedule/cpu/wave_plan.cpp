@@ -2,11 +2,11 @@
 #include <bit>
 
 #include "analysis/dependence.h"
+#include "graph/kinds.h"
 #include "graph/make.h"
 #include "passes/loops/band.h"
 #include "passes/schedule/cpu/band.h"
 #include "passes/schedule/cpu/guards.h"
-#include "passes/schedule/cpu/loops.h"
 #include "passes/schedule/cpu/updates.h"
 #include "passes/schedule/cpu/wave.h"
 
@@ -21,7 +21,7 @@ constexpr std::int64_t kFarthestRows = 1 << 20;
 constexpr double kCacheBytesPerBlockElement = 65536;
 
 /// The node with its loop of the longest jumps outermost, if it is a map that can run row by row.
-NodePtr as_rows(const NodePtr& node, const Place& place, Context& context) {
+NodePtr as_rows(const NodePtr& node, const Place& place, ScheduleContext& context) {
   const auto* loop = node->as<Loop>();
   if (loop == nullptr || !loop->is_map() || any_node(*node, is_library_call)) return nullptr;
   Band band = Band::of(node);
@@ -31,7 +31,7 @@ NodePtr as_rows(const NodePtr& node, const Place& place, Context& context) {
 
   // Nothing could prove that chunks own the elements of an array that they update.
   const NodePtr map = band.node();
-  for (const StorageEffects& storage : context.analyses.effects(map).storages()) {
+  for (const StorageEffects& storage : context.analyses().effects(map).storages()) {
     const bool is_updated = std::ranges::count(storage.writes, Use::Update, &Site::use) > 0;
     if (is_updated && !storage.container->is_scalar()) return nullptr;
   }
@@ -45,7 +45,7 @@ std::int64_t block_height(const NodePtr& map, const Place& place, const Options&
   if (any_node(rows.body, is_loop)) {
     const Place inside = place.inside(*map, rows.body);
     for_each_node(rows.body, [&](const Node& node) {
-      if (const auto* loop = node.as<Loop>()) row_elements *= static_cast<double>(inside.trips(*loop));
+      if (const auto* loop = node.as<Loop>()) row_elements *= static_cast<double>(inside.estimate.trips(*loop));
     });
   }
   const double wanted = static_cast<double>(options.cache_bytes) / kCacheBytesPerBlockElement;
@@ -54,7 +54,7 @@ std::int64_t block_height(const NodePtr& map, const Place& place, const Options&
 
 class WavePlanner {
  public:
-  WavePlanner(const Place& place, Context& context) : place_(place), context_(context) {}
+  WavePlanner(const Place& place, ScheduleContext& context) : place_(place), context_(context) {}
 
   std::optional<WavePlan> plan(std::span<const NodePtr> nodes) && {
     std::size_t deferred = 0;
@@ -73,7 +73,7 @@ class WavePlanner {
   }
 
  private:
-  const Effects& effects(const NodePtr& node) const { return context_.analyses.effects(node); }
+  const Effects& effects(const NodePtr& node) const { return context_.analyses().effects(node); }
 
   // Of a pack, all members or none. A wave starts with one map, since each later one must depend on an earlier.
   bool add_stages(const NodePtr& node) {
@@ -90,7 +90,7 @@ class WavePlanner {
     const NodePtr map = plan_.stages.empty() ? nullptr : as_rows(node, place_, context_);
     if (!map || !can_overtake_deferred(map)) return false;
     const auto as_it_is = [](const NodePtr& piece, const Place&) { return body_of({piece}); };
-    const auto pieces = split_guards(map, place_, context_.names, as_it_is);
+    const auto pieces = split_guards(map, place_, context_.bounds(), context_.names(), as_it_is);
     if (!pieces || pieces->nodes.size() != 2 || !add_stages(pieces->nodes[0])) return false;
     plan_.deferred.push_back(pieces->nodes[1]);
     plan_.ends.push_back(pieces->nodes[1]);
@@ -102,7 +102,7 @@ class WavePlanner {
     Stage stage{as_rows(node, place_, context_)};
     if (!stage.map || !can_overtake_deferred(stage.map)) return false;
     if (plan_.stages.empty()) {
-      plan_.height = block_height(stage.map, place_, context_.options);
+      plan_.height = block_height(stage.map, place_, context_.options());
     } else if (!place_behind_the_others(stage)) {
       return false;
     }
@@ -123,7 +123,7 @@ class WavePlanner {
 
   Distances distances(const NodePtr& earlier, const NodePtr& later) const {
     // Any array may be written by a stage between the two.
-    const Setting setting{context_.analyses.solver(), place_.facts, &Container::may_change};
+    const Setting setting{context_.analyses().solver(), place_.facts, &Container::may_change};
     const Expr from = Expr::variable(earlier->as<Loop>()->index);
     const Expr to = Expr::variable(later->as<Loop>()->index);
     Distances result;
@@ -167,13 +167,13 @@ class WavePlanner {
   }
 
   const Place& place_;
-  Context& context_;
+  ScheduleContext& context_;
   WavePlan plan_;
 };
 
 }  // namespace
 
-std::optional<WavePlan> plan_wave(std::span<const NodePtr> nodes, const Place& place, Context& context) {
+std::optional<WavePlan> plan_wave(std::span<const NodePtr> nodes, const Place& place, ScheduleContext& context) {
   return nodes.size() > 1 ? WavePlanner(place, context).plan(nodes) : std::nullopt;
 }
 

@@ -1,5 +1,7 @@
 #include "passes/schedule/cpu/worker.h"
 
+#include "analysis/bounds/symbolic.h"
+#include "graph/kinds.h"
 #include "graph/make.h"
 #include "passes/loops/band.h"
 #include "passes/loops/marks.h"
@@ -8,53 +10,52 @@
 #include "passes/schedule/cpu/guards.h"
 #include "passes/schedule/cpu/jam.h"
 #include "passes/schedule/cpu/lanes.h"
-#include "passes/schedule/cpu/loops.h"
 #include "passes/schedule/cpu/vector.h"
 
 namespace sdfuse::core::cpu {
 namespace {
 
 // Finishes the loops over lanes that sunk() has marked.
-Body finish_lanes(const Body& body, const Place& place, Context& context) {
+Body finish_lanes(const Body& body, const Place& place, ScheduleContext& context) {
   return map_vector_loops(body, place, [&](const NodePtr& map, const Place& at) {
     return vectorized(with_level(map, Mapping::Level::None), at, context);
   });
 }
 
-Body in_lanes(const NodePtr& map, std::int64_t width, const Place& place, Context& context) {
+Body in_lanes(const NodePtr& map, std::int64_t width, const Place& place, ScheduleContext& context) {
   Loop loop = with_unit_step(*map->as<Loop>());
-  loop.body = with_steady_states(loop.body, loop, place.inside(*map, map->as<Loop>()->body), context.names);
+  loop.body = with_steady_states(loop.body, loop, place.inside(*map, map->as<Loop>()->body), context.names());
   const std::int64_t most = width == kStridedLanes ? width : kMostLanes;
-  if (const auto extent = constant_extent(loop); extent && *extent <= most) {
+  if (const auto extent = most_span(loop); extent && *extent <= most) {
     return finish_lanes(sunk(make_node(map->origin, loop), std::max<std::int64_t>(*extent, 1), context), place,
                         context);
   }
-  const Loop strips = strip_mine(loop, width, context.names);
+  const Loop strips = strip_mine(loop, width, context.names());
   return finish_lanes(around(map->origin, strips, sunk(make_node(map->origin, loop), width, context)), place, context);
 }
 
-Body schedule_ordered_band(Band band, const Place& place, Context& context) {
-  const bool is_tiled = tile_transposed(band, place, context.names);
+Body schedule_ordered_band(Band band, const Place& place, ScheduleContext& context) {
+  const bool is_tiled = tile_transposed(band, place, context.names());
   const std::size_t last = band.loops.size() - 1;
-  const Place at = inside(band, place, last);
+  const Place at = place.inside(band.loops, last);
   const NodePtr innermost = band.node(last);
-  if (const std::int64_t width = is_tiled ? 0 : lane_count(band, place, context.options.fp); width > 0) {
+  if (const std::int64_t width = is_tiled ? 0 : lane_count(band, place, context.options().fp); width > 0) {
     band.body = in_lanes(innermost, width, at, context);
     band.loops.pop_back();
   } else if (!any_node(band.body, is_loop)) {
     band.body = vectorized(innermost, at, context);
     band.loops.pop_back();
   } else {
-    band.body = schedule_worker(band.body, inside(band, place, last + 1), context);
+    band.body = schedule_worker(band.body, place.inside(band.loops, last + 1), context);
   }
   return band.nest();
 }
 
-Body schedule_band(const NodePtr& map, const Place& place, Context& context) {
+Body schedule_band(const NodePtr& map, const Place& place, ScheduleContext& context) {
   Band band = Band::of(map);
   order_by_stride(band, place);
   const auto parts = jammed(band, place, context);
-  if (!parts || lane_count(band, place, context.options.fp) > 0) return schedule_ordered_band(band, place, context);
+  if (!parts || lane_count(band, place, context.options().fp) > 0) return schedule_ordered_band(band, place, context);
   Body result = schedule_ordered_band(parts->first, place, context);
   append(result, schedule_ordered_band(parts->second, place, context));
   return result;
@@ -62,7 +63,7 @@ Body schedule_band(const NodePtr& map, const Place& place, Context& context) {
 
 }  // namespace
 
-Body schedule_worker(const Body& body, const Place& place, Context& context) {
+Body schedule_worker(const Body& body, const Place& place, ScheduleContext& context) {
   Body result{.locals = body.locals};
   for (const NodePtr& node : body.nodes) {
     const auto* loop = node->as<Loop>();

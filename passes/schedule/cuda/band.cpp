@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/estimate/strides.h"
 #include "graph/linear.h"
 #include "graph/make.h"
 #include "passes/loops/band.h"
@@ -25,20 +26,21 @@ double contiguity_of(const Expr& memlet, Use use, const Loop& loop) {
   constexpr std::int64_t kSameSector = 4;
   constexpr double kStoreWeight = 3;  // A scattered store costs a load as well, and no cache hides it.
   const double weight = use == Use::Write ? kStoreWeight : 1;
-  const auto stride = stride_along(memlet, loop);
-  if (!stride) return mentions(memlet.operands().back(), loop.index) ? weight / 16 : 0;
+  const auto stride = constant_stride(memlet, loop);
+  if (!stride) return mentions(fastest_subscript(memlet), loop.index) ? weight / 16 : 0;
   const std::int64_t distance = std::abs(*stride);
   return distance == 0 || distance > kSameSector ? 0 : weight / static_cast<double>(distance);
 }
 
-double contiguity_within(const Context& context, const Loop& loop, const Body& body, std::set<std::string>& locals) {
+double contiguity_within(const ScheduleContext& context, const Loop& loop, const Body& body,
+                         std::set<std::string>& locals) {
   for (const ContainerPtr& local : body.locals) locals.insert(local->name);
   double sum = 0;
   for (const NodePtr& node : body.nodes) {
     for_each_memlet(*node, [&](const Expr& memlet, Use use) {
       if (!memlet.operands().empty() && !locals.contains(memlet.name())) sum += contiguity_of(memlet, use, loop);
     });
-    const double repeats = node->as<Loop>() != nullptr ? context.trips(*node->as<Loop>()) : 1;
+    const double repeats = node->as<Loop>() != nullptr ? context.estimate().trips(*node->as<Loop>()) : 1;
     for (const Body* inner : bodies_of(*node)) sum += repeats * contiguity_within(context, loop, *inner, locals);
   }
   return sum;
@@ -57,30 +59,12 @@ Band band_of(const NodePtr& map) {
   return band;
 }
 
-double estimated_points(const Context& context, const std::vector<Loop>& loops) {
-  double points = 1;
-  for (const Loop& loop : loops) points *= context.trips(loop);
-  return points;
-}
-
-std::optional<std::int64_t> stride_along(const Expr& memlet, const Loop& loop) {
-  if (!mentions(memlet, loop.index)) return 0;
-  const std::vector<Expr> strides = strides_of(*memlet.container());
-  Expr stride = Expr::integer(0);
-  for (std::size_t d = 0; d < strides.size(); ++d) {
-    const auto slope = slope_in(memlet.operand(d), loop.index);
-    if (!slope) return std::nullopt;
-    stride = stride + slope->slope * strides[d];
-  }
-  return (stride * loop.step).as_int();
-}
-
-double contiguity(const Context& context, const Loop& loop, const Body& body) {
+double contiguity(const ScheduleContext& context, const Loop& loop, const Body& body) {
   std::set<std::string> locals;
   return contiguity_within(context, loop, body, locals);
 }
 
-void order_for_coalescing(const Context& context, Band& band) {
+void order_for_coalescing(const ScheduleContext& context, Band& band) {
   if (band.loops.size() < 2) return;
   auto best = band.loops.begin();
   double best_score = 0;

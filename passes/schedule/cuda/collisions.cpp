@@ -153,7 +153,7 @@ Expr has_effect(Op op, const Expr& value) {
   return either(Expr::make(Op::Ne, {value, zero}), greater(sign, zero));
 }
 
-std::vector<Accumulator> redirect_to_scalars(Context& context, Band& band, std::set<std::string> kept) {
+std::vector<Accumulator> redirect_to_scalars(ScheduleContext& context, Band& band, std::set<std::string> kept) {
   std::vector<Accumulator> accumulators;
   const auto add = [&](const Update& update, int tree_depth) {
     const ContainerPtr scalar = context.transient(stem_of(update.target.name()) + "_acc", update.target.type());

@@ -49,7 +49,7 @@ struct Accumulator {
   int tree_depth = 0;
 };
 /// Redirects the trees and the total collisions of `band` to new scalars, except on the containers in `kept`.
-std::vector<Accumulator> redirect_to_scalars(Context& context, Band& band, std::set<std::string> kept = {});
+std::vector<Accumulator> redirect_to_scalars(ScheduleContext& context, Band& band, std::set<std::string> kept = {});
 /// Declares the scalars and sets each to its identity.
 Body declare(const Origin& origin, const std::vector<Accumulator>& accumulators);
 /// Folds each scalar into its target, after `band` has run.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "analysis/bounds/symbolic.h"
 #include "graph/kinds.h"
 #include "graph/make.h"
 #include "passes/loops/band.h"
@@ -131,7 +132,7 @@ class Placement {
 /// Rewrites the host's expressions to read host storage alone.
 class Fetcher {
  public:
-  explicit Fetcher(Context& context) : context_(context) {}
+  explicit Fetcher(ScheduleContext& context) : context_(context) {}
 
   Body rewrite(const Body& body) {
     Body result{.locals = body.locals};
@@ -235,7 +236,7 @@ class Fetcher {
     return nullptr;
   }
 
-  Context& context_;
+  ScheduleContext& context_;
 };
 
 }  // namespace
@@ -243,7 +244,7 @@ class Fetcher {
 bool is_launched(const Node& node) {
   const auto* loop = node.as<Loop>();
   return loop != nullptr && loop->is_map() &&
-         (!is_short(node, kMostSerialTasklets) ||
+         (!runs_at_most(node, kMostSerialTasklets) ||
           any_node(node, [](const Node& part) { return is_tree(part) || is_scheduled(part); }));
 }
 
@@ -253,7 +254,7 @@ bool is_driven_by_host(const Node& node) {
          });
 }
 
-Program divide_between_host_and_device(Context& context, const Program& program) {
+Program divide_between_host_and_device(ScheduleContext& context, const Program& program) {
   const Containers placed = Placement(program).placed();
   Program result = program;
   for (ContainerPtr& argument : result.arguments) argument = placed.at(argument->name);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "passes/schedule/cuda/context.h"
+#include "passes/schedule/context.h"
 
 namespace sdfuse::core::cuda {
 
@@ -12,6 +12,6 @@ bool is_driven_by_host(const Node& node);
 /// Puts each argument, and each transient that is declared outside kernels, on the host or on the device. Small values
 /// that only the host computes stay there. Whatever the host needs of a device value, a Transfer brings before.
 /// Afterwards a node that the host does not drive is the host's own if it writes Host storage, else the device's.
-Program divide_between_host_and_device(Context& context, const Program& program);
+Program divide_between_host_and_device(ScheduleContext& context, const Program& program);
 
 }  // namespace sdfuse::core::cuda

@@ -4,7 +4,7 @@
 
 #include "graph/kinds.h"
 #include "graph/traverse.h"
-#include "passes/schedule/cuda/context.h"
+#include "passes/schedule/context.h"
 #include "passes/schedule/cuda/memory.h"
 
 namespace sdfuse::core::cuda {
@@ -53,10 +53,7 @@ BlockShape block_shape_of(const Body& body) {
 
 KernelLayout layout_of(const Node& grid_map) {
   constexpr std::int64_t kAlignment = 16;
-  KernelLayout layout{.grid = {grid_map.as<Loop>()}};
-  while (layout.body().nodes.size() == 1 && is_grid_map(*layout.body().nodes[0])) {
-    layout.grid.push_back(layout.body().nodes[0]->as<Loop>());
-  }
+  KernelLayout layout{.grid = perfect_nest(*grid_map.as<Loop>(), is_grid_map)};
   layout.block = block_shape_of(layout.body());
   for_each_node(layout.body(), [&](const Node& node) {
     if (is_reduction(node)) {

@@ -43,7 +43,7 @@ BlockDemand estimated_demand(const Stage& stage) {
 }
 
 // The first candidate that keeps about as many threads resident as any.
-int threads_by_occupancy(const Context& context, const Stage& stage, std::initializer_list<int> candidates) {
+int threads_by_occupancy(const ScheduleContext& context, const Stage& stage, std::initializer_list<int> candidates) {
   constexpr double kWorthwhileGain = 1.2;
   BlockDemand demand = estimated_demand(stage);
   int best = kDefaultThreads;
@@ -69,7 +69,7 @@ bool shares_rows(const Body& body, const Loop& loop) {
 }
 
 // Strip-mines the innermost loops, one for each axis of the block.
-Band on_block(Context& context, Band band, const std::vector<std::pair<int, int>>& axes_and_widths) {
+Band on_block(ScheduleContext& context, Band band, const std::vector<std::pair<int, int>>& axes_and_widths) {
   auto loop = band.loops.rbegin();
   for (const auto& [axis, width] : axes_and_widths) {
     Loop inner = *loop;
@@ -81,7 +81,7 @@ Band on_block(Context& context, Band band, const std::vector<std::pair<int, int>
 }
 
 // Keeps sums out of memory while a thread goes through a map.
-Body with_accumulators(Context& context, const Body& body, const std::set<std::string>& own) {
+Body with_accumulators(ScheduleContext& context, const Body& body, const std::set<std::string>& own) {
   Body result{.locals = body.locals};
   for (const NodePtr& node : body.nodes) {
     if (!is_worth_sharing(*node)) {
@@ -97,7 +97,7 @@ Body with_accumulators(Context& context, const Body& body, const std::set<std::s
   return result;
 }
 
-Band thread_per_point(Context& context, const Stage& stage, bool is_packed) {
+Band thread_per_point(ScheduleContext& context, const Stage& stage, bool is_packed) {
   Band band = stage.band;
   std::set<std::string> own;
   for (const ContainerPtr& local : band.body.locals) own.insert(local->name);
@@ -116,7 +116,7 @@ Band thread_per_point(Context& context, const Stage& stage, bool is_packed) {
   // Long threads come in small blocks, which spread evenly over the multiprocessors.
   const bool is_long = has_long_loop(band.body) && !is_packed;
   const int threads = is_long ? threads_by_occupancy(context, stage, {128, 64}) : kDefaultThreads;
-  if (rank > 1 && context.trips(band.loops[rank - 1]) >= 2 * kStencilWidth &&
+  if (rank > 1 && context.estimate().trips(band.loops[rank - 1]) >= 2 * kStencilWidth &&
       shares_rows(band.body, band.loops[rank - 2])) {
     return on_block(context, band, {{0, kStencilWidth}, {1, threads / kStencilWidth}});
   }
@@ -128,15 +128,12 @@ struct Rows {
   bool are_ragged = true;  ///< Their number depends on data.
 };
 
-Rows rows_of(const Context& context, const Body& body) {
+Rows rows_of(const ScheduleContext& context, const Body& body) {
   Rows rows;
   for_each_node(body, [&](const Node& node) {
     if (!is_worth_sharing(node)) return;
     double points = 1;
-    for (const Loop* loop = node.as<Loop>(); loop != nullptr && loop->is_map();
-         loop = loop->body.nodes.size() == 1 ? loop->body.nodes[0]->as<Loop>() : nullptr) {
-      points *= context.trips(*loop);
-    }
+    for (const Loop* loop : perfect_nest(*node.as<Loop>(), is_map)) points *= context.estimate().trips(*loop);
     rows.longest = std::max(rows.longest, points);
     rows.are_ragged &= reads_device(node.as<Loop>()->end);
   });
@@ -148,11 +145,11 @@ int power_of_two_near(double wanted, int least, int most) {
 }
 
 // Several rows to a block, with at most a warp for each. Such teams have no memory of their own.
-std::optional<Band> warp_per_row(Context& context, const Stage& stage, const Rows& rows) {
+std::optional<Band> warp_per_row(ScheduleContext& context, const Stage& stage, const Rows& rows) {
   constexpr double kShortRow = 128;
   constexpr double kMediumRow = 2048;
   constexpr double kManyRows = 8192;
-  const bool has_many = estimated_points(context, stage.band.loops) >= kManyRows;
+  const bool has_many = context.estimate().points(stage.band.loops) >= kManyRows;
   if (stage.band.loops.empty() || !(rows.are_ragged || rows.longest <= (has_many ? kMediumRow : kShortRow))) return {};
   const int width = rows.are_ragged ? kRaggedTeam : power_of_two_near(rows.longest / 2, kRaggedTeam, kWarpSize);
   Band band = stage.band;
@@ -163,7 +160,7 @@ std::optional<Band> warp_per_row(Context& context, const Stage& stage, const Row
   return on_block(context, flattened(band, context.names()), {{1, kDefaultThreads / width}});
 }
 
-Band team_per_point(Context& context, const Stage& stage, bool is_packed) {
+Band team_per_point(ScheduleContext& context, const Stage& stage, bool is_packed) {
   constexpr double kLongRow = 8192;
   const Rows rows = rows_of(context, stage.band.body);
   const auto& chosen = context.options().block_shape;
@@ -175,7 +172,7 @@ Band team_per_point(Context& context, const Stage& stage, bool is_packed) {
   } else if (auto band = warp_per_row(context, stage, rows)) {
     return *band;
   } else if (!is_packed && !stage.band.loops.empty()) {
-    const bool is_sparse = rows.longest >= kLongRow && estimated_points(context, stage.band.loops) <= 512;
+    const bool is_sparse = rows.longest >= kLongRow && context.estimate().points(stage.band.loops) <= 512;
     threads =
         is_sparse ? threads_by_occupancy(context, stage, {512, 256}) : threads_by_occupancy(context, stage, {256, 512});
     threads = power_of_two_near(rows.longest, kWarpSize, threads);
@@ -213,9 +210,9 @@ std::optional<BlockShape> written_shape(const Body& body, BlockShape shape) {
 
 }  // namespace
 
-Body kernel_of(Context& context, const Stage& stage, bool is_packed) {
+Body kernel_of(ScheduleContext& context, const Stage& stage, bool is_packed) {
   std::optional<Stage> staged;
-  if (context.options().optimize && !context.options().disabled.contains(Rule::Schedule)) {
+  if (context.is_tuning()) {
     for (const auto attempt : {with_shared_bins, with_transposed_tiles, with_wide_accesses}) {
       if (!staged) staged = attempt(context, stage);
     }
@@ -225,7 +222,7 @@ Body kernel_of(Context& context, const Stage& stage, bool is_packed) {
   return with_storage(context, lay_out(context, chosen, is_packed));
 }
 
-std::optional<Body> kernel_as_written(Context& context, const NodePtr& nest) {
+std::optional<Body> kernel_as_written(ScheduleContext& context, const NodePtr& nest) {
   Band grid = is_grid_map(*nest) ? band_of(nest) : Band{nest->origin, {}, {.nodes = {nest}}};
   const auto shape = is_grid_map(*nest) || is_block_map(*nest) ? written_shape(grid.body, {1, 1, 1}) : std::nullopt;
   if (!shape || !fits_device(*shape)) return std::nullopt;

@@ -54,7 +54,7 @@ struct Launch {
 
 class Window {
  public:
-  explicit Window(Context& context)
+  explicit Window(ScheduleContext& context)
       : context_(context), is_free_(context.options().optimize && !context.options().disabled.contains(Rule::Pack)) {}
 
   void add(const Step& step) {
@@ -116,14 +116,14 @@ class Window {
     return room;
   }
 
-  Context& context_;
+  ScheduleContext& context_;
   bool is_free_;  // Whether kernels may be packed that the program has not packed.
   std::vector<Launch> launches_;
 };
 
 }  // namespace
 
-std::vector<NodePtr> packed(Context& context, const std::vector<Step>& steps) {
+std::vector<NodePtr> packed(ScheduleContext& context, const std::vector<Step>& steps) {
   Window window(context);
   for (const Step& step : steps) window.add(step);
   return window.nodes();

@@ -10,6 +10,6 @@ namespace sdfuse::core::cuda {
 constexpr std::int64_t kMostPackParameterBytes = 4096;
 
 /// Finished steps as a sequence in which independent kernels with equally many threads per block form packs.
-std::vector<NodePtr> packed(Context& context, const std::vector<Step>& steps);
+std::vector<NodePtr> packed(ScheduleContext& context, const std::vector<Step>& steps);
 
 }  // namespace sdfuse::core::cuda

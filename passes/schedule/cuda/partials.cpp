@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/bounds/symbolic.h"
+#include "analysis/estimate/prices.h"
 #include "graph/make.h"
 #include "passes/loops/accumulate.h"
 #include "passes/loops/band.h"
@@ -79,14 +80,14 @@ bool can_run_first(Sandwich& parts) {
   return !parts.repeats_before || (Effects::of_scope(parts.before).written().empty() && !feeds(reduction, before));
 }
 
-bool is_narrow(const Context& context, const Band& band, const Band& reduction, Worker worker) {
-  if (band.loops.empty()) return !is_short(*band.body.nodes.at(0), kOneBlockTasklets);
+bool is_narrow(const ScheduleContext& context, const Band& band, const Band& reduction, Worker worker) {
+  if (band.loops.empty()) return !runs_at_most(*band.body.nodes.at(0), kOneBlockTasklets);
   const Appetite& appetite = appetite_of(worker);
-  return context.is_size(point_count(band.loops)) && estimated_points(context, band.loops) < appetite.too_few &&
-         estimated_points(context, reduction.loops) >= appetite.long_enough;
+  return context.is_size(point_count(band.loops)) && context.estimate().points(band.loops) < appetite.too_few &&
+         context.estimate().points(reduction.loops) >= appetite.long_enough;
 }
 
-Worker worker_for_chunks(const Context& context, const Band& band, const Band& reduction) {
+Worker worker_for_chunks(const ScheduleContext& context, const Band& band, const Band& reduction) {
   double outer = 0;
   double inner = 0;
   for (const Loop& loop : band.loops) outer = std::max(outer, contiguity(context, loop, reduction.body));
@@ -95,8 +96,8 @@ Worker worker_for_chunks(const Context& context, const Band& band, const Band& r
 }
 
 // Leaves in `first` what each chunk computes, and returns the loop that combines the results.
-Body through_partials(Context& context, Stage& first, const Band& reduction, const Chunks& chunks, const Expr& capacity,
-                      const std::vector<Accumulator>& accumulators) {
+Body through_partials(ScheduleContext& context, Stage& first, const Band& reduction, const Chunks& chunks,
+                      const Expr& capacity, const std::vector<Accumulator>& accumulators) {
   const Origin& origin = reduction.origin;
   const bool chunk_is_last = first.worker == Worker::Team;
   std::vector<Expr> shape;
@@ -129,7 +130,7 @@ Body through_partials(Context& context, Stage& first, const Band& reduction, con
 /// The arrays that stand in for shared ones, with one more dimension for the chunk.
 class Copies {
  public:
-  Copies(Context& context, const Origin& origin, Worker worker, const Expr& chunks, const Expr& capacity)
+  Copies(ScheduleContext& context, const Origin& origin, Worker worker, const Expr& chunks, const Expr& capacity)
       : context_(context),
         origin_(origin),
         chunk_is_last_(worker == Worker::Thread),
@@ -180,7 +181,7 @@ class Copies {
     return Expr::load(copy, with_chunk(subscripts, index_of(chunk), chunk_is_last_));
   }
 
-  Context& context_;
+  ScheduleContext& context_;
   Origin origin_;
   bool chunk_is_last_;
   Loop chunk_;
@@ -195,7 +196,7 @@ bool can_be_copied(const Collision& collision) {
 
 }  // namespace
 
-std::optional<std::vector<Stage>> split_long_reduction(Context& context, const Band& band,
+std::optional<std::vector<Stage>> split_long_reduction(ScheduleContext& context, const Band& band,
                                                        const std::set<std::string>& atomic) {
   auto parts = as_sandwich(band);
   if (!parts) return std::nullopt;
@@ -228,10 +229,10 @@ std::optional<std::vector<Stage>> split_long_reduction(Context& context, const B
   return {{first, stage_of(context, with_fresh_names(outer, context.names()), atomic)}};
 }
 
-std::vector<Stage> split_trees(Context& context, const Band& band) {
-  constexpr double kOneLevel = 1 << 20;
+std::vector<Stage> split_trees(ScheduleContext& context, const Band& band) {
+  constexpr std::int64_t kOneLevel = 1 << 20;
   const Expr count = trip_count(band.loops[0]);
-  int levels = context.is_hinted(count) && context.estimate(count) <= kOneLevel ? 1 : 2;
+  int levels = context.hinted(count).value_or(INT64_MAX) <= kOneLevel ? 1 : 2;
   if (!context.is_size(count) || most_trips(band.loops[0]).value_or(INT64_MAX) <= kOneBlockTasklets) levels = 0;
   std::vector<Stage> stages;
   Band rest = band;
@@ -251,11 +252,12 @@ std::vector<Stage> split_trees(Context& context, const Band& band) {
   return stages;
 }
 
-std::optional<std::vector<Stage>> copy_per_chunk(Context& context, const Band& band) {
+std::optional<std::vector<Stage>> copy_per_chunk(ScheduleContext& context, const Band& band) {
   Band rows = band;
   order_for_coalescing(context, rows);
   Worker worker = best_worker(context, rows);
-  if (worker == Worker::Thread && rows.loops.size() > 1 && context.trips(rows.loops.back()) >= kDefaultThreads) {
+  if (worker == Worker::Thread && rows.loops.size() > 1 &&
+      context.estimate().trips(rows.loops.back()) >= kDefaultThreads) {
     rows.cut_at(rows.loops.size() - 1);
     worker = Worker::Team;
   }
@@ -280,7 +282,8 @@ std::optional<std::vector<Stage>> copy_per_chunk(Context& context, const Band& b
   const Expr room = maximum(fold(Op::FloorDiv, {most, elements}), Expr::integer(1));
   const Expr capacity = minimum(room, Expr::integer(appetite_of(worker).copies));
   const Expr chunks = minimum(ceil_div(point_count(rows.loops), kRowsPerCopy), capacity);
-  if (context.estimate(chunks * elements) > context.work(rows.nest()) / 4) return std::nullopt;
+  if (context.estimate().extent(chunks * elements) > context.estimate().total(rows.nest(), own_statements) / 4)
+    return std::nullopt;
   if (copied.empty()) return {{Stage{rows, worker, first.atomic}}};
 
   Copies copies(context, band.origin, worker, chunks, context.is_size(chunks) ? chunks : capacity);

@@ -21,7 +21,7 @@ Expr suits_library(const MatrixView& view, const Expr& rows, const Expr& columns
   return strides.at(view.row_dim).as_int() == 1 ? covers(view.column_dim, rows) : Expr::boolean(false);
 }
 
-Body prepare_product(Context& context, const NodePtr& node, bool in_map) {
+Body prepare_product(ScheduleContext& context, const NodePtr& node, bool in_map) {
   const MatMul& product = *node->as<MatMul>();
   const Expr fits = both(suits_library(product.a, product.rows, product.depth),
                          both(suits_library(product.b, product.depth, product.columns),
@@ -34,10 +34,10 @@ Body prepare_product(Context& context, const NodePtr& node, bool in_map) {
   return {.nodes = {make_node(node->origin, Branch{fits, {.nodes = {node}}, as_loops()})}};
 }
 
-Body prepare_body(Context& context, const Body& body, bool in_map);
+Body prepare_body(ScheduleContext& context, const Body& body, bool in_map);
 
 // A pack declares nothing, and each member is one node.
-NodePtr prepare_pack(Context& context, const NodePtr& node, bool in_map) {
+NodePtr prepare_pack(ScheduleContext& context, const NodePtr& node, bool in_map) {
   Pack pack;
   for (const NodePtr& member : node->as<Pack>()->members.nodes) {
     const Body prepared = prepare_body(context, {.nodes = {member}}, in_map);
@@ -46,7 +46,7 @@ NodePtr prepare_pack(Context& context, const NodePtr& node, bool in_map) {
   return make_node(node->origin, std::move(pack));
 }
 
-Body prepare_body(Context& context, const Body& body, bool in_map) {
+Body prepare_body(ScheduleContext& context, const Body& body, bool in_map) {
   Body result{.locals = body.locals};
   for (const NodePtr& node : body.nodes) {
     const auto* loop = node->as<Loop>();
@@ -73,7 +73,7 @@ Body prepare_body(Context& context, const Body& body, bool in_map) {
 
 }  // namespace
 
-Body prepare(Context& context, const Body& body) {
+Body prepare(ScheduleContext& context, const Body& body) {
   Containers cleared;
   for_each_local(body, [&](const ContainerPtr& local) {
     Container container = *local;

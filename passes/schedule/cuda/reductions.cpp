@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/kinds.h"
 #include "passes/loops/band.h"
 #include "passes/schedule/cuda/kernel.h"
 #include "passes/schedule/cuda/partials.h"
@@ -15,7 +16,7 @@ bool is_regular(const Collision& collision) {
   return collision.kind == Collision::Kind::Fixed || collision.kind == Collision::Kind::Spread;
 }
 
-std::vector<Stage> as_one_or_two_stages(Context& context, const Band& band, const Names& atomic) {
+std::vector<Stage> as_one_or_two_stages(ScheduleContext& context, const Band& band, const Names& atomic) {
   if (auto split = split_long_reduction(context, band, atomic)) return *split;
   return {stage_of(context, band, atomic)};
 }
@@ -45,7 +46,7 @@ Body without_dead_tasklets(Body body) {
 }
 
 // One nest for each group of arrays that collide along the same loops, if nothing that the nest writes is read in it.
-std::vector<Band> split_by_loops(Context& context, const Band& band, const std::vector<Collision>& collisions) {
+std::vector<Band> split_by_loops(ScheduleContext& context, const Band& band, const std::vector<Collision>& collisions) {
   const Effects effects = Effects::of_scope(band.body);
   const auto ties_parts = [](const StorageEffects& storage) {
     return !storage.writes.empty() && (!storage.reads.empty() || storage.container->may_alias);
@@ -71,7 +72,7 @@ std::vector<Band> split_by_loops(Context& context, const Band& band, const std::
   return parts;
 }
 
-void report_atomics(Context& context, const Band& band, const std::vector<Collision>& collisions) {
+void report_atomics(ScheduleContext& context, const Band& band, const std::vector<Collision>& collisions) {
   for (const Collision& collision : collisions) {
     if (collision.kind == Collision::Kind::Scattered) continue;
     context.add({.rule = Rule::Schedule,
@@ -83,7 +84,7 @@ void report_atomics(Context& context, const Band& band, const std::vector<Collis
 
 }  // namespace
 
-std::vector<Stage> stages_of(Context& context, const Band& band) {
+std::vector<Stage> stages_of(ScheduleContext& context, const Band& band) {
   if (any_node(band.body, is_tree)) return split_trees(context, band);
   std::vector<Collision> irregular = collisions_of(band);
   std::vector<Collision> regular;

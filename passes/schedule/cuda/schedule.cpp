@@ -17,7 +17,7 @@ namespace {
 /// Schedules one sequence of the host.
 class HostSequence {
  public:
-  explicit HostSequence(Context& context) : context_(context) {}
+  explicit HostSequence(ScheduleContext& context) : context_(context) {}
 
   Body schedule(const Body& body) && {
     locals_ = body.locals;
@@ -84,7 +84,7 @@ class HostSequence {
     return kernel.nodes.at(0);
   }
 
-  Context& context_;
+  ScheduleContext& context_;
   std::vector<ContainerPtr> locals_;
   std::vector<Step> steps_;
   int packs_ = 0;
@@ -106,8 +106,9 @@ void check_target(const Options& options) {
 
 Optimized schedule_cuda(const Program& program, const MemoryBudget& budget, const Options& options) {
   cuda::check_target(options);
-  Program result = with_unique_names(program);
-  cuda::Context context(result, budget, options);
+  const Program unique = with_unique_names(program);
+  Program result = unique;
+  ScheduleContext context(unique, budget, options);
   result.body = cuda::prepare(context, result.body);
   result = cuda::divide_between_host_and_device(context, result);
   result.body = cuda::HostSequence(context).schedule(result.body);

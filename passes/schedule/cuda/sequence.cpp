@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include "analysis/bounds/symbolic.h"
 #include "passes/schedule/cuda/memory.h"
 
 namespace sdfuse::core::cuda {
@@ -9,7 +10,7 @@ namespace {
 
 constexpr std::int64_t kMostRepeatedTasklets = 128;
 
-bool can_pass(const Context& context, const Step& moved, std::span<const Step> others) {
+bool can_pass(const ScheduleContext& context, const Step& moved, std::span<const Step> others) {
   return std::ranges::none_of(others, [&](const Step& other) {
     const bool is_statement = other.node && other.node->as<Tasklet>() != nullptr;
     return (!context.options().optimize && !is_statement) || depend(moved, other);
@@ -25,7 +26,7 @@ void absorb(Step& first, const Step& second) {
 }
 
 // Appends a small step to `done`, or to the latest small step there.
-void join(const Context& context, std::vector<Step>& done, Step step) {
+void join(const ScheduleContext& context, std::vector<Step>& done, Step step) {
   while (true) {
     const auto latest = std::find_if(done.rbegin(), done.rend(), [](const Step& s) { return s.is_small(); });
     if (latest == done.rend()) break;
@@ -58,12 +59,12 @@ std::optional<std::vector<Step*>> repeaters(std::vector<Step>& steps, std::size_
   return found;
 }
 
-bool repeat(Context& context, std::vector<Step>& steps, std::size_t at, Containers& movable) {
+bool repeat(ScheduleContext& context, std::vector<Step>& steps, std::size_t at, Containers& movable) {
   Body setup = steps[at].stage->band.body;
   const Containers results = steps[at].effects.written();
   const auto is_movable = [&](const auto& entry) { return movable.contains(entry.first); };
   if (!std::ranges::all_of(results, is_movable) ||
-      !is_short(Node{{}, Branch{Expr::boolean(true), setup, {}}}, kMostRepeatedTasklets)) {
+      !runs_at_most(Node{{}, Branch{Expr::boolean(true), setup, {}}}, kMostRepeatedTasklets)) {
     return false;
   }
   const auto users = repeaters(steps, at);
@@ -99,7 +100,7 @@ bool depend(const Step& a, const Step& b) {
   return conflict(a.effects, b.effects) || (a.node && breaks_out(*a.node)) || (b.node && breaks_out(*b.node));
 }
 
-void join_small_stages(const Context& context, std::vector<Step>& steps) {
+void join_small_stages(const ScheduleContext& context, std::vector<Step>& steps) {
   std::vector<Step> done;
   for (Step& step : steps) {
     if (step.is_small()) {
@@ -111,7 +112,7 @@ void join_small_stages(const Context& context, std::vector<Step>& steps) {
   steps = std::move(done);
 }
 
-void localize(Context& context, std::vector<Step>& steps, std::vector<ContainerPtr>& locals) {
+void localize(ScheduleContext& context, std::vector<Step>& steps, std::vector<ContainerPtr>& locals) {
   Containers movable;
   for (const ContainerPtr& local : locals) {
     if (local->space == Space::Global && is_small(*local)) movable[local->name] = local;

@@ -27,9 +27,9 @@ struct Step {
 bool depend(const Step& a, const Step& b);
 
 /// Joins small stages wherever they can be moved next to each other.
-void join_small_stages(const Context& context, std::vector<Step>& steps);
+void join_small_stages(const ScheduleContext& context, std::vector<Step>& steps);
 /// Moves the small transients of `locals` that only one small stage uses into it. A cheap stage that only sets such
 /// transients for later kernels disappears: their threads repeat it.
-void localize(Context& context, std::vector<Step>& steps, std::vector<ContainerPtr>& locals);
+void localize(ScheduleContext& context, std::vector<Step>& steps, std::vector<ContainerPtr>& locals);
 
 }  // namespace sdfuse::core::cuda

@@ -93,7 +93,7 @@ class Slicer {
 
 // Any positive number is valid, since blocks take turns. Where the grid's size is not in terms of symbols, the longest
 // extent of the kernel's arrays stands in for its number of workers.
-Expr worker_blocks(const Context& context, const Band& grid, const Expr& room, int workers_per_block) {
+Expr worker_blocks(const ScheduleContext& context, const Band& grid, const Expr& room, int workers_per_block) {
   Expr wanted = point_count(grid.loops);
   if (!context.is_size(wanted)) {
     Expr longest = Expr::integer(1);
@@ -106,7 +106,7 @@ Expr worker_blocks(const Context& context, const Band& grid, const Expr& room, i
   return minimum(minimum(wanted, most), maximum(floor_div(room, workers_per_block), Expr::integer(1)));
 }
 
-Expr affordable_workers(const Context& context, const Expr& bytes) {
+Expr affordable_workers(const ScheduleContext& context, const Expr& bytes) {
   Expr usual = fold(Op::FloorDiv, {Expr::integer(kMostSliceBytes), bytes});
   if (!context.options().optimize) return usual;
   const Expr replaced = fold(Op::FloorDiv, {context.budget().shared_bytes(), bytes});
@@ -116,7 +116,7 @@ Expr affordable_workers(const Context& context, const Expr& bytes) {
 
 // Where a block is one row of threads with a point each, only as many take part as have a point and can have a slice,
 // in several rounds. Returns their number.
-Expr thin_out(Context& context, Band& grid, const Expr& room) {
+Expr thin_out(ScheduleContext& context, Band& grid, const Expr& room) {
   const Expr all = Expr::integer(thread_count(block_shape_of(grid.body)));
   if (!context.options().optimize || grid.body.nodes.size() != 1 || !is_block_map(*grid.body.nodes[0])) return all;
   Loop row = *grid.body.nodes[0]->as<Loop>();
@@ -147,7 +147,7 @@ Body as_kernel(Band grid) {
 
 }  // namespace
 
-Body with_storage(Context& context, Band grid) {
+Body with_storage(ScheduleContext& context, Band grid) {
   if (grid.loops.empty()) grid.loops = {map_over(context.fresh("block"), Expr::integer(1))};
   bool has_team_memory = false;
   for_each_team_local(grid.body, [&](const ContainerPtr& local) { has_team_memory |= local->space != Space::Private; });

@@ -8,6 +8,6 @@ namespace sdfuse::core::cuda {
 /// Finishes a kernel whose grid is `grid`. What its threads declare becomes Private if it is small. Each other array
 /// that is not Shared gets a slice of the workspace for each block or thread, with the thread index fastest; a bounded
 /// number of blocks then take turns at the grid. Returns the kernel, and the declarations of the slices.
-Body with_storage(Context& context, Band grid);
+Body with_storage(ScheduleContext& context, Band grid);
 
 }  // namespace sdfuse::core::cuda

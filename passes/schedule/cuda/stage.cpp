@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "analysis/bounds/symbolic.h"
+#include "analysis/estimate/prices.h"
+#include "graph/kinds.h"
 #include "passes/loops/band.h"
 #include "passes/schedule/cuda/kernel.h"
 
@@ -20,54 +22,53 @@ struct InnerMaps {
   double work = 0;
 };
 
-void survey(const Context& context, const Body& body, double repeats, InnerMaps& maps, bool is_counted) {
+void survey(const ScheduleContext& context, const Body& body, double repeats, InnerMaps& maps, bool is_counted) {
   for (const NodePtr& node : body.nodes) {
     const auto* loop = node->as<Loop>();
     const bool is_shared = is_worth_sharing(*node);
-    if (is_shared && !is_counted) maps.work += repeats * context.work(*node);
-    const double inner_repeats = loop != nullptr ? repeats * context.trips(*loop) : repeats;
+    if (is_shared && !is_counted) maps.work += repeats * context.estimate().total(*node, own_statements);
+    const double inner_repeats = loop != nullptr ? repeats * context.estimate().trips(*loop) : repeats;
     if (is_shared) maps.contiguity += inner_repeats * contiguity(context, *loop, loop->body);
     for (const Body* inner : bodies_of(*node)) survey(context, *inner, inner_repeats, maps, is_counted || is_shared);
   }
 }
 
 // Nothing counts if ordered loops beside the maps would dominate.
-InnerMaps inner_maps_of(const Context& context, const Band& band) {
+InnerMaps inner_maps_of(const ScheduleContext& context, const Band& band) {
   InnerMaps maps;
   survey(context, band.body, 1, maps, false);
-  const double serial_work = context.work(band.body) - maps.work;
+  const double serial_work = context.estimate().total(band.body, own_statements) - maps.work;
   return serial_work > kLongSerialWork && maps.work < kSharedToSerialWork * serial_work ? InnerMaps() : maps;
 }
 
 }  // namespace
 
 bool is_worth_sharing(const Node& node) {
-  const auto* loop = node.as<Loop>();
-  if (loop == nullptr || !loop->is_map()) return false;
+  if (!is_map(node)) return false;
   if (any_node(node, is_tree)) return true;
   std::int64_t points = 1;
-  for (; loop != nullptr && loop->is_map() && points < kFewestSharedTrips;
-       loop = loop->body.nodes.size() == 1 ? loop->body.nodes[0]->as<Loop>() : nullptr) {
+  for (const Loop* loop : perfect_nest(*node.as<Loop>(), is_map)) {
     points *= std::min(most_trips(*loop).value_or(kFewestSharedTrips), kFewestSharedTrips);
+    if (points >= kFewestSharedTrips) break;
   }
   return points >= kFewestSharedTrips;
 }
 
-bool prefers_inner_maps(const Context& context, const Band& band) {
+bool prefers_inner_maps(const ScheduleContext& context, const Band& band) {
   const InnerMaps maps = inner_maps_of(context, band);
   return maps.work > 0 && std::ranges::all_of(band.loops, [&](const Loop& loop) {
            return contiguity(context, loop, band.body) < maps.contiguity;
          });
 }
 
-Worker best_worker(const Context& context, const Band& band) {
+Worker best_worker(const ScheduleContext& context, const Band& band) {
   const double shared_work = inner_maps_of(context, band).work;
   if (band.loops.empty()) return any_node(band.body, is_worth_sharing) ? Worker::Team : Worker::Thread;
-  const bool is_narrow = estimated_points(context, band.loops) < kFewThreads && shared_work >= kFewThreads;
+  const bool is_narrow = context.estimate().points(band.loops) < kFewThreads && shared_work >= kFewThreads;
   return is_narrow || prefers_inner_maps(context, band) ? Worker::Team : Worker::Thread;
 }
 
-Stage stage_of(const Context& context, Band band, std::set<std::string> atomic) {
+Stage stage_of(const ScheduleContext& context, Band band, std::set<std::string> atomic) {
   order_for_coalescing(context, band);
   const Worker worker = best_worker(context, band);
   return {std::move(band), worker, std::move(atomic)};

@@ -27,10 +27,10 @@ struct Stage {
 /// Whether a team should share the iterations of this node, which is inside a stage.
 bool is_worth_sharing(const Node& node);
 /// Whether threads along inner maps would make more accesses contiguous than along the band.
-bool prefers_inner_maps(const Context& context, const Band& band);
+bool prefers_inner_maps(const ScheduleContext& context, const Band& band);
 /// The worker that makes the band's accesses contiguous and keeps the device busy.
-Worker best_worker(const Context& context, const Band& band);
+Worker best_worker(const ScheduleContext& context, const Band& band);
 /// The band as one kernel, with its loops in the best order.
-Stage stage_of(const Context& context, Band band, std::set<std::string> atomic = {});
+Stage stage_of(const ScheduleContext& context, Band band, std::set<std::string> atomic = {});
 
 }  // namespace sdfuse::core::cuda

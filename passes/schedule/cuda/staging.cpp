@@ -4,6 +4,9 @@
 #include <bit>
 
 #include "analysis/bounds/symbolic.h"
+#include "analysis/estimate/prices.h"
+#include "analysis/estimate/strides.h"
+#include "graph/kinds.h"
 #include "graph/make.h"
 #include "passes/loops/accumulate.h"
 #include "passes/loops/band.h"
@@ -17,7 +20,7 @@ namespace {
 
 constexpr std::int64_t kFewestWidePoints = 1024;
 constexpr std::size_t kMostWideArrays = 8;
-constexpr int kMostWideOperations = 256;
+constexpr int kMostWideOperations = 96;
 constexpr std::int64_t kTileSide = 32;
 constexpr std::size_t kMostTiles = 4;
 constexpr std::int64_t kMostBinBytes = 32 * 1024;
@@ -63,31 +66,23 @@ bool can_widen(const Body& body, const Expr& memlet, const Loop& loop, std::int6
                   [&](const Expr& other, Use) { is_only_access &= other.name() != memlet.name() || other == memlet; });
   const auto first = substitute(memlet.operands().back(), {{loop.index, loop.begin}}).as_int();
   return is_only_access && !memlet.container()->may_alias && memlet.container()->space == Space::Global &&
-         has_plain_subscripts(memlet) && stride_along(memlet, loop) == 1 && first.value_or(1) % lanes == 0 &&
+         has_plain_subscripts(memlet) && constant_stride(memlet, loop) == 1 && first.value_or(1) % lanes == 0 &&
          (is_surely_read(body, memlet) || is_surely_written(body, memlet));
-}
-
-int operation_count(const Body& body) {
-  int count = 0;
-  for_each_node(body, [&](const Node& node) {
-    for_each_expr(node, [&](const Expr& expr, Use) { count += std::min(expr.size(), kMostWideOperations); });
-  });
-  return count;
 }
 
 Expr with_index(const Expr& expr, const Loop& loop, const Expr& value) {
   return substitute(expr, {{loop.index, value}});
 }
 
-std::int64_t bin_capacity(const Context& context, const Expr& bins) {
+std::int64_t bin_capacity(const ScheduleContext& context, const Expr& bins) {
   if (const auto count = bins.as_int()) return std::max<std::int64_t>(*count, 1);
   return static_cast<std::int64_t>(
-      std::bit_ceil(static_cast<std::uint64_t>(std::clamp(context.estimate(bins), 1.0, 1e9))));
+      std::bit_ceil(static_cast<std::uint64_t>(std::clamp(context.estimate().extent(bins), 1.0, 1e9))));
 }
 
 }  // namespace
 
-std::optional<Stage> with_wide_accesses(Context& context, const Stage& stage) {
+std::optional<Stage> with_wide_accesses(ScheduleContext& context, const Stage& stage) {
   if (!is_flat(stage) || !stage.atomic.empty()) return std::nullopt;
   const Origin& origin = stage.band.origin;
   const Body body = serialized(stage.band.body);
@@ -97,7 +92,7 @@ std::optional<Stage> with_wide_accesses(Context& context, const Stage& stage) {
   for (const Expr& memlet : memlets) widest = std::max(widest, size_of(memlet.type()));
   const std::int64_t lanes = std::min(GpuLimits::kWidestAccess / widest, 8);
   if (memlets.empty() || memlets.size() > kMostWideArrays || points.step != 1 ||
-      operation_count(body) > kMostWideOperations || most_trips(points).value_or(INT64_MAX) < kFewestWidePoints ||
+      code_size(body) > kMostWideOperations || most_trips(points).value_or(INT64_MAX) < kFewestWidePoints ||
       !std::ranges::all_of(memlets, [&](const Expr& memlet) { return can_widen(body, memlet, points, lanes); })) {
     return std::nullopt;
   }
@@ -130,7 +125,7 @@ std::optional<Stage> with_wide_accesses(Context& context, const Stage& stage) {
   return wide;
 }
 
-std::optional<Stage> with_transposed_tiles(Context& context, const Stage& stage) {
+std::optional<Stage> with_transposed_tiles(ScheduleContext& context, const Stage& stage) {
   const Band& band = stage.band;
   if (!is_flat(stage) || band.loops.size() < 2 || band.loops.back().step != 1) return std::nullopt;
   const Effects used = Effects::of_scope(band.body);
@@ -139,11 +134,11 @@ std::optional<Stage> with_transposed_tiles(Context& context, const Stage& stage)
     Loop columns = band.loops.back();
     std::vector<Expr> transposed = accesses_along(band.body, columns);
     std::erase_if(transposed, [&](const Expr& memlet) {
-      return stride_along(memlet, rows) != 1 || stride_along(memlet, columns).value_or(kTileSide) < kTileSide ||
+      return constant_stride(memlet, rows) != 1 || constant_stride(memlet, columns).value_or(kTileSide) < kTileSide ||
              !has_plain_subscripts(memlet) || !is_surely_read(band.body, memlet) || used.changes(memlet);
     });
     if (transposed.empty() || transposed.size() > kMostTiles || rows.step != 1 ||
-        std::min(context.trips(rows), context.trips(columns)) < kTileSide / 2.0) {
+        std::min(context.estimate().trips(rows), context.estimate().trips(columns)) < kTileSide / 2.0) {
       continue;
     }
     Stage tiled{{band.origin, band.loops}, Worker::Team, stage.atomic};
@@ -168,7 +163,7 @@ std::optional<Stage> with_transposed_tiles(Context& context, const Stage& stage)
   return std::nullopt;
 }
 
-std::optional<Stage> with_shared_bins(Context& context, const Stage& stage) {
+std::optional<Stage> with_shared_bins(ScheduleContext& context, const Stage& stage) {
   if (!is_flat(stage) || stage.atomic.empty()) return std::nullopt;
   const Origin& origin = stage.band.origin;
   Stage counted{{origin}, Worker::Team, stage.atomic};

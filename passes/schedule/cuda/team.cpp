@@ -23,7 +23,7 @@ using Names = std::set<std::string>;
 class Sharing {
  public:
   /// The scalars in `direct` collect their own reductions.
-  Sharing(Context& context, const Team& team, const Names& atomic, Names direct)
+  Sharing(ScheduleContext& context, const Team& team, const Names& atomic, Names direct)
       : context_(context), team_(team), atomic_(atomic), direct_(std::move(direct)) {}
 
   Body share(const Body& body) {
@@ -99,7 +99,7 @@ class Sharing {
   Body along_x(Band band) {
     const int width = team_.shape[0];
     const Expr last = trip_count(band.loops.back());
-    if (context_.is_hinted(last) && context_.estimate(last) >= 4 * width) {
+    if (context_.hinted(last) >= 4 * width) {
       // The threads share long rows, and each goes down the other loops.
       const Band others{band.origin, {band.loops.begin(), band.loops.end() - 1}};
       for (const Loop& loop : std::views::reverse(others.loops)) {
@@ -125,7 +125,7 @@ class Sharing {
     return band;
   }
 
-  Context& context_;
+  ScheduleContext& context_;
   const Team& team_;
   const Names& atomic_;
   Names direct_;
@@ -154,7 +154,7 @@ class Replication {
 
   bool contains(const std::string& name) const { return replicated_.contains(name); }
 
-  Body with_single_writers(Context& context, const Body& body, int width) const {
+  Body with_single_writers(ScheduleContext& context, const Body& body, int width) const {
     Body result{.locals = body.locals};
     for (auto node = body.nodes.begin(); node != body.nodes.end();) {
       const auto end = std::find_if_not(node, body.nodes.end(), [&](const NodePtr& n) { return needs_one_thread(n); });
@@ -211,7 +211,7 @@ Body with_spaces(const Body& body, const Replication& replication, std::int64_t 
 
 }  // namespace
 
-Body for_team(Context& context, const Body& body, const Team& team, const std::set<std::string>& atomic) {
+Body for_team(ScheduleContext& context, const Body& body, const Team& team, const std::set<std::string>& atomic) {
   Names direct;
   for_each_local(body, [&](const ContainerPtr& local) {
     if (local->is_scalar()) direct.insert(local->name);
@@ -228,7 +228,7 @@ Body for_team(Context& context, const Body& body, const Team& team, const std::s
   }
 }
 
-Body for_first_thread(Context& context, const Origin& origin, int width, Body body) {
+Body for_first_thread(ScheduleContext& context, const Origin& origin, int width, Body body) {
   Loop single = map_over(context.fresh("thread"), Expr::integer(1));
   single.mapping = {Mapping::Level::Block, 0, width};
   return around(origin, single, std::move(body));

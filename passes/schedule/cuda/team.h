@@ -17,9 +17,9 @@ struct Team {
 
 /// Makes of one iteration's body what all threads of a team run: inner maps become block maps, statements that write
 /// memory are left to one thread, barriers go between them, and what is declared outside block maps gets a space.
-Body for_team(Context& context, const Body& body, const Team& team, const std::set<std::string>& atomic);
+Body for_team(ScheduleContext& context, const Body& body, const Team& team, const std::set<std::string>& atomic);
 
 /// A block map in which only the first thread has an iteration.
-Body for_first_thread(Context& context, const Origin& origin, int width, Body body);
+Body for_first_thread(ScheduleContext& context, const Origin& origin, int width, Body body);
 
 }  // namespace sdfuse::core::cuda

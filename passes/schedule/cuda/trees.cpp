@@ -32,7 +32,7 @@ bool has_tree_up_to(const Node& node, int depth) {
 /// The storage and the steps of one tree that a single thread folds.
 class SerialTree {
  public:
-  SerialTree(Context& context, const NodePtr& node)
+  SerialTree(ScheduleContext& context, const NodePtr& node)
       : context_(context),
         origin_(node->origin),
         tasklet_(*node->as<Tasklet>()),
@@ -85,7 +85,7 @@ class SerialTree {
     return around(origin_, step, around(origin_, pair, {.nodes = {set(left, folded)}}));
   }
 
-  Context& context_;
+  ScheduleContext& context_;
   Origin origin_;
   Tasklet tasklet_;
   ContainerPtr runs_;
@@ -98,7 +98,8 @@ struct Surroundings {
 };
 
 // An inner map that becomes ordered here may start trees of its own, which are then lowered too.
-NodePtr serialize_spanned(Context& context, const NodePtr& map, std::vector<Loop> spanned, Surroundings& outside) {
+NodePtr serialize_spanned(ScheduleContext& context, const NodePtr& map, std::vector<Loop> spanned,
+                          Surroundings& outside) {
   Loop loop = ordered(*map->as<Loop>());
   spanned.push_back(map_over(loop.index, loop.begin, loop.end, loop.step));
   const auto depth = static_cast<int>(spanned.size());
@@ -126,7 +127,7 @@ bool starts_tree(const Node& map) {
   return std::ranges::any_of(map.as<Loop>()->body.nodes, [](const NodePtr& n) { return has_tree_up_to(*n, 1); });
 }
 
-NodePtr as_flat_tree(Context& context, const NodePtr& map) {
+NodePtr as_flat_tree(ScheduleContext& context, const NodePtr& map) {
   if (!starts_tree(*map)) return nullptr;
   std::vector<Loop> loops = {*map->as<Loop>()};
   for (Body body = loops.back().body; body.locals.empty() && body.nodes.size() == 1; body = loops.back().body) {
@@ -158,7 +159,7 @@ NodePtr as_flat_tree(Context& context, const NodePtr& map) {
   return around(map->origin, flat, substitute(body, values)).nodes[0];
 }
 
-Body as_serial_trees(Context& context, const NodePtr& map) {
+Body as_serial_trees(ScheduleContext& context, const NodePtr& map) {
   Surroundings outside;
   const NodePtr loop = serialize_spanned(context, map, {}, outside);
   outside.before.nodes.push_back(loop);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "passes/schedule/cuda/context.h"
+#include "passes/schedule/context.h"
 
 // Reductions in the fixed tree order.
 namespace sdfuse::core::cuda {
@@ -9,9 +9,9 @@ namespace sdfuse::core::cuda {
 bool starts_tree(const Node& map);
 
 /// The nest as one map with step 1, if all the trees that span this map span just the nest; else null.
-NodePtr as_flat_tree(Context& context, const NodePtr& map);
+NodePtr as_flat_tree(ScheduleContext& context, const NodePtr& map);
 
 /// The map as an ordered loop that folds its trees as their values arrive, keeping one run for each level.
-Body as_serial_trees(Context& context, const NodePtr& map);
+Body as_serial_trees(ScheduleContext& context, const NodePtr& map);
 
 }  // namespace sdfuse::core::cuda

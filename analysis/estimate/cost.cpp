@@ -1,11 +1,8 @@
-#include "analysis/cost.h"
+#include "analysis/estimate/cost.h"
 
 #include <algorithm>
-#include <cmath>
 #include <ranges>
 #include <unordered_set>
-
-#include "graph/linear.h"
 
 namespace sdfuse::core {
 namespace {
@@ -17,17 +14,6 @@ double expression_cost(const Expr& expr, std::unordered_set<Expr>& seen) {
   if (expr.is(Op::Load)) return cost;
   for (const Expr& operand : expr.operands()) cost += expression_cost(operand, seen);
   return cost;
-}
-
-// The bounds of a tile, `min(16 * t + 16, N) - 16 * t`, give their constant.
-std::optional<std::int64_t> constant_span(const Expr& low, const Expr& high) {
-  std::optional<std::int64_t> span;
-  for (const Expr& a : flatten(Op::Max, low)) {
-    for (const Expr& b : flatten(Op::Min, high)) {
-      if (const auto difference = constant_difference(b, a)) span = std::min(*difference, span.value_or(*difference));
-    }
-  }
-  return span;
 }
 
 double private_traffic(const Body& body, const CostModel& costs) {
@@ -63,47 +49,6 @@ double body_traffic(const Body& body, const CostModel& costs) {
 }
 
 }  // namespace
-
-std::optional<double> CostModel::likely_value(const Expr& expr) const {
-  if (const auto constant = expr.as_int()) return static_cast<double>(*constant);
-  if (expr.is(Op::Variable)) {
-    const auto hint = hints_.find(expr.name());
-    return hint == hints_.end() ? kDefaultSize : static_cast<double>(hint->second);
-  }
-  if (expr.is(Op::Load) || expr.operands().size() > 2) return std::nullopt;
-  const auto a = likely_value(expr.operands().empty() ? Expr::integer(0) : expr.operand(0));
-  const auto b = expr.operands().size() == 2 ? likely_value(expr.operand(1)) : a;
-  if (!a || !b) return std::nullopt;
-  switch (expr.op()) {
-    case Op::Neg: return -*a;
-    case Op::Add: return *a + *b;
-    case Op::Sub: return *a - *b;
-    case Op::Mul: return *a * *b;
-    case Op::FloorDiv: return *b == 0 ? 0 : std::floor(*a / *b);
-    case Op::Min: return std::min(*a, *b);
-    case Op::Max: return std::max(*a, *b);
-    default: return std::nullopt;
-  }
-}
-
-double CostModel::extent(const Expr& size) const { return std::max(1.0, likely_value(size).value_or(kDefaultSize)); }
-
-double CostModel::iterations(const Loop& loop) const {
-  const Expr& low = loop.step > 0 ? loop.begin : loop.end;
-  const Expr& high = loop.step > 0 ? loop.end : loop.begin;
-  const auto stride = static_cast<double>(std::abs(loop.step));
-  if (const auto span = constant_span(low, high)) return std::max(1.0, std::ceil(static_cast<double>(*span) / stride));
-  const auto first = likely_value(low);
-  const auto last = likely_value(high);
-  // An index counts as an unhinted size, so a triangular loop may come out empty.
-  return first && last && *last > *first ? std::ceil((*last - *first) / stride) : kDefaultSize;
-}
-
-double CostModel::bytes(const Container& container) const {
-  double bytes = size_of(container.type);
-  for (const Expr& size : container.shape) bytes *= extent(size);
-  return bytes;
-}
 
 double CostModel::executions(const Site& site) const {
   double count = 1;
@@ -154,22 +99,13 @@ double CostModel::traffic(const Effects& effects) const {
   return bytes;
 }
 
-double CostModel::work(const Node& node) const {
-  double inside = 0;
-  for (const Body* body : bodies_of(node)) inside += work(*body);
-  const auto* loop = node.as<Loop>();
-  return loop != nullptr ? iterations(*loop) * inside : inside;
-}
-
 double CostModel::work(const Body& body) const {
   std::unordered_set<Expr> seen;
-  double bytes = 0;
-  for (const NodePtr& node : body.nodes) {
-    for_each_expr(*node,
-                  [&](const Expr& expr, Use) { bytes += expression_cost(expr, seen) / machine_.operations_per_byte; });
-    bytes += work(*node);
-  }
-  return bytes;
+  return estimate_.total(body, [&](const Node& node) {
+    double operations = 0;
+    for_each_expr(node, [&](const Expr& expr, Use) { operations += expression_cost(expr, seen); });
+    return operations / machine_.operations_per_byte;
+  });
 }
 
 double traffic_bytes(const Program& program, const CostModel& costs) { return body_traffic(program.body, costs); }

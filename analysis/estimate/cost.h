@@ -1,27 +1,22 @@
 #pragma once
 
-#include <string>
-#include <unordered_map>
-
 #include "analysis/effects.h"
+#include "analysis/estimate/estimate.h"
 #include "analysis/target.h"
 #include "graph/program.h"
 
 namespace sdfuse::core {
 
-/// Estimates of sizes, traffic and work. They steer choices and never decide legality.
+/// What a program costs on one machine, in bytes of memory traffic that take the same time.
 class CostModel {
  public:
-  /// The size of a symbol without a hint, and the length of a loop whose bounds are data.
-  static constexpr double kDefaultSize = 1024;
-
-  CostModel(const Machine& machine, Sizes hints) : machine_(machine), hints_(std::move(hints)) {}
+  CostModel(const Machine& machine, Estimate estimate) : machine_(machine), estimate_(std::move(estimate)) {}
 
   const Machine& machine() const { return machine_; }
-  /// The likely value of a size or of a difference of bounds, at least 1.
-  double extent(const Expr& size) const;
-  double iterations(const Loop& loop) const;
-  double bytes(const Container& container) const;
+  const Estimate& estimate() const { return estimate_; }
+
+  double iterations(const Loop& loop) const { return static_cast<double>(estimate_.trips(loop)); }
+  double bytes(const Container& container) const { return estimate_.bytes(container); }
 
   /// How often the site runs in one execution of its summarized subtree.
   double executions(const Site& site) const;
@@ -32,15 +27,12 @@ class CostModel {
   double traffic(const StorageEffects& storage) const;
   double traffic(const Effects& effects) const;
 
-  /// The price, in bytes, of the arithmetic of one execution. Equal subexpressions in a body count once.
-  double work(const Node& node) const;
+  /// The price, in bytes, of the arithmetic of one execution. Equal subexpressions count once.
   double work(const Body& body) const;
 
  private:
-  std::optional<double> likely_value(const Expr& expr) const;
-
   Machine machine_;
-  Sizes hints_;
+  Estimate estimate_;
 };
 
 /// The estimated memory traffic of one call: each outermost map moves the elements that it touches once, and private

@@ -1,10 +1,9 @@
-#include "passes/schedule/cpu/loops.h"
+#include "analysis/estimate/prices.h"
 
 #include <algorithm>
+#include "graph/traverse.h"
 
-#include "graph/linear.h"
-
-namespace sdfuse::core::cpu {
+namespace sdfuse::core {
 namespace {
 
 template <typename Price>
@@ -18,21 +17,6 @@ std::int64_t price_of(const Expr& expr, const Price& price) {
 bool is_free(const Expr& expr) { return expr.operands().empty(); }
 
 }  // namespace
-
-ContainerPtr make_per_lane(std::string name, Type type, std::vector<Expr> shape) {
-  return make_container({.name = std::move(name), .type = type, .shape = std::move(shape), .space = Space::Private});
-}
-
-std::optional<std::int64_t> constant_extent(const Loop& loop) {
-  if (loop.step < 0) return std::nullopt;
-  std::optional<std::int64_t> least;
-  for (const Expr& end : flatten(Op::Min, loop.end)) {
-    for (const Expr& begin : flatten(Op::Max, loop.begin)) {
-      if (const auto extent = constant_difference(end, begin)) least = std::min(*extent, least.value_or(*extent));
-    }
-  }
-  return least;
-}
 
 std::int64_t own_cost(const Node& node) {
   if (node.as<Loop>() != nullptr) return 0;
@@ -59,4 +43,6 @@ std::int64_t code_size(const Body& body) {
   return size;
 }
 
-}  // namespace sdfuse::core::cpu
+std::int64_t own_statements(const Node& node) { return bodies_of(node).empty() ? 1 : 0; }
+
+}  // namespace sdfuse::core
