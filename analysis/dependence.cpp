@@ -65,7 +65,7 @@ Expr precedes(const Loop& loop, const Expr& a, const Expr& b) { return loop.step
 
 std::optional<Overlap> crossing(const Setting& setting, const Site& first, const Site& second,
                                 const CrossingQuery& query) {
-  Overlap overlap = Overlap::within(setting, first, second);
+  Overlap overlap = Overlap::within(setting, first, second, query.same);
   if (query.outer != nullptr && is_inside(first, query.outer) && is_inside(second, query.outer)) {
     const Expr index = Expr::variable(query.outer->index);
     overlap.restrict(precedes(*query.outer, index, overlap.at_second(index)));
@@ -97,12 +97,12 @@ Substitution plain_indices(const Site& site) {
 
 }  // namespace
 
-Overlap::Overlap(const Setting& setting, const Site& first, const Site& second, bool primed)
+Overlap::Overlap(const Setting& setting, const Site& first, const Site& second, const InstanceOptions& for_second)
     : solver_(&setting.solver),
       first_(&first),
       second_(&second),
       first_instance_(instance_of(first, setting.changes)),
-      second_instance_(instance_of(second, setting.changes, {.primed = primed})),
+      second_instance_(instance_of(second, setting.changes, for_second)),
       facts_(first_instance_.facts) {
   facts_.insert(facts_.end(), second_instance_.facts.begin(), second_instance_.facts.end());
   facts_.insert(facts_.end(), setting.facts.begin(), setting.facts.end());

@@ -25,10 +25,11 @@ inline Setting setting_in(const Effects& effects, Solver& solver, const Facts& f
 class Overlap {
  public:
   /// For sites of two different nodes of a sequence.
-  Overlap(const Setting& setting, const Site& first, const Site& second) : Overlap(setting, first, second, false) {}
-  /// For sites of one summary, whose loops the two executions run through independently.
-  static Overlap within(const Setting& setting, const Site& first, const Site& second) {
-    return {setting, first, second, true};
+  Overlap(const Setting& setting, const Site& first, const Site& second) : Overlap(setting, first, second, {}) {}
+  /// For sites of one summary, whose loops the two executions run through independently, but for `same`.
+  static Overlap within(const Setting& setting, const Site& first, const Site& second,
+                        std::span<const Loop* const> same = {}) {
+    return {setting, first, second, {.primed = true, .unprimed = same}};
   }
 
   /// An expression of the second site's indices, as this object's conditions must spell it.
@@ -42,7 +43,7 @@ class Overlap {
   Refusal refusal() const;
 
  private:
-  Overlap(const Setting& setting, const Site& first, const Site& second, bool primed);
+  Overlap(const Setting& setting, const Site& first, const Site& second, const InstanceOptions& for_second);
   std::string witness() const;
 
   Solver* solver_;
@@ -76,6 +77,7 @@ struct CrossingQuery {
   const Loop* loop = nullptr;
   const Loop* outer = nullptr;
   bool backward_only = false;
+  std::span<const Loop* const> same;  ///< Both accesses are in one iteration of these.
 };
 std::optional<Overlap> find_crossing(const Setting& setting, const StorageEffects& storage, const CrossingQuery& query);
 

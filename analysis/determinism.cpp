@@ -5,6 +5,7 @@
 
 #include "analysis/analyses.h"
 #include "analysis/dependence.h"
+#include "analysis/updates.h"
 #include "graph/traverse.h"
 
 namespace sdfuse::core {
@@ -29,14 +30,10 @@ constexpr auto kKnownErrors = std::to_array<KnownError>({
 static_assert(kKnownErrors.size() == static_cast<std::size_t>(Op::Atanh) - static_cast<std::size_t>(Op::Pow) + 1);
 constexpr int kVectorError = 4;
 
-bool rounds(const Tasklet& tasklet, Op op) {
-  return is_float(tasklet.target.type()) && (op == Op::Add || op == Op::Mul);
-}
-
 /// The operation of `s = s + x`, `s = s - x` or `s = s * x`, however the chain is bracketed.
 std::optional<Op> accumulation_of(const Tasklet& tasklet) {
   const Op op = tasklet.value.is(Op::Sub) ? Op::Add : tasklet.value.op();
-  if (!rounds(tasklet, op)) return std::nullopt;
+  if (!rounds(op, tasklet.target.type())) return std::nullopt;
   const auto holds_target = [&](const auto& self, const Expr& part) -> bool {
     if (op == Op::Add && part.is(Op::Sub)) return self(self, part.operand(0));
     if (part.is(op)) return self(self, part.operand(0)) || self(self, part.operand(1));
@@ -96,7 +93,7 @@ class Survey {
     if (is_fast_ && tasklet.resolve == Op::Add && is_float(type))
       note({Freedom::Contraction, Op::Add, "+", type}, origin);
     const std::optional<Op> op = tasklet.resolve ? tasklet.resolve : accumulation_of(tasklet);
-    if (op && rounds(tasklet, *op) && has_open_order(tasklet)) {
+    if (op && rounds(*op, type) && has_open_order(tasklet)) {
       note({Freedom::Order, *op, std::string(info(*op).spelling) + "=", type}, origin);
     }
   }

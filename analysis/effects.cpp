@@ -68,6 +68,16 @@ Effects Effects::of_scope(const Body& body) {
   return effects;
 }
 
+Effects Effects::with_locals(const Body& body, const std::function<bool(const Container&)>& is_left_out) {
+  Effects effects{Body{}};
+  for_each_local(body, [&](const ContainerPtr& local) {
+    if (is_left_out(*local)) effects.inner_.insert(local->name);
+  });
+  effects.lists_locals_ = true;
+  effects.append(body);
+  return effects;
+}
+
 void Effects::append(const Body& scope) {
   core::append(root_, scope);
   collect(scope, nullptr);
@@ -101,7 +111,9 @@ bool Effects::changes(const Expr& expr) const {
 }
 
 void Effects::collect(const Body& body, const Scope* scope) {
-  for (const ContainerPtr& local : body.locals) inner_.insert(local->name);
+  for (const ContainerPtr& local : body.locals) {
+    if (!lists_locals_) inner_.insert(local->name);
+  }
   for (const NodePtr& node : body.nodes) collect(*node, scope);
 }
 

@@ -59,6 +59,8 @@ class Effects {
   explicit Effects(Body body);
   /// Here they do not.
   static Effects of_scope(const Body& body);
+  /// Lists the accesses to every transient too, wherever it is declared, unless `is_left_out`.
+  static Effects with_locals(const Body& body, const std::function<bool(const Container&)>& is_left_out);
   /// Adds a scope that runs afterwards.
   void append(const Body& scope);
 
@@ -83,6 +85,7 @@ class Effects {
   std::vector<StorageEffects> storages_;
   std::unordered_map<std::string, std::size_t> positions_;
   std::unordered_set<std::string> inner_;
+  bool lists_locals_ = false;
   int next_order_ = 0;
   bool has_call_ = false;
 };

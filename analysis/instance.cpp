@@ -104,8 +104,9 @@ Instance instance_of(const Site& site, const Changes& changes, const InstanceOpt
   for (const Scope* scope : scopes_of(site)) {
     if (scope->depth <= options.shared_depth) continue;
     if (const auto* loop = scope->node->as<Loop>()) {
-      instance.indices.push_back(options.primed ? primed(loop->index) : loop->index);
-      if (options.primed) instance.renamed[loop->index] = Expr::variable(instance.indices.back());
+      const bool is_primed = options.primed && std::ranges::count(options.unprimed, loop) == 0;
+      instance.indices.push_back(is_primed ? primed(loop->index) : loop->index);
+      if (is_primed) instance.renamed[loop->index] = Expr::variable(instance.indices.back());
     }
     if (options.all_conditions && may_stop_early(*scope->node)) instance.is_exact = false;
     for (const Expr& condition : conditions_of(*scope)) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <span>
 #include "analysis/effects.h"
 #include "analysis/solver/solver.h"
 
@@ -33,6 +34,7 @@ struct InstanceOptions {
   int shared_depth = 0;         ///< The scopes down to this depth belong to another instance: they add nothing.
   bool primed = false;          ///< Rename its own indices, to relate two executions inside one loop.
   bool all_conditions = false;  ///< Keep conditions on data too.
+  std::span<const Loop* const> unprimed;  ///< Both executions are in one iteration of these.
 };
 
 Instance instance_of(const Site& site, const Changes& changes, const InstanceOptions& options = {});

@@ -4,6 +4,7 @@
 
 #include "analysis/dataflow/dataflow.h"
 #include "analysis/estimate/estimate.h"
+#include "analysis/updates.h"
 #include "graph/kinds.h"
 #include "graph/print.h"
 
@@ -57,7 +58,7 @@ std::vector<Remark> PassContext::take_remarks() {
 }
 
 bool PassContext::may_reorder(Op resolve, Type type) const {
-  return !is_float(type) || resolve == Op::FMin || resolve == Op::FMax || options_.fp == FpMode::Fast;
+  return !rounds(resolve, type) || options_.fp == FpMode::Fast;
 }
 
 bool PassContext::has_tree_order(const Node& node) const { return any_tree_order_ && any_node(node, is_tree); }

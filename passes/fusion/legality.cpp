@@ -2,7 +2,9 @@
 
 #include "analysis/bounds/symbolic.h"
 #include "analysis/dependence.h"
+#include "analysis/updates.h"
 #include "graph/extremes.h"
+#include "graph/kinds.h"
 #include "graph/linear.h"
 #include "passes/fusion/merge_plan.h"
 
@@ -93,11 +95,9 @@ class Prover {
   }
 
   bool commute(const Site& a, const Site& b) const {
-    if (a.use != Use::Update || b.use != Use::Update || a.memlet.name() != b.memlet.name()) return false;
-    const Tasklet& first = *a.node->as<Tasklet>();
-    const Tasklet& second = *b.node->as<Tasklet>();
-    return first.resolve == second.resolve && first.tree_depth + second.tree_depth == 0 &&
-           pairing_.context.may_reorder(first.resolve.value_or(Op::Add), first.target.type());
+    const std::optional<Op> op = common_operator(a, b);
+    return op && a.memlet.name() == b.memlet.name() && !is_tree(*a.node) && !is_tree(*b.node) &&
+           pairing_.context.may_reorder(*op, a.memlet.type());
   }
 
   void add_conflicts(const std::vector<Touch>& hosts, const std::vector<Touch>& guests) {

@@ -4,45 +4,13 @@
 #include <set>
 
 #include "analysis/dependence.h"
+#include "analysis/updates.h"
 #include "graph/kinds.h"
 #include "graph/print.h"
 #include "passes/normalize/normalize.h"
 
 namespace sdfuse::core {
 namespace {
-
-bool is_resolution(Op op, Type type) {
-  if (op == Op::Min || op == Op::Max) return !is_float(type);
-  return op == Op::Add || op == Op::Mul || op == Op::FMin || op == Op::FMax || (op >= Op::BitAnd && op <= Op::BitXor);
-}
-
-/// `x = x op v` as an update by `v`.
-std::optional<Tasklet> as_update(const Tasklet& tasklet) {
-  if (tasklet.resolve) return tasklet;
-  const Expr& value = tasklet.value;
-  if (value.is(Op::Sub) && value.operand(0) == tasklet.target)
-    return Tasklet{tasklet.target, -value.operand(1), Op::Add};
-  if (!is_resolution(value.op(), value.type())) return std::nullopt;
-  if (value.type() == Type::I64 && value.is(Op::Add)) return Tasklet{tasklet.target, value - tasklet.target, Op::Add};
-  for (const std::size_t side : {0, 1}) {
-    if (value.operand(side) == tasklet.target) return Tasklet{tasklet.target, value.operand(1 - side), value.op()};
-  }
-  return std::nullopt;
-}
-
-/// The one operator through which all accesses update the storage, if there is one.
-std::optional<Op> reduction_of(const StorageEffects& storage) {
-  std::optional<Op> resolve;
-  for (const Site* site : storage.sites()) {
-    const auto* tasklet = site->node->as<Tasklet>();
-    if (tasklet == nullptr || tasklet->target != site->memlet || storage.container->may_alias) return std::nullopt;
-    const std::optional<Tasklet> update = as_update(*tasklet);
-    if (!update || update->tree_depth > 0 || mentions(update->value, storage.storage)) return std::nullopt;
-    if (resolve && resolve != update->resolve) return std::nullopt;
-    resolve = update->resolve;
-  }
-  return resolve;
-}
 
 // Where an inner map already spreads the updates over elements, as in a time loop, a reduction would only cost.
 bool has_parallel_owner(const StorageEffects& storage) {

@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "analysis/dependence.h"
+#include "analysis/updates.h"
+#include "graph/kinds.h"
 #include "graph/make.h"
 #include "passes/normalize/normalize.h"
 
@@ -8,9 +10,7 @@ namespace sdfuse::core {
 namespace {
 
 bool is_unordered_sum(const Node& node) {
-  const auto* tasklet = node.as<Tasklet>();
-  return tasklet != nullptr && tasklet->tree_depth == 0 && is_float(tasklet->target.type()) &&
-         (tasklet->resolve == Op::Add || tasklet->resolve == Op::Mul);
+  return is_update(node) && !is_tree(node) && rounds(*node.as<Tasklet>()->resolve, node.as<Tasklet>()->target.type());
 }
 
 /// Whether the site alone folds all iterations of the maps directly around it into one element.

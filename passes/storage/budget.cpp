@@ -4,6 +4,7 @@
 
 #include "analysis/analyses.h"
 #include "analysis/dependence.h"
+#include "analysis/updates.h"
 #include "graph/linear.h"
 #include "graph/names.h"
 #include "graph/traverse.h"
@@ -39,16 +40,11 @@ MemoryBudget::MemoryBudget(const Program& source) {
   std::vector<ContainerPtr> in_maps;
   std::vector<NodePtr> maps;
   split_at_maps(program.body, shared, maps);
-  Analyses analyses(program);
+  Solver solver(program);
   for (const NodePtr& map : maps) {
     for_each_local(map->as<Loop>()->body, [&](const ContainerPtr& local) { in_maps.push_back(local); });
     if (!any_node(*map, updates_array)) continue;
-    for (const StorageEffects& storage : analyses.effects(map).storages()) {
-      if (std::ranges::count(storage.writes, Use::Update, &Site::use) > 0 &&
-          iterations_collide(analyses, {}, map, *storage.container)) {
-        reduced_.insert(storage.container->name);
-      }
-    }
+    for (const Collision& collision : collisions_in(map, 1, solver, {})) reduced_.insert(collision.container->name);
   }
   shared_bytes_ = bytes_of_arrays(shared);
   private_bytes_ = bytes_of_arrays(in_maps);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "graph/traverse.h"
+#include "passes/loops/accumulate.h"
 
 namespace sdfuse::core {
 

@@ -5,6 +5,7 @@
 
 #include "analysis/estimate/formula.h"
 #include "analysis/estimate/prices.h"
+#include "analysis/updates.h"
 #include "graph/make.h"
 #include "passes/loops/accumulate.h"
 #include "passes/loops/strips.h"
@@ -21,19 +22,11 @@ constexpr std::int64_t kChunkOverhead = 1024;  // In elements of partial results
 constexpr std::int64_t kWorkPerEarlyPair = 32;
 constexpr std::int64_t kWorkPerPair = 512;
 
-std::vector<Expr> free_extents(const Reduction& reduction) {
-  std::vector<Expr> extents;
-  for (std::size_t d = 0; d < reduction.fixed.size(); ++d) {
-    if (!reduction.fixed[d]) extents.push_back(reduction.container->shape[d]);
-  }
-  return extents;
-}
-
 // An even number, which two threads share evenly, or 1.
 Expr chunk_count(const Expr& work, const std::vector<Reduction>& reductions, const MemoryBudget& budget) {
   Expr elements = Expr::integer(kChunkOverhead);
   for (const Reduction& reduction : reductions) {
-    if (!reduction.is_single_element()) elements = elements + element_count({.shape = free_extents(reduction)});
+    if (!reduction.is_single_element()) elements = elements + updated_elements(reduction);
   }
   const auto pairs = [&](std::int64_t price) {
     return elements.as_int() ? floor_div(work, *elements.as_int() * price)
@@ -56,69 +49,15 @@ Expr likely_work(const NodePtr& map, const Place& place) {
   return Expr::integer(static_cast<std::int64_t>(std::min(place.estimate.total(*map, own_cost), kMost)));
 }
 
-/// One reduction's array of partial results: a row per chunk.
-class Partials {
- public:
-  Partials(const Reduction& reduction, const Expr& rows, const Origin& origin, NameSupply& names)
-      : reduction_(reduction), origin_(origin), names_(names) {
-    std::vector<Expr> shape = free_extents(reduction);
-    shape.insert(shape.begin(), rows);
-    const std::string stem = stem_of(reduction.container->name);
-    rows_ = make_transient(names.fresh(stem + "_partials"), reduction.container->type, std::move(shape));
-    if (reduction.is_single_element()) own_ = make_transient(names.fresh(stem + "_chunk"), rows_->type);
-  }
-
-  const ContainerPtr& rows() const { return rows_; }
-
-  /// Where a chunk puts an update of `target`.
-  Expr in_place_of(const Expr& target, const Expr& chunk) const { return own_ ? Expr::load(own_) : row(target, chunk); }
-
-  Body start(const Expr& chunk) const {
-    if (own_) return {{own_}, {assignment(origin_, Expr::load(own_), reduction_.identity())}};
-    return for_each_element([&](const Expr& e) { return assignment(origin_, row(e, chunk), reduction_.identity()); });
-  }
-
-  Body finish(const Expr& chunk) const {
-    return own_ ? body_of({assignment(origin_, Expr::load(rows_, {chunk}), Expr::load(own_))}) : Body{};
-  }
-
-  /// Elements that nothing updated get the identity, which leaves them as they are.
-  Body combine(const Expr& count) const {
-    return for_each_element([&](const Expr& element) {
-      const Expr chunk = Expr::variable(names_.fresh("chunk"));
-      return make_for(origin_, chunk.name(), Expr::integer(0), count,
-                      body_of({assignment(origin_, element, fold(reduction_.op, {element, row(element, chunk)}))}));
-    });
-  }
-
- private:
-  Expr row(const Expr& element, const Expr& chunk) const {
-    std::vector<Expr> subscripts{chunk};
-    for (std::size_t d = 0; d < reduction_.fixed.size(); ++d) {
-      if (!reduction_.fixed[d]) subscripts.push_back(element.operand(d));
-    }
-    return Expr::load(rows_, std::move(subscripts));
-  }
-
-  Body for_each_element(const std::function<NodePtr(const Expr&)>& statement) const {
-    std::vector<Expr> subscripts = reduction_.fixed;
-    for (Expr& subscript : subscripts) {
-      if (!subscript) subscript = Expr::variable(names_.fresh("element"));
-    }
-    Body body = body_of({statement(Expr::load(reduction_.container, subscripts))});
-    for (std::size_t d = subscripts.size(); d-- > 0;) {
-      if (reduction_.fixed[d]) continue;
-      body = body_of({make_map(origin_, subscripts[d].name(), Expr::integer(0), reduction_.container->shape[d], body)});
-    }
-    return body;
-  }
-
-  const Reduction& reduction_;
-  const Origin& origin_;
-  NameSupply& names_;
-  ContainerPtr rows_;
-  ContainerPtr own_;  ///< A chunk keeps a single element in a scalar.
-};
+/// Elements that nothing updated get the identity, which leaves them as they are.
+Body combined(const Partials& partials, Op op, const Expr& count, const Origin& origin, NameSupply& names) {
+  const auto add_chunks = [&](const Expr& element) {
+    const Loop chunk = ordered(map_over(names.fresh("chunk"), count));
+    const Expr sum = fold(op, {element, partials.at(element, index_of(chunk))});
+    return around(origin, chunk, body_of({assignment(origin, element, sum)}));
+  };
+  return partials.for_each_element(origin, names, add_chunks).nest();
+}
 
 // A fixed subscript may be out of bounds if no update runs.
 Expr fixed_in_bounds(const Reduction& reduction, const Place& place, Solver& solver) {
@@ -157,13 +96,24 @@ Chunked in_chunks(const NodePtr& map, const std::vector<Reduction>& reductions, 
   const Expr chunk = Expr::variable(context.fresh("chunk"));
 
   std::vector<Partials> partials;
+  std::vector<Expr> scalars;
   Body per_chunk;
+  Body finish;
   for (const Reduction& reduction : reductions) {
-    const Partials& added = partials.emplace_back(reduction, rows, origin, context.names());
-    result.prologue.locals.push_back(added.rows());
-    append(per_chunk, added.start(chunk));
+    const std::string stem = stem_of(reduction.container->name);
+    const Partials& added = partials.emplace_back(reduction, Partials::Layout{rows}, context.fresh(stem + "_partials"));
+    result.prologue.locals.push_back(added.array());
+    // A chunk keeps a single element in a scalar.
+    if (reduction.is_single_element()) {
+      const Expr own = scalars.emplace_back(Expr::load(context.transient(stem + "_chunk", reduction.container->type)));
+      append(per_chunk, declare(origin, {{reduction, own}}));
+      finish.nodes.push_back(assignment(origin, added.at(reduction.target(), chunk), own));
+    } else {
+      scalars.emplace_back();
+      append(per_chunk, added.cleared(origin, chunk, context.names()));
+    }
     append(result.combine, guarded(origin, fixed_in_bounds(reduction, place, context.analyses().solver()),
-                                   added.combine(result.count)));
+                                   combined(added, reduction.op, result.count, origin, context.names())));
   }
   const auto start_of = [&, begin = loop.begin, trips = maximum(trip_count(loop), Expr::integer(0))](
                             const Expr& number) { return begin + start_of_share(number, trips, result.count); };
@@ -176,10 +126,11 @@ Chunked in_chunks(const NodePtr& map, const std::vector<Reduction>& reductions, 
   result.typical = {{result.count.name(), likely},
                     {loop.begin.name(), place.estimate.value(map->as<Loop>()->begin).value_or(0)}};
   result.typical[loop.end.name()] = result.typical[loop.begin.name()] + place.estimate.trips(*map->as<Loop>()) / likely;
-  loop.body = redirected(loop.body, reductions,
-                         [&](std::size_t n, const Expr& target) { return partials[n].in_place_of(target, chunk); });
+  loop.body = redirected(loop.body, reductions, [&](std::size_t n, const Expr& target) {
+    return scalars[n] ? scalars[n] : partials[n].at(target, chunk);
+  });
   per_chunk.nodes.push_back(make_node(origin, std::move(loop)));
-  for (const Partials& each : partials) append(per_chunk, each.finish(chunk));
+  append(per_chunk, finish);
   result.chunks = make_map(origin, chunk.name(), Expr::integer(0), result.count, std::move(per_chunk));
   return result;
 }

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "analysis/updates.h"
 #include "passes/schedule/cpu/updates.h"
 
 namespace sdfuse::core::cpu {

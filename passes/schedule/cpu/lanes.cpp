@@ -7,6 +7,7 @@
 #include "analysis/values/uniformity.h"
 #include "graph/kinds.h"
 #include "graph/make.h"
+#include "passes/loops/accumulate.h"
 #include "passes/loops/band.h"
 #include "passes/loops/strips.h"
 #include "passes/schedule/cpu/predicate.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/estimate/prices.h"
+#include "analysis/updates.h"
 #include "graph/kinds.h"
 #include "graph/make.h"
 #include "passes/loops/accumulate.h"
@@ -23,7 +24,7 @@ constexpr std::int64_t kLeastRounds = 4;       // Fewer do not pay for folding t
 bool can_accumulate(const Reduction& reduction, const Place& place) {
   if (!reduction.is_single_element()) return false;
   const bool is_owned = place.shared == nullptr || place.shared->find(*reduction.container) == nullptr;
-  return !reduction.is_conditional || (is_owned && reduction.container->is_scalar());
+  return reduction.is_certain || (is_owned && reduction.container->is_scalar());
 }
 
 // 0 if the loop is too short for any.
@@ -57,10 +58,9 @@ Body with_accumulators(const NodePtr& map, const std::vector<Reduction>& reducti
                                                             reduction.container->type, {Expr::integer(width)}),
                                             Space::Private));
     const auto row = [&](const Expr& position) { return Expr::load(accumulators, {position}); };
-    start.nodes.push_back(assignment(origin, row(lane), reduction.identity()));
+    start.nodes.push_back(assignment(origin, row(lane), identity(reduction.op, reduction.container->type)));
     append(finish, fold_by_halves(origin, row, width, reduction.op, names));
-    finish.nodes.push_back(
-        make_update(origin, Expr::load(reduction.container, reduction.fixed), reduction.op, row(Expr::integer(0))));
+    finish.nodes.push_back(make_update(origin, reduction.target(), reduction.op, row(Expr::integer(0))));
   }
   const Body body = redirected(loop.body, reductions,
                                [&](std::size_t n, const Expr&) { return Expr::load(result.locals[n], {lane}); });

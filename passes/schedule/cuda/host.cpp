@@ -6,6 +6,7 @@
 #include "analysis/bounds/symbolic.h"
 #include "graph/kinds.h"
 #include "graph/make.h"
+#include "passes/loops/accumulate.h"
 #include "passes/loops/band.h"
 #include "passes/schedule/cuda/band.h"
 #include "passes/schedule/cuda/kernel.h"

@@ -226,7 +226,7 @@ std::optional<Body> kernel_as_written(ScheduleContext& context, const NodePtr& n
   Band grid = is_grid_map(*nest) ? band_of(nest) : Band{nest->origin, {}, {.nodes = {nest}}};
   const auto shape = is_grid_map(*nest) || is_block_map(*nest) ? written_shape(grid.body, {1, 1, 1}) : std::nullopt;
   if (!shape || !fits_device(*shape)) return std::nullopt;
-  const std::set<std::string> atomic = names_of(collisions_of(grid));
+  const std::set<std::string> atomic = names_of(collisions_of(context, grid));
   for (auto loop = grid.loops.rbegin(); loop != grid.loops.rend(); ++loop) {
     const int width = std::exchange(loop->mapping.width, 0);
     if (width == 0) continue;

@@ -4,6 +4,7 @@
 
 #include "analysis/bounds/symbolic.h"
 #include "analysis/estimate/prices.h"
+#include "analysis/updates.h"
 #include "graph/make.h"
 #include "passes/loops/accumulate.h"
 #include "passes/loops/band.h"
@@ -30,18 +31,12 @@ constexpr std::int64_t kMostCopiedElements = 1 << 26;
 
 const Appetite& appetite_of(Worker worker) { return worker == Worker::Team ? kTeamAppetite : kThreadAppetite; }
 
-// Threads need neighbouring chunks or elements side by side; a team that combines needs its chunks so.
-template <typename Item>
-std::vector<Item> with_chunk(std::vector<Item> items, const Item& chunk, bool chunk_is_last) {
-  items.insert(chunk_is_last ? items.end() : items.begin(), chunk);
-  return items;
-}
-
-NodePtr combine(const Origin& origin, const Update& update, const Expr& partial, int tree_depth) {
-  NodePtr fold = make_node(origin, Tasklet{update.target, partial, update.op, tree_depth});
-  const Container& target = *update.target.container();
-  if (update.is_certain || (target.is_scalar() && !target.is_argument())) return fold;
-  return make_node(origin, Branch{has_effect(update.op, partial), {.nodes = {fold}}, {}});
+Body combine(const Origin& origin, const Expr& target, Op op, bool is_certain, const Expr& partial,
+             int tree_depth = 0) {
+  const Container& container = *target.container();
+  const bool exists = is_certain || (container.is_scalar() && !container.is_argument());
+  return guarded(origin, exists ? Expr::boolean(true) : has_effect(op, partial),
+                 body_of({make_node(origin, Tasklet{target, partial, op, tree_depth})}));
 }
 
 /// One iteration of a band: statements, a reduction, statements.
@@ -99,14 +94,10 @@ Worker worker_for_chunks(const ScheduleContext& context, const Band& band, const
 Body through_partials(ScheduleContext& context, Stage& first, const Band& reduction, const Chunks& chunks,
                       const Expr& capacity, const std::vector<Accumulator>& accumulators) {
   const Origin& origin = reduction.origin;
+  // Threads need neighbouring elements side by side; a team that combines needs its chunks so.
   const bool chunk_is_last = first.worker == Worker::Team;
-  std::vector<Expr> shape;
-  std::vector<Expr> position;
-  for (const Loop& loop : first.band.loops) {
-    shape.push_back(trip_count(loop));
-    position.push_back(position_in(loop));
-  }
-  shape = with_chunk(shape, context.is_size(chunks.count) ? chunks.count : capacity, chunk_is_last);
+  const Partials::Layout layout{context.is_size(chunks.count) ? chunks.count : capacity, chunk_is_last,
+                                first.band.loops, Space::Global};
   auto& loops = first.band.loops;
   loops.insert(chunk_is_last ? loops.end() : loops.begin(), chunks.outer.begin(), chunks.outer.end());
   append(first.band.body, declare(origin, accumulators));
@@ -114,84 +105,41 @@ Body through_partials(ScheduleContext& context, Stage& first, const Band& reduct
 
   const Loop chunk = map_over(context.fresh("chunk"), chunks.count);
   Body folds;
-  for (const auto& [update, scalar, tree_depth] : accumulators) {
-    const ContainerPtr partial =
-        context.transient(stem_of(update.target.name()) + "_partial", scalar.type(), shape, Space::Global);
-    first.partials.push_back(partial);
-    const auto element = [&](const Expr& number) {
-      return Expr::load(partial, with_chunk(position, number, chunk_is_last));
-    };
-    first.band.body.nodes.push_back(assignment(origin, element(chunks.number), scalar));
-    folds.nodes.push_back(combine(origin, update, element(index_of(chunk)), tree_depth));
+  for (const auto& [sum, scalar, tree_depth] : accumulators) {
+    const Partials partials(sum, layout, context.fresh(stem_of(sum.container->name) + "_partial"));
+    first.partials.push_back(partials.array());
+    first.band.body.nodes.push_back(assignment(origin, partials.at(sum.target(), chunks.number), scalar));
+    const Expr partial = partials.at(sum.target(), index_of(chunk));
+    append(folds, combine(origin, sum.target(), sum.op, sum.is_certain, partial, tree_depth));
   }
   return around(origin, chunk, folds);
 }
 
-/// The arrays that stand in for shared ones, with one more dimension for the chunk.
-class Copies {
- public:
-  Copies(ScheduleContext& context, const Origin& origin, Worker worker, const Expr& chunks, const Expr& capacity)
-      : context_(context),
-        origin_(origin),
-        chunk_is_last_(worker == Worker::Thread),
-        chunk_(map_over(context.fresh("chunk"), chunks)),
-        capacity_(capacity) {}
+/// Makes each chunk of `first` fill and update its own copy of an array, and returns the stage that combines them.
+Stage through_copies(ScheduleContext& context, Stage& first, const Collision& collision, const Expr& capacity) {
+  const Origin& origin = first.band.origin;
+  const Loop& chunk = first.band.loops.front();
+  const Container& shared = *collision.container;
+  const Reduction whole{collision.container, collision.reductions.front().op, std::vector<Expr>(shared.rank())};
+  const Partials copies(whole, {capacity, first.worker == Worker::Thread, {}, Space::Global},
+                        context.fresh(stem_of(shared.name) + "_partial"));
+  first.partials.push_back(copies.array());
 
-  const Loop& chunk() const { return chunk_; }
+  const Body work = rewrite_memlets(first.band.body, [&](const Expr& memlet) {
+    return memlet.name() == shared.name ? copies.at(memlet, index_of(chunk)) : memlet;
+  });
+  first.band.body = copies.cleared(origin, index_of(chunk), context.names());
+  append(first.band.body, work);
 
-  // Makes `first` fill and use a copy, and returns the stage that combines the copies.
-  Stage add(Stage& first, const Collision& collision) {
-    const Container& shared = *collision.container;
-    const Op op = collision.updates.front().op;
-    const ContainerPtr copy = context_.transient(stem_of(shared.name) + "_partial", shared.type,
-                                                 with_chunk(shared.shape, capacity_, chunk_is_last_), Space::Global);
-    first.partials.push_back(copy);
-    const Body work = rewrite_memlets(first.band.body, [&](const Expr& memlet) {
-      return memlet.name() == shared.name ? element(copy, memlet.operands(), chunk_) : memlet;
-    });
-    Band fill = over_elements(shared);
-    fill.body.nodes = {assignment(origin_, element(copy, indices(fill), chunk_), identity(op, shared.type))};
-    first.band.body = fill.nest();
-    append(first.band.body, work);
-
-    Band finish = over_elements(shared);
-    const Loop again = map_over(context_.fresh("chunk"), chunk_.end);
-    const Update update{Expr::load(collision.container, indices(finish)), op};
-    const Expr partial = element(copy, indices(finish), again);
-    const Accumulator sum{update, Expr::load(context_.transient(stem_of(shared.name) + "_acc", shared.type))};
-    finish.body = declare(origin_, {sum});
-    append(finish.body, around(origin_, again, {.nodes = {make_update(origin_, sum.scalar, op, partial)}}));
-    finish.body.nodes.push_back(combine(origin_, update, sum.scalar, 0));
-    return stage_of(context_, finish);
-  }
-
- private:
-  Band over_elements(const Container& container) {
-    Band band{origin_};
-    for (const Expr& extent : container.shape) band.loops.push_back(map_over(context_.fresh("element"), extent));
-    return band;
-  }
-  static std::vector<Expr> indices(const Band& band) {
-    std::vector<Expr> result;
-    result.reserve(band.loops.size());
-    for (const Loop& loop : band.loops) result.push_back(index_of(loop));
-    return result;
-  }
-  Expr element(const ContainerPtr& copy, const std::vector<Expr>& subscripts, const Loop& chunk) const {
-    return Expr::load(copy, with_chunk(subscripts, index_of(chunk), chunk_is_last_));
-  }
-
-  ScheduleContext& context_;
-  Origin origin_;
-  bool chunk_is_last_;
-  Loop chunk_;
-  Expr capacity_;
-};
-
-bool can_be_copied(const Collision& collision) {
-  const auto& updates = collision.updates;
-  return (collision.kind == Collision::Kind::Fixed || collision.kind == Collision::Kind::Spread) &&
-         collision.is_only_updated && std::ranges::count(updates, updates[0].op, &Update::op) == std::ssize(updates);
+  return stage_of(context, copies.for_each_element(origin, context.names(), [&](const Expr& element) {
+    const Loop again = map_over(context.fresh("chunk"), chunk.end);
+    const Expr sum = Expr::load(context.transient(stem_of(shared.name) + "_acc", shared.type));
+    Body body = declare(origin, {{whole, sum}});
+    append(body,
+           around(origin, again, body_of({make_update(origin, sum, whole.op, copies.at(element, index_of(again)))})));
+    append(body, combine(origin, element, whole.op, false, sum));
+    return body;
+  }));
 }
 
 }  // namespace
@@ -204,9 +152,9 @@ std::optional<std::vector<Stage>> split_long_reduction(ScheduleContext& context,
   const Worker worker = worker_for_chunks(context, band, reduction);
   if (!is_narrow(context, band, reduction, worker)) return std::nullopt;
   Stage first{{band.origin, band.loops}, worker, atomic};
-  for (const Collision& collision : collisions_of(reduction)) {
+  for (const Collision& collision : collisions_of(context, reduction)) {
     if (collision.is_total()) continue;
-    if (collision.kind != Collision::Kind::Scattered && !atomic.contains(collision.container->name)) return {};
+    if (!is_scattered(collision) && !atomic.contains(collision.container->name)) return {};
     first.atomic.insert(collision.container->name);
   }
   const std::vector<Accumulator> accumulators = redirect_to_scalars(context, reduction);
@@ -239,7 +187,7 @@ std::vector<Stage> split_trees(ScheduleContext& context, const Band& band) {
   for (int level = 0; level < levels; ++level) {
     Stage stage{{band.origin}, Worker::Team};
     const std::vector<Accumulator> accumulators = redirect_to_scalars(context, rest);
-    stage.atomic = names_of(collisions_of(rest));
+    stage.atomic = names_of(collisions_of(context, rest));
     for (const Accumulator& accumulator : accumulators) stage.atomic.erase(accumulator.scalar.name());
     Chunks runs{.inner = rest.loops};
     runs.outer = {strip_mine(runs.inner[0], kTreeRun, context.names(), "_run")};
@@ -264,8 +212,8 @@ std::optional<std::vector<Stage>> copy_per_chunk(ScheduleContext& context, const
   Stage first{{band.origin}, worker};
   std::vector<Collision> copied;
   Expr elements = Expr::integer(0);
-  for (const Collision& collision : collisions_of(rows)) {
-    if (can_be_copied(collision)) {
+  for (const Collision& collision : collisions_of(context, rows)) {
+    if (can_be_copied(collision) && !is_scattered(collision)) {
       copied.push_back(collision);
       elements = elements + element_count(*collision.container);
     } else {
@@ -286,11 +234,12 @@ std::optional<std::vector<Stage>> copy_per_chunk(ScheduleContext& context, const
     return std::nullopt;
   if (copied.empty()) return {{Stage{rows, worker, first.atomic}}};
 
-  Copies copies(context, band.origin, worker, chunks, context.is_size(chunks) ? chunks : capacity);
-  first.band.loops = {copies.chunk()};
-  first.band.body = dealt(rows, index_of(copies.chunk()), chunks, context.names());
+  const Loop& chunk = first.band.loops.emplace_back(map_over(context.fresh("chunk"), chunks));
+  first.band.body = dealt(rows, index_of(chunk), chunks, context.names());
   std::vector<Stage> stages(1);
-  for (const Collision& collision : copied) stages.push_back(copies.add(first, collision));
+  for (const Collision& collision : copied) {
+    stages.push_back(through_copies(context, first, collision, context.is_size(chunks) ? chunks : capacity));
+  }
   stages[0] = std::move(first);
   context.note(band.origin, "each chunk of this nest updates its own copy, and a second kernel combines the copies");
   return stages;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "analysis/updates.h"
 #include "graph/kinds.h"
 #include "passes/loops/band.h"
+#include "passes/normalize/normalize.h"
 #include "passes/schedule/cuda/kernel.h"
 #include "passes/schedule/cuda/partials.h"
 
@@ -13,7 +15,7 @@ namespace {
 using Names = std::set<std::string>;
 
 bool is_regular(const Collision& collision) {
-  return collision.kind == Collision::Kind::Fixed || collision.kind == Collision::Kind::Spread;
+  return collision.is_fixed() || (can_be_copied(collision) && !is_scattered(collision));
 }
 
 std::vector<Stage> as_one_or_two_stages(ScheduleContext& context, const Band& band, const Names& atomic) {
@@ -28,21 +30,6 @@ Band with_reduction_inside(const Band& band, const std::vector<bool>& across) {
   for (std::size_t d = 0; d < band.loops.size(); ++d) (across[d] ? inner : outer).loops.push_back(band.loops[d]);
   outer.body = inner.nest();
   return outer;
-}
-
-Body without_dead_tasklets(Body body) {
-  for (Body previous; previous != body;) {
-    previous = body;
-    Names unread;
-    for_each_local(body, [&](const ContainerPtr& local) { unread.insert(local->name); });
-    for_all_memlets(body, [&](const Expr& memlet, Use use) {
-      if (!writes(use)) unread.erase(memlet.name());
-    });
-    body = rewrite_tasklets(body, [&](const NodePtr& node, const Tasklet& tasklet) {
-      return unread.contains(tasklet.target.name()) ? std::vector<NodePtr>() : std::vector{node};
-    });
-  }
-  return body;
 }
 
 // One nest for each group of arrays that collide along the same loops, if nothing that the nest writes is read in it.
@@ -63,10 +50,8 @@ std::vector<Band> split_by_loops(ScheduleContext& context, const Band& band, con
   std::vector<Band> parts;
   for (const auto& group : groups) {
     Band part = band;
-    part.body = without_dead_tasklets(rewrite_tasklets(band.body, [&](const NodePtr& node, const Tasklet& tasklet) {
-      const bool is_others = written.contains(tasklet.target.name()) && !group.second.contains(tasklet.target.name());
-      return is_others ? std::vector<NodePtr>() : std::vector{node};
-    }));
+    part.body =
+        keep_observed(band.body, [&](const Container& container) { return group.second.contains(container.name); });
     parts.push_back(with_fresh_names(part, context.names()));
   }
   return parts;
@@ -74,7 +59,7 @@ std::vector<Band> split_by_loops(ScheduleContext& context, const Band& band, con
 
 void report_atomics(ScheduleContext& context, const Band& band, const std::vector<Collision>& collisions) {
   for (const Collision& collision : collisions) {
-    if (collision.kind == Collision::Kind::Scattered) continue;
+    if (is_scattered(collision)) continue;
     context.add({.rule = Rule::Schedule,
                  .message = "'" + collision.container->name + "' is updated with atomics, in no fixed order",
                  .nodes = {band.origin},
@@ -86,14 +71,13 @@ void report_atomics(ScheduleContext& context, const Band& band, const std::vecto
 
 std::vector<Stage> stages_of(ScheduleContext& context, const Band& band) {
   if (any_node(band.body, is_tree)) return split_trees(context, band);
-  std::vector<Collision> irregular = collisions_of(band);
+  std::vector<Collision> irregular = collisions_of(context, band);
   std::vector<Collision> regular;
   std::ranges::copy_if(irregular, std::back_inserter(regular), is_regular);
   std::erase_if(irregular, is_regular);
   const auto is_like_first = [&](const Collision& collision) { return collision.across == regular[0].across; };
-  const auto is_fixed = [](const Collision& collision) { return collision.kind == Collision::Kind::Fixed; };
   const bool are_alike = std::ranges::all_of(regular, is_like_first);
-  if (are_alike && std::ranges::all_of(regular, is_fixed)) {
+  if (are_alike && std::ranges::all_of(regular, &Collision::is_fixed)) {
     report_atomics(context, band, irregular);
     const Band owned = regular.empty() ? band : with_reduction_inside(band, regular[0].across);
     return as_one_or_two_stages(context, owned, names_of(irregular));

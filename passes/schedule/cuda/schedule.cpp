@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "passes/loops/accumulate.h"
 #include "passes/loops/marks.h"
 #include "passes/schedule/cuda/host.h"
 #include "passes/schedule/cuda/kernel.h"

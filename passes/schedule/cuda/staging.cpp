@@ -6,6 +6,7 @@
 #include "analysis/bounds/symbolic.h"
 #include "analysis/estimate/prices.h"
 #include "analysis/estimate/strides.h"
+#include "analysis/updates.h"
 #include "graph/kinds.h"
 #include "graph/make.h"
 #include "passes/loops/accumulate.h"
@@ -170,15 +171,15 @@ std::optional<Stage> with_shared_bins(ScheduleContext& context, const Stage& sta
   Body count = stage.band.body;
   Body flush;
   std::int64_t bytes = 0;
-  for (const Collision& collision : collisions_of(stage.band)) {
+  for (const Collision& collision : collisions_of(context, stage.band)) {
     const ContainerPtr& result = collision.container;
-    if (collision.kind != Collision::Kind::Scattered || result->rank() != 1) continue;
+    if (!is_scattered(collision) || result->rank() != 1) continue;
     const Expr capacity = Expr::integer(bin_capacity(context, result->shape[0]));
     const ContainerPtr bins =
         context.transient(stem_of(result->name) + "_bins", result->type, {capacity}, Space::Shared);
     bytes += constant_bytes(*bins).value_or(INT32_MAX);
     if (bytes > kMostBinBytes) break;
-    const Op op = collision.updates[0].op;
+    const Op op = collision.reductions.front().op;
     count = rewrite_tasklets(count, [&](const NodePtr& node, const Tasklet& tasklet) -> std::vector<NodePtr> {
       if (tasklet.target.name() != result->name) return {node};
       const NodePtr near = make_update(node->origin, Expr::load(bins, tasklet.target.operands()), op, tasklet.value);

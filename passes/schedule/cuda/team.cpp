@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "analysis/bounds/symbolic.h"
+#include "analysis/updates.h"
 #include "graph/kinds.h"
 #include "graph/make.h"
 #include "passes/loops/accumulate.h"
@@ -67,15 +68,15 @@ class Sharing {
     if (!team_.as_written && !any_node(band.body, is_tree)) {
       order_for_coalescing(context_, band);
       if (prefers_inner_maps(context_, band)) return peel(band, band.loops.size());
-      const auto needs_owner = [](const Collision& c) { return !c.is_total() && c.kind != Collision::Kind::Scattered; };
-      if (band.loops.size() > 1 && std::ranges::any_of(collisions_of(band), needs_owner)) {
+      const auto needs_owner = [](const Collision& c) { return !c.is_total() && !is_scattered(c); };
+      if (band.loops.size() > 1 && std::ranges::any_of(collisions_of(context_, band), needs_owner)) {
         return peel(band, band.loops.size() - 1);
       }
     }
     const bool can_reduce = !team_.as_written || thread_count(team_.shape) % kWarpSize == 0;
     const auto accumulators = can_reduce ? redirect_to_scalars(context_, band, direct_) : std::vector<Accumulator>();
     Names resolved = atomic_;
-    for (const Collision& collision : collisions_of(band)) {
+    for (const Collision& collision : collisions_of(context_, band)) {
       resolved.insert(collision.container->name);
       (can_reduce && collision.is_total() ? reduced_ : unreduced_).insert(collision.container->name);
     }
@@ -87,7 +88,7 @@ class Sharing {
 
     Body result = declare(band.origin, accumulators);
     append(result, team_.as_written ? as_written(band) : along_x(band));
-    append(result, serialized({.nodes = commit(band, accumulators)}, atomic_));
+    append(result, serialized(commit(band, accumulators), atomic_));
     return result;
   }
 
@@ -224,7 +225,7 @@ Body for_team(ScheduleContext& context, const Body& body, const Team& team, cons
     const auto is_unfit = [&](const std::string& name) { return !replication.contains(name); };
     if (std::erase_if(direct, is_unfit) > 0) continue;
     const Body single = replication.with_single_writers(context, shared, team.shape[0]);
-    return with_barriers(with_spaces(single, replication, team.shared_bytes));
+    return with_barriers(with_spaces(single, replication, team.shared_bytes), context.analyses().solver());
   }
 }
 
