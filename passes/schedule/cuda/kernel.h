@@ -9,6 +9,7 @@
 
 #include "analysis/target.h"
 #include "graph/node.h"
+#include "passes/loops/trees.h"
 
 // How to read a program that is scheduled for CUDA.
 //
@@ -20,8 +21,6 @@ namespace sdfuse::core::cuda {
 
 constexpr int kWarpSize = GpuLimits::kWarpSize;
 constexpr int kDefaultThreads = 256;
-/// The values in one run of the tree order, and so the threads of a block that folds one.
-constexpr int kTreeRun = 256;
 /// The most shared memory that reductions need. It comes before the shared arrays.
 constexpr std::int64_t kMostScratchBytes = kTreeRun * 8;
 

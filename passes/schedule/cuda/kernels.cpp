@@ -11,6 +11,7 @@
 #include "passes/loops/band.h"
 #include "passes/loops/marks.h"
 #include "passes/loops/strips.h"
+#include "passes/loops/trees.h"
 #include "passes/schedule/cuda/collisions.h"
 #include "passes/schedule/cuda/memory.h"
 #include "passes/schedule/cuda/slices.h"

@@ -9,6 +9,7 @@
 #include "passes/loops/accumulate.h"
 #include "passes/loops/band.h"
 #include "passes/loops/strips.h"
+#include "passes/loops/trees.h"
 #include "passes/schedule/cuda/kernel.h"
 #include "passes/schedule/cuda/memory.h"
 

@@ -4,8 +4,8 @@
 
 #include "graph/make.h"
 #include "passes/loops/marks.h"
+#include "passes/loops/trees.h"
 #include "passes/schedule/cuda/collisions.h"
-#include "passes/schedule/cuda/trees.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -60,10 +60,10 @@ Body prepare_body(ScheduleContext& context, const Body& body, bool in_map) {
       append(result, prepare_product(context, node, in_map));
     } else if (node->as<Pack>() != nullptr) {
       result.nodes.push_back(prepare_pack(context, node, in_map));
-    } else if (const NodePtr whole = is_map && !in_map ? as_flat_tree(context, node) : nullptr) {
+    } else if (const NodePtr whole = is_map && !in_map ? as_flat_tree(node, context.names()) : nullptr) {
       result.nodes.push_back(prepare_inside(without_mappings(whole)));
-    } else if (is_map && starts_tree(*node)) {
-      append(result, prepare_body(context, as_serial_trees(context, node), true));
+    } else if (is_map && !trees_starting_at(*loop).empty()) {
+      append(result, prepare_body(context, as_serial_trees(node, context.names()), true));
     } else if (node->as<Barrier>() == nullptr) {
       result.nodes.push_back(prepare_inside(node));
     }
