@@ -188,6 +188,10 @@ sdfuse_status sdfuse_describe(const sdfuse_program* program, char** json) {
   return giving(json, [&] { return describe(of(program)); });
 }
 
+sdfuse_status sdfuse_dataflow(const sdfuse_program* program, char** json) {
+  return giving(json, [&] { return to_json(dataflow(of(program))); });
+}
+
 sdfuse_status sdfuse_effects(const sdfuse_program* program, int node, char** json) {
   return giving(json, [&] { return to_json(effects(of(program), node)); });
 }

@@ -8,6 +8,8 @@
 #include "api/stages.h"
 #include "graph/traverse.h"
 #include "io/file.h"
+#include "passes/schedule/schedule.h"
+#include "sdfuse/query.h"
 #include "sdfuse/viz.h"
 #include "viz/advice.h"
 #include "viz/indices.h"
@@ -70,11 +72,24 @@ std::map<int, viz::SourceLine> lines_of(const Program& program, const PictureOpt
   return lines;
 }
 
-viz::Scene scene_of(const core::Program& graph, const Options& options, const PictureOptions& picture, bool compares) {
-  const core::Sizes sizes = report_sizes(graph, options);
+core::Options settings_for(const core::Program& graph, const Options& options, const PictureOptions& picture) {
   core::Options settings = to_core(options, graph);
   settings.optimize = settings.optimize && picture.stage != Stage::Input;
   if (settings.optimize) settings.rewrite_limit = picture.rewrites;
+  return settings;
+}
+
+std::string dataflow_json(const Program& program, const Options& options, const PictureOptions& picture) {
+  const core::Program& graph = Internals::graph(program);
+  const core::Options settings = settings_for(graph, options, picture);
+  core::Program shown = core::optimize(graph, settings).program;
+  if (picture.stage == Stage::Scheduled) shown = schedule_within(graph, shown, settings).program;
+  return to_json(dataflow(Internals::wrap(std::move(shown), Internals::file(program))));
+}
+
+viz::Scene scene_of(const core::Program& graph, const Options& options, const PictureOptions& picture, bool compares) {
+  const core::Sizes sizes = report_sizes(graph, options);
+  core::Options settings = settings_for(graph, options, picture);
   const Stages chosen = compile_stages(graph, settings, sizes);
   const std::string title = title_of(settings, picture.stage);
 
@@ -102,15 +117,17 @@ PictureFormat format_of(const std::filesystem::path& file) {
   if (extension == ".dot") return PictureFormat::Dot;
   if (extension == ".svg") return PictureFormat::Svg;
   if (extension == ".html") return PictureFormat::Html;
-  throw Error(file.string() + ": a picture is saved as .html, .svg or .dot, and this name ends in none of them");
+  if (extension == ".json") return PictureFormat::Json;
+  throw Error(file.string() + ": a picture is saved as .html, .svg, .dot or .json, and this name ends in none of them");
 }
 
 }  // namespace
 
 std::string draw(const Program& program, PictureFormat format, const Options& options, const PictureOptions& picture) {
   if (picture.rewrites.value_or(0) < 0) throw Error(fmt::format("cannot stop after {} rewrites", *picture.rewrites));
-  if (format != PictureFormat::Dot) require_graphviz();
+  if (format == PictureFormat::Svg || format == PictureFormat::Html) require_graphviz();
   return at_boundary(Internals::file(program), [&] {
+    if (format == PictureFormat::Json) return dataflow_json(program, options, picture);
     const bool is_page = format == PictureFormat::Html;
     viz::Scene scene = scene_of(Internals::graph(program), options, picture, is_page || picture.compare);
     if (!is_page) return format == PictureFormat::Dot ? to_dot(scene) : to_svg(scene, run_graphviz);

@@ -10,6 +10,7 @@
 #include "runtime/arguments.h"
 #include "runtime/executable.h"
 #include "sdfuse/arguments.h"
+#include "sdfuse/explain.h"
 
 // What joins the installed interface to the core.
 namespace sdfuse {
@@ -85,6 +86,8 @@ void supply(const core::Program& program, const Options& options, core::Argument
 
 /// The same for the numbers that were set. Throws if one does not suit its type.
 void supply(const core::Program& program, const std::map<std::string, Number>& numbers, core::Arguments& arguments);
+
+Place place_of(const core::Origin& origin);
 
 void make_folder(const std::filesystem::path& folder);
 

@@ -11,11 +11,6 @@
 namespace sdfuse {
 namespace {
 
-Place place_of(const core::Origin& origin) {
-  const core::SourceLocation& location = origin.location;
-  return {origin.id, location.file ? *location.file : "", location.line, location.column};
-}
-
 /// A node in its sequence.
 struct Found {
   const core::Body* body;
@@ -106,6 +101,11 @@ core::Overlap overlap_of(const core::Setting& setting, const core::Site& first, 
 }
 
 }  // namespace
+
+Place place_of(const core::Origin& origin) {
+  const core::SourceLocation& location = origin.location;
+  return {origin.id, location.file ? *location.file : "", location.line, location.column};
+}
 
 std::vector<Loop> loops(const Program& program) {
   std::vector<Loop> found;

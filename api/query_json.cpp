@@ -15,6 +15,12 @@ Json json_of(const Effect& effect) {
           {"place", sdfuse::json_of(effect.place)}};
 }
 
+Json json_of(const std::vector<Dataflow::Memlet>& memlets) {
+  Json json = Json::array();
+  for (const auto& [container, subsets] : memlets) json.push_back({{"container", container}, {"subsets", subsets}});
+  return json;
+}
+
 }  // namespace
 
 std::string describe(const Program& program) {
@@ -54,5 +60,23 @@ std::string to_json(const std::vector<Dependence>& dependences) {
 }
 
 std::string to_json(const std::optional<Refusal>& refusal) { return dump(refusal ? json_of(*refusal) : Json()); }
+
+std::string to_json(const std::vector<Dataflow>& sequences) {
+  Json json = Json::array();
+  for (const Dataflow& sequence : sequences) {
+    json.push_back({{"nodes", Json::array()}, {"edges", Json::array()}});
+    for (const Dataflow::Node& node : sequence.nodes) {
+      json.back()["nodes"].push_back({{"place", json_of(node.place)},
+                                      {"kind", node.kind},
+                                      {"reads", json_of(node.reads)},
+                                      {"writes", json_of(node.writes)},
+                                      {"bodies", node.bodies}});
+    }
+    for (const auto& [from, to, kind, container] : sequence.edges) {
+      json.back()["edges"].push_back({{"from", from}, {"to", to}, {"kind", kind}, {"container", container}});
+    }
+  }
+  return dump(json);
+}
 
 }  // namespace sdfuse

@@ -165,7 +165,8 @@ class Parser {
 
     CLI::App& viz = add_command("viz", "Draw a program before and after optimization", viz_command);
     viz.remove_option(viz.get_option("--json"));
-    add_path(viz, "-o,--out", "OUT", "An .html page, an .svg picture or a Graphviz .dot file", request_.output)
+    add_path(viz, "-o,--out", "OUT", "An .html page, an .svg picture, a Graphviz .dot file, or the dataflow as .json",
+             request_.output)
         ->required();
     add_picture_options(viz, request_.picture);
 

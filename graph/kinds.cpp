@@ -4,21 +4,22 @@ namespace sdfuse::core {
 namespace {
 
 struct Traits {
+  std::string_view name;
   Control control;
   bool is_library_call = false;
 };
 
 Traits traits_of(const Node& node) {
-  return std::visit(Overloaded{[](const Tasklet&) { return Traits{Control::Straight}; },
-                               [](const Loop&) { return Traits{Control::Counted}; },
-                               [](const While&) { return Traits{Control::Tested}; },
-                               [](const Branch&) { return Traits{Control::Choice}; },
-                               [](const Break&) { return Traits{Control::Exit}; },
-                               [](const Pack&) { return Traits{Control::Concurrent}; },
-                               [](const MatMul&) { return Traits{Control::Straight, true}; },
-                               [](const Call&) { return Traits{Control::Straight, true}; },
-                               [](const Barrier&) { return Traits{Control::Straight}; },
-                               [](const Transfer&) { return Traits{Control::Straight}; }},
+  return std::visit(Overloaded{[](const Tasklet&) { return Traits{"tasklet", Control::Straight}; },
+                               [](const Loop& loop) { return Traits{loop.is_map() ? "map" : "for", Control::Counted}; },
+                               [](const While&) { return Traits{"while", Control::Tested}; },
+                               [](const Branch&) { return Traits{"branch", Control::Choice}; },
+                               [](const Break&) { return Traits{"break", Control::Exit}; },
+                               [](const Pack&) { return Traits{"pack", Control::Concurrent}; },
+                               [](const MatMul&) { return Traits{"matmul", Control::Straight, true}; },
+                               [](const Call&) { return Traits{"call", Control::Straight, true}; },
+                               [](const Barrier&) { return Traits{"barrier", Control::Straight}; },
+                               [](const Transfer&) { return Traits{"transfer", Control::Straight}; }},
                     node.kind);
 }
 
@@ -29,6 +30,7 @@ Mapping::Level level_of(const Node& node) {
 }  // namespace
 
 Control control_of(const Node& node) { return traits_of(node).control; }
+std::string_view kind_name(const Node& node) { return traits_of(node).name; }
 bool is_loop(const Node& node) { return control_of(node) == Control::Counted || control_of(node) == Control::Tested; }
 bool is_library_call(const Node& node) { return traits_of(node).is_library_call; }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 #include <vector>
 #include "graph/node.h"
 
@@ -18,6 +19,9 @@ enum class Control : std::uint8_t {
   Concurrent,  ///< The nodes of its body run in any order, or at once.
 };
 Control control_of(const Node& node);
+
+/// As the JSON format spells it.
+std::string_view kind_name(const Node& node);
 
 /// A map, a for or a while.
 bool is_loop(const Node& node);

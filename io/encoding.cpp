@@ -1,15 +1,18 @@
 #include "io/encoding.h"
 
 #include <fmt/core.h>
+#include <iconv.h>
 
 #define ZLIB_CONST
 #include <zlib.h>
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
+#include <cstdint>
+#include <cstring>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string_view>
 
 #include "graph/error.h"
@@ -60,58 +63,34 @@ std::string gunzip(std::string_view packed, const std::string& name, std::size_t
   return text;
 }
 
-struct WideEncoding {
-  std::size_t unit_bytes;
-  bool big_endian;
-
-  /// `bytes` must hold one.
-  char32_t first_unit(std::string_view bytes) const {
-    char32_t unit = 0;
-    for (std::size_t i = 0; i < unit_bytes; ++i) {
-      unit = unit << 8U | static_cast<unsigned char>(bytes[big_endian ? i : unit_bytes - 1 - i]);
-    }
-    return unit;
-  }
-};
-
 // Without a mark it shows in the zero bytes of the first character, which is ASCII in every format.
-std::optional<WideEncoding> wide_encoding_of(std::string_view bytes) {
-  for (const WideEncoding encoding : {WideEncoding{4, false}, {4, true}, {2, false}, {2, true}}) {
-    const char32_t first = bytes.size() >= encoding.unit_bytes ? encoding.first_unit(bytes) : 0;
-    if (first == 0xfeff || (first > 0 && first < 0x80)) return encoding;
-  }
-  return std::nullopt;
+const char* wide_encoding_of(std::string_view bytes) {
+  using namespace std::string_view_literals;
+  if (bytes.size() < 2) return nullptr;
+  if (bytes.starts_with("\xff\xfe\0\0"sv) || bytes.substr(1).starts_with("\0\0\0"sv)) return "UTF-32LE";
+  if (bytes.starts_with("\0\0"sv)) return "UTF-32BE";
+  if (bytes.starts_with("\xff\xfe") || bytes[1] == '\0') return "UTF-16LE";
+  return bytes.starts_with("\xfe\xff") || bytes[0] == '\0' ? "UTF-16BE" : nullptr;
 }
 
-void append_utf8(std::string& text, char32_t code) {
-  static constexpr std::array<unsigned, 4> kLeads = {0x00, 0xc0, 0xe0, 0xf0};
-  const int trailing = int{code >= 0x80} + int{code >= 0x800} + int{code >= 0x10000};
-  text += static_cast<char>(kLeads[trailing] | (code >> (6 * trailing)));
-  for (int rest = trailing - 1; rest >= 0; --rest) text += static_cast<char>(0x80 | ((code >> (6 * rest)) & 0x3f));
-}
-
-std::string to_utf8(std::string_view bytes, WideEncoding encoding, const std::string& name) {
-  const auto fail = [&](std::string_view fault) {
-    throw Error(fmt::format("{}: the UTF-{} text {}", name, 8 * encoding.unit_bytes, fault));
-  };
-  const auto next_unit = [&] {
-    if (bytes.size() < encoding.unit_bytes) fail("is cut off");
-    const char32_t unit = encoding.first_unit(bytes);
-    bytes.remove_prefix(encoding.unit_bytes);
-    return unit;
-  };
-  std::string text;
-  text.reserve(bytes.size() / encoding.unit_bytes);
-  while (!bytes.empty()) {
-    char32_t code = next_unit();
-    if (code > 0x10ffff) fail("has a character beyond Unicode");
-    if (code >= 0xd800 && code < 0xe000) {
-      const char32_t second = code < 0xdc00 ? next_unit() : 0;
-      if (second < 0xdc00 || second >= 0xe000) fail("has an unpaired surrogate");
-      code = 0x10000 + ((code - 0xd800) << 10U) + (second - 0xdc00);
-    }
-    append_utf8(text, code);
+std::string to_utf8(std::string bytes, const char* encoding, const std::string& name) {
+  const std::string family(encoding, std::strlen("UTF-16"));
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<std::intptr_t>(converter) == -1)
+    throw Error(fmt::format("{}: this system cannot read {}", name, family));
+  std::string text(bytes.size() / 2 * 3, '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = text.size();
+  iconv(converter, &from, &unread, &to, &room);
+  const bool is_cut_off = errno == EINVAL;
+  iconv_close(converter);
+  if (unread > 0) {
+    throw Error(fmt::format("{}: the {} text {} at byte {}", name, family,
+                            is_cut_off ? "is cut off" : "has no valid character", bytes.size() - unread));
   }
+  text.resize(text.size() - room);
   return text;
 }
 
@@ -126,7 +105,7 @@ std::string decode_document(std::string bytes, const std::string& name, std::siz
   for (int layer = 0; layer < kMostGzipLayers && bytes.starts_with("\x1f\x8b"); ++layer) {
     bytes = gunzip(bytes, name, limit);
   }
-  if (const std::optional<WideEncoding> encoding = wide_encoding_of(bytes)) bytes = to_utf8(bytes, *encoding, name);
+  if (const char* encoding = wide_encoding_of(bytes)) bytes = to_utf8(std::move(bytes), encoding, name);
   constexpr std::string_view kMark = "\xef\xbb\xbf";
   if (bytes.starts_with(kMark)) bytes.erase(0, kMark.size());
   return bytes;

@@ -6,8 +6,11 @@
 #include <array>
 #include <set>
 
+#include "analysis/dataflow/dataflow.h"
+#include "analysis/dataflow/memlets.h"
+#include "graph/make.h"
 #include "graph/traverse.h"
-#include "viz/dataflow.h"
+#include "viz/connect.h"
 #include "viz/grouping.h"
 #include "viz/labels.h"
 #include "viz/strings.h"
@@ -55,6 +58,23 @@ void drop_idle_memlets(Movement& movement, const Surroundings& around) {
   });
 }
 
+// Those within a step are left out, and those for memlets that it does not show.
+void add_edges(const Dataflow& dataflow, const std::vector<Nodes>& parts, std::vector<Step>& steps) {
+  std::vector<std::size_t> step_of;
+  for (std::size_t i = 0; i < parts.size(); ++i) step_of.insert(step_of.end(), parts[i].size(), i);
+  for (Dataflow::Edge edge : dataflow.edges()) {
+    edge.from = step_of[edge.from];
+    edge.to = step_of[edge.to];
+    const auto shows = [&](const Step& step) {
+      return edge.storage == nullptr || edge.storage->container->may_alias ||
+             step.movement.reads.contains(edge.storage->storage) ||
+             step.movement.writes.contains(edge.storage->storage);
+    };
+    if (edge.from != edge.to && shows(steps[edge.from]) && shows(steps[edge.to]))
+      steps[edge.to].follows.push_back(edge);
+  }
+}
+
 class Builder {
  public:
   explicit Builder(const KernelMarks& kernels) : kernels_(kernels) {}
@@ -77,7 +97,8 @@ class Builder {
 
   std::size_t add_sequence(Nodes nodes, Surroundings around) {
     const std::size_t sheet = new_sheet();
-    const std::vector<Nodes> parts = split_into_groups(nodes, movements_);
+    const Dataflow dataflow(body_of({nodes.begin(), nodes.end()}));
+    const std::vector<Nodes> parts = split_into_groups(nodes, dataflow);
     std::vector<Step> steps;
     steps.reserve(parts.size());
     for (const Nodes part : parts) {
@@ -91,6 +112,7 @@ class Builder {
       steps[i].box.reads = memlet_texts(steps[i].movement.reads);
       steps[i].box.writes = memlet_texts(steps[i].movement.writes);
     }
+    add_edges(dataflow, parts, steps);
     diagram_[sheet] = connect(std::move(steps));
     return sheet;
   }

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <tuple>
 
+#include "analysis/dataflow/dataflow.h"
 #include "graph/traverse.h"
 
 namespace sdfuse::core::viz {
@@ -31,17 +32,12 @@ Cuts cuts_between_lines(Nodes nodes) {
 }
 
 // For each position, how many reads after it take their value from a write before it.
-std::vector<int> values_crossing(Nodes nodes, Movements& movements) {
+std::vector<int> values_crossing(Nodes nodes, const Dataflow& dataflow) {
   std::vector<int> changes(nodes.size() + 1);
-  std::map<std::string, std::size_t> writer;
-  for (std::size_t i = 0; i < nodes.size(); ++i) {
-    const Movement& movement = movements.of(*nodes[i]);
-    for (const auto& [name, memlet] : movement.reads) {
-      if (!writer.contains(name)) continue;
-      ++changes[writer[name] + 1];
-      --changes[i + 1];
-    }
-    for (const auto& [name, memlet] : movement.writes) writer[name] = i;
+  for (const Dataflow::Edge& edge : dataflow.edges()) {
+    if (edge.kind != Dataflow::Edge::Kind::Flow) continue;
+    ++changes[edge.from + 1];
+    --changes[edge.to + 1];
   }
   std::partial_sum(changes.begin(), changes.end(), changes.begin());
   return changes;
@@ -68,8 +64,8 @@ Bulk bulk_of(Nodes nodes) {
 }
 
 // One cut near each even division, where it does least harm.
-Cuts even_cuts(Nodes nodes, Movements& movements) {
-  const std::vector<int> crossing = values_crossing(nodes, movements);
+Cuts even_cuts(Nodes nodes, const Dataflow& dataflow) {
+  const std::vector<int> crossing = values_crossing(nodes, dataflow);
   const std::size_t groups = std::min(kMostGroups, 2 * nodes.size() / kMostGroups);
   const auto harm = [&](std::size_t cut) {
     return std::tuple(share_a_line(*nodes[cut - 1], *nodes[cut]), crossing[cut]);
@@ -87,7 +83,7 @@ Cuts even_cuts(Nodes nodes, Movements& movements) {
 }
 
 // A member with most of the program inside it stays in view, and if it has nearly all, the rest steps back.
-Cuts cuts_of(Nodes nodes, Movements& movements) {
+Cuts cuts_of(Nodes nodes, const Dataflow& dataflow) {
   const Bulk bulk = bulk_of(nodes);
   if (bulk.share > 0.9 && bulk.nodes > 2 * kMostSteps && nodes.size() > kMostGroups / 2)
     return {bulk.position, bulk.position + 1};
@@ -97,7 +93,7 @@ Cuts cuts_of(Nodes nodes, Movements& movements) {
     cuts.resize(nodes.size());
     std::iota(cuts.begin(), cuts.end(), 0);
   } else if (!has_few_lines) {
-    cuts = even_cuts(nodes, movements);
+    cuts = even_cuts(nodes, dataflow);
   }
   if (bulk.share > 0.5) cuts.insert(cuts.end(), {bulk.position, bulk.position + 1});
   return cuts;
@@ -105,8 +101,8 @@ Cuts cuts_of(Nodes nodes, Movements& movements) {
 
 }  // namespace
 
-std::vector<Nodes> split_into_groups(Nodes nodes, Movements& movements) {
-  Cuts cuts = cuts_of(nodes, movements);
+std::vector<Nodes> split_into_groups(Nodes nodes, const Dataflow& dataflow) {
+  Cuts cuts = cuts_of(nodes, dataflow);
   cuts.push_back(nodes.size());
   std::ranges::sort(cuts);
   std::vector<Nodes> parts;

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "analysis/dataflow/memlets.h"
 #include "viz/diagram.h"
-#include "viz/movement.h"
 
 // The wording of boxes and edges.
 namespace sdfuse::core::viz {

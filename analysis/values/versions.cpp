@@ -11,7 +11,7 @@ namespace {
 
 class VersionNumbering : public FlowWalk {
  public:
-  explicit VersionNumbering(const std::function<bool(const Container&)>& is_tracked) : is_tracked_(is_tracked) {}
+  explicit VersionNumbering(std::function<bool(const Container&)> is_tracked) : is_tracked_(std::move(is_tracked)) {}
 
   Versions form;
 
@@ -19,16 +19,19 @@ class VersionNumbering : public FlowWalk {
     const int parent = std::exchange(scope_, static_cast<int>(form.scopes.size()));
     form.scopes.push_back({parent, parent == Versions::kNone ? 0 : form.scopes[parent].depth + 1});
     for (const ContainerPtr& local : body.locals) {
-      if (!local->is_scalar() || !is_tracked_(*local)) continue;
-      const int scalar = static_cast<int>(form.scalars.size());
-      form.numbers[local->name] = scalar;
-      form.scalars.push_back(local);
-      form.home.push_back(scope_);
-      current_.push_back(add({.scalar = scalar, .is_undefined = true}));
+      if (local->is_scalar() && is_tracked_(*local)) declare(local);
     }
     Body same = FlowWalk::walk(body);
     scope_ = parent;
     return same;
+  }
+
+  void declare(const ContainerPtr& local) {
+    const int scalar = static_cast<int>(form.scalars.size());
+    form.numbers[local->name] = scalar;
+    form.scalars.push_back(local);
+    form.home.push_back(scope_);
+    current_.push_back(add({.scalar = scalar, .is_undefined = true}));
   }
 
  private:
@@ -57,6 +60,7 @@ class VersionNumbering : public FlowWalk {
   }
 
   NodePtr evaluate(const NodePtr& node) override {
+    const std::size_t first = form.occurrences.size();
     for_each_memlet(*node, [&](const Expr& memlet, Use use) {
       const int scalar = number_of(memlet);
       if (scalar == Versions::kNone) return;
@@ -64,6 +68,8 @@ class VersionNumbering : public FlowWalk {
       if (writes(use)) current = add({scalar, reads(use) ? std::vector{current} : std::vector<int>{}});
       Versions::Version& version = form.versions[current];
       version.scope = form.common_scope(version.scope, scope_);
+      for (std::size_t i = first; use == Use::Write && i < form.occurrences.size(); ++i)
+        form.occurrences[i].feeds = current;
       form.occurrences.push_back({current, reads(use)});
     });
     return node;
@@ -98,7 +104,7 @@ class VersionNumbering : public FlowWalk {
     for (const auto& [scalar, exit] : *exits_) form.versions[exit].inputs.push_back(current_[scalar]);
   }
 
-  const std::function<bool(const Container&)>& is_tracked_;
+  std::function<bool(const Container&)> is_tracked_;
   int scope_ = Versions::kNone;
   std::vector<int> current_;
   const ByScalar* exits_ = nullptr;  // The joins after the innermost loop.
@@ -108,6 +114,13 @@ class VersionNumbering : public FlowWalk {
 
 Versions Versions::of(const Body& body, const std::function<bool(const Container&)>& is_tracked) {
   VersionNumbering numbering(is_tracked);
+  numbering.walk(body);
+  return std::move(numbering.form);
+}
+
+Versions Versions::of(const Body& body, const std::vector<ContainerPtr>& scalars) {
+  VersionNumbering numbering([](const Container&) { return false; });
+  for (const ContainerPtr& scalar : scalars) numbering.declare(scalar);
   numbering.walk(body);
   return std::move(numbering.form);
 }
@@ -128,14 +141,20 @@ std::vector<int> Versions::flowing_into(const std::function<bool(const Occurrenc
     if (!is_reached[version]) reached.push_back(version);
     is_reached[version] = true;
   };
+  std::multimap<int, int> operands;
   for (const Occurrence& occurrence : occurrences) {
-    if (is_root(occurrence)) reach(occurrence.version);
+    if (is_root(occurrence)) {
+      reach(occurrence.version);
+    } else if (occurrence.feeds != kNone) {
+      operands.emplace(occurrence.feeds, occurrence.version);
+    }
   }
   // NOLINTNEXTLINE(modernize-loop-convert): the list grows.
   for (std::size_t i = 0; i < reached.size(); ++i) {
     for (const int input : versions[reached[i]].inputs) {
       if (!versions[input].is_undefined) reach(input);
     }
+    for (auto [operand, end] = operands.equal_range(reached[i]); operand != end; ++operand) reach(operand->second);
   }
   return reached;
 }

@@ -22,6 +22,8 @@ struct Versions {
   struct Occurrence {
     int version;
     bool is_read;
+    /// For a read in an assignment to a tracked scalar: the version that this makes.
+    int feeds = kNone;
   };
   struct Nesting {
     int parent = kNone;
@@ -38,8 +40,12 @@ struct Versions {
   /// Of the scalars that `body` declares, at any depth, those that `is_tracked`.
   static Versions of(const Body& body, const std::function<bool(const Container&)>& is_tracked);
 
+  /// Of just these, as if they were declared outside it.
+  static Versions of(const Body& body, const std::vector<ContainerPtr>& scalars);
+
   int common_scope(int a, int b) const;
-  /// The versions that occur as `is_root` says, and all defined ones that flow into them.
+  /// The versions that occur as `is_root` says, and all defined ones that flow into them, through joins and
+  /// assignments.
   std::vector<int> flowing_into(const std::function<bool(const Occurrence&)>& is_root) const;
 };
 

@@ -34,7 +34,7 @@ module sdfuse
     type(c_ptr), private :: handle = c_null_ptr
   contains
     procedure :: load, parse, save => save_program, set_layout, optimize, emit, destroy => destroy_program
-    procedure :: describe, effects, dependences, why_not_fuse, explain, cache_key
+    procedure :: describe, dataflow, effects, dependences, why_not_fuse, explain, cache_key
   end type
 
   type, public :: sdfuse_arguments
@@ -189,6 +189,14 @@ contains
     character(:), allocatable, intent(out) :: json
     type(c_ptr) :: text
     status = c_describe(self%handle, text)
+    call take_text(text, json)
+  end function
+
+  integer(c_int) function dataflow(self, json) result(status)
+    class(sdfuse_program), intent(in) :: self
+    character(:), allocatable, intent(out) :: json
+    type(c_ptr) :: text
+    status = c_dataflow(self%handle, text)
     call take_text(text, json)
   end function
 

@@ -77,6 +77,11 @@ module sdfuse_c
       type(c_ptr), value :: program
       type(c_ptr), intent(out) :: json
     end function
+    integer(c_int) function c_dataflow(program, json) bind(c, name="sdfuse_dataflow")
+      import
+      type(c_ptr), value :: program
+      type(c_ptr), intent(out) :: json
+    end function
     integer(c_int) function c_effects(program, node, json) bind(c, name="sdfuse_effects")
       import
       type(c_ptr), value :: program

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "analysis/bounds/symbolic.h"
 #include "graph/linear.h"
 #include "graph/traverse.h"
 #include "io/lower/limits.h"
@@ -11,11 +12,6 @@
 
 namespace sdfuse::core::lower {
 namespace {
-
-// Symbols may be defined in terms of each other, also in a circle.
-constexpr int kMostSubstitutions = 32;
-// Each of those may branch.
-constexpr int kMostSteps = 10'000;
 
 /// What is assigned to each scalar transient. A value that cannot be known is the scalar itself.
 using Values = std::map<std::string, std::vector<Expr>>;
@@ -89,67 +85,24 @@ class ExtentFinder {
     --writes_left_[container.name];
   }
 
+  /// In symbols alone; no expression if none is found.
   Expr largest(const Expr& expr, const Values& values, bool takes_inputs) const {
-    search_ = {&values, takes_inputs};
-    return bound(expr, true, 0);
-  }
-
-  /// The largest or smallest value, in symbols alone; no expression if none is found.
-  Expr bound(const Expr& expr, bool upper, int depth) const {
-    if (context_.is_symbolic(expr)) return expr;
-    if (depth > kMostSubstitutions || ++search_.steps > kMostSteps || expr.type() != Type::I64) return {};
-    // Innermost first, so that `j - i` with `j < i + 4` cancels.
-    for (const Loop* around : std::views::reverse(loops_)) {
-      const Loop& loop = *around;
-      if (!mentions(expr, loop.index)) continue;
-      const auto line = slope_in(expr, loop.index);
-      const auto slope = line ? line->slope.as_int() : std::nullopt;
-      if (!slope) break;
-      const bool wants_first = ((*slope > 0) == upper) == (loop.step < 0);
-      const Expr extreme = wants_first ? loop.begin : loop.end - (loop.step > 0 ? 1 : -1);
-      return bound(line->rest + extreme * *slope, upper, depth + 1);
-    }
-    const LinearForm form = LinearForm::of(expr);
-    Expr sum = Expr::integer(form.constant);
-    for (const auto& [atom, coefficient] : form.terms) {
-      const Expr part = bound_atom(atom, (coefficient > 0) == upper, depth + 1, expr);
-      if (!part) return {};
-      sum = sum + part * coefficient;
-    }
-    return sum;
-  }
-
-  Expr bound_atom(const Expr& atom, bool upper, int depth, const Expr& whole) const {
-    if (context_.is_symbolic(atom)) return atom;
-    if (const Expr& plain = atom.is(Op::Cast) ? atom.operand(0) : atom;
-        search_.takes_inputs && is_integer_input(plain)) {
-      return Expr::variable(plain.name());
-    }
-    if (atom.is(Op::Variable)) return atom == whole ? Expr() : bound(atom, upper, depth);
-    if (atom.is(Op::Min) || atom.is(Op::Max)) {
-      const Expr a = bound(atom.operand(0), upper, depth);
-      const Expr b = bound(atom.operand(1), upper, depth);
-      if (a && b) return fold(atom.op(), {a, b});
-      if (atom.is(Op::Min) != upper) return {};
-      return a ? a : b;
-    }
-    if (atom.is(Op::FloorDiv) && atom.operand(1).as_int() > 0) {
-      const Expr dividend = bound(atom.operand(0), upper, depth);
-      return dividend ? fold(Op::FloorDiv, {dividend, atom.operand(1)}) : dividend;
-    }
-    const bool is_known = atom.is(Op::Load) && search_.values->contains(atom.name());
-    return is_known ? bound_all(search_.values->at(atom.name()), atom, upper, depth) : Expr();
-  }
-
-  /// Over all the values that a scalar is ever given.
-  Expr bound_all(const std::vector<Expr>& values, const Expr& scalar, bool upper, int depth) const {
-    Expr result;
-    for (const Expr& value : values) {
-      const Expr own = mentions(value, scalar.name()) ? Expr() : bound(converted(Type::I64, value), upper, depth);
-      if (!own) return {};
-      result = result ? fold(upper ? Op::Max : Op::Min, {result, own}) : own;
-    }
-    return result;
+    const auto bound_data = [&](BoundSearch& search, const Expr& atom, bool upper) {
+      const Expr& plain = atom.is(Op::Cast) ? atom.operand(0) : atom;
+      if (takes_inputs && is_integer_input(plain)) return Expr::variable(plain.name());
+      Expr result;
+      if (!atom.is(Op::Load) || !values.contains(atom.name())) return result;
+      // Over all the values that the scalar is ever given.
+      for (const Expr& value : values.at(atom.name())) {
+        const Expr own = mentions(value, atom.name()) ? Expr() : search.bound(converted(Type::I64, value), upper);
+        if (!own) return Expr();
+        result = result ? fold(upper ? Op::Max : Op::Min, {result, own}) : own;
+      }
+      return result;
+    };
+    return BoundSearch(
+               loops_, [&](const Expr& part) { return context_.is_symbolic(part); }, bound_data)
+        .bound(expr, true);
   }
 
   bool is_integer_input(const Expr& expr) const {
@@ -185,12 +138,6 @@ class ExtentFinder {
   std::map<std::string, int> writes_left_;
   std::map<std::string, std::vector<Expr>> shapes_;
   std::vector<const Loop*> loops_;
-  struct Search {
-    const Values* values = nullptr;
-    bool takes_inputs = false;
-    int steps = 0;
-  };
-  mutable Search search_;
   int unconditional_loops_ = 0;  ///< The innermost loops, with no branch between them and the current node.
 };
 

@@ -25,7 +25,7 @@ class Privatizer : public FlowWalk {
     newcomers_.resize(form_.scopes.size());
     stays_.resize(form_.scalars.size());
     std::vector<bool> is_name_taken(form_.scalars.size());
-    for (const auto& [version, is_read] : form_.occurrences) {
+    for (const auto& [version, is_read, feeds] : form_.occurrences) {
       const std::size_t range = ranges_.find_set(version);
       if (containers_[range]) continue;
       const int scalar = form_.versions[version].scalar;

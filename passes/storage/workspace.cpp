@@ -6,6 +6,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "analysis/bounds/symbolic.h"
 #include "analysis/estimate/estimate.h"
 #include "analysis/values/flow.h"
 #include "graph/kinds.h"
@@ -96,16 +97,6 @@ class Lifetimes : FlowWalk {
   std::vector<Region> regions_;
   int position_ = 0;
 };
-
-// At least the loop's trip count, in terms of symbols.
-Expr trips_in_symbols(const Loop& loop, const Program& program) {
-  if (Expr trips = trip_count(loop); is_in_symbols(trips, program)) return trips;
-  for (const Expr& end : flatten(loop.step > 0 ? Op::Min : Op::Max, loop.end)) {
-    Expr trips = trip_count({.begin = loop.begin, .end = end, .step = loop.step});
-    if (is_in_symbols(trips, program)) return trips;
-  }
-  return {};
-}
 
 /// Linear scan: each buffer, in order of birth, takes the free slot that suits its size best.
 class SlotPool {
@@ -213,7 +204,7 @@ Expr worker_count(const Loop& grid, const Program& program, const Expr& threads)
   Expr width = threads ? threads : Expr::integer(grid.mapping.width);
   Expr trips = Expr::integer(1);
   for (const Loop* loop : perfect_nest(grid, is_grid_map)) {
-    const Expr own = trips_in_symbols(*loop, program);
+    const Expr own = most_trips_in(*loop, [&](const Expr& part) { return is_in_symbols(part, program); });
     if (!own) return width;
     trips = trips * own;
   }

@@ -207,7 +207,7 @@ TEST_F(Cli, VizDrawsTheChosenStage) {
   }
   EXPECT_THAT(sdfuse({"viz", program}), Exits(2, "is required"));
   EXPECT_THAT(sdfuse({"viz", program, "-o", picture, "--stage=-1"}), Exits(2, "or a number of rewrites"));
-  EXPECT_THAT(sdfuse({"viz", program, "-o", folder / "scale.png"}), Exits(1, "saved as .html, .svg or .dot"));
+  EXPECT_THAT(sdfuse({"viz", program, "-o", folder / "scale.png"}), Exits(1, "saved as .html, .svg, .dot or .json"));
   EXPECT_THAT(sdfuse({"viz", program, "-o", outputs / "scale.dot"}), Exits(1, "scale.dot: cannot"));
 }
 

@@ -61,7 +61,8 @@ TEST(Encodings, AllBecomeUtf8) {
     }
   }
   EXPECT_THAT([] { decode_document("\xff\xfe{", "f"); }, FailsWith("cut off"));
-  EXPECT_THAT([] { decode_document("\xff\xfe\x01\xdc", "f"); }, FailsWith("unpaired surrogate"));
+  EXPECT_THAT([] { decode_document("\xff\xfe\x01\xdc", "f"); },
+              FailsWith("UTF-16 text has no valid character at byte 2"));
 }
 
 TEST_F(Files, ReplacingKeepsLinksAndPermissions) {

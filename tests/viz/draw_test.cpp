@@ -51,7 +51,7 @@ TEST_F(Draw, WithoutGraphvizOnlyDotWorks) {
     EXPECT_THAT([&] { save_picture(chain(), folder / name); }, FailsWith("Install the package 'graphviz'"));
     EXPECT_EQ(core::read_file(folder / name), "precious");
   }
-  EXPECT_THAT([&] { save_picture(chain(), folder / "p.png"); }, FailsWith("saved as .html, .svg or .dot"));
+  EXPECT_THAT([&] { save_picture(chain(), folder / "p.png"); }, FailsWith("saved as .html, .svg, .dot or .json"));
 }
 
 TEST_F(Draw, AFailingGraphvizIsAnError) {

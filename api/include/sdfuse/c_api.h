@@ -96,6 +96,7 @@ sdfuse_status sdfuse_program_with_layout(const sdfuse_program* program, const ch
 /* Queries, which answer in JSON */
 
 sdfuse_status sdfuse_describe(const sdfuse_program* program, char** json);
+sdfuse_status sdfuse_dataflow(const sdfuse_program* program, char** json);
 sdfuse_status sdfuse_effects(const sdfuse_program* program, int node, char** json);
 sdfuse_status sdfuse_dependences(const sdfuse_program* program, int first, int second, char** json);
 /* The answer is `null` if they may fuse. */

@@ -43,11 +43,41 @@ std::vector<Dependence> dependences(const Program& program, int first, int secon
 /// Why two loops of one sequence cannot be merged, or nothing if that is legal. Whether it pays is not asked.
 std::optional<Refusal> why_not_fuse(const Program& program, int first, int second, const Options& options = {});
 
+/// The dataflow graph of one sequence of nodes.
+struct Dataflow {
+  struct Memlet {
+    std::string container;
+    /// Boxes that hold the elements, with an index such as `i + 1` or a range such as `0:N` for each dimension.
+    std::vector<std::vector<std::string>> subsets;
+  };
+  struct Node {
+    Place place;
+    std::string kind;  ///< As the JSON format names it.
+    std::vector<Memlet> reads;
+    std::vector<Memlet> writes;
+    std::vector<int> bodies;  ///< The sequences inside it, as positions in the list of all.
+  };
+  struct Edge {
+    int from = 0;  ///< A position in `nodes`.
+    int to = 0;
+    std::string kind;       ///< `flow`, `anti`, `output` or `control`.
+    std::string container;  ///< As `to` names it. Empty for `control`.
+  };
+
+  std::vector<Node> nodes;
+  /// Any order of the nodes that keeps these computes the same. An edge that a path implies may be left out.
+  std::vector<Edge> edges;
+};
+
+/// One for each sequence, starting with the program's body.
+std::vector<Dataflow> dataflow(const Program& program);
+
 /// The program's name, symbols, parameters and loops, as JSON.
 std::string describe(const Program& program);
 std::string to_json(const std::vector<Effect>& effects);
 std::string to_json(const std::vector<Dependence>& dependences);
 std::string to_json(const std::optional<Refusal>& refusal);
+std::string to_json(const std::vector<Dataflow>& sequences);
 
 }  // namespace sdfuse
 #pragma GCC visibility pop

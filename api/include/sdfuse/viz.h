@@ -12,9 +12,10 @@
 namespace sdfuse {
 
 enum class PictureFormat : std::uint8_t {
-  Dot,   ///< Graphviz source. The only format that does not need Graphviz's `dot` in PATH.
+  Dot,   ///< Graphviz source. Svg and Html need Graphviz's `dot` in PATH.
   Svg,   ///< One `<svg>` element, which may also stand inside a web page.
   Html,  ///< An interactive page that needs no other file and no network.
+  Json,  ///< The stage's dataflow() as data.
 };
 
 enum class Stage : std::uint8_t {
@@ -42,7 +43,8 @@ struct PictureOptions {
 std::string draw(const Program& program, PictureFormat format, const Options& options = {},
                  const PictureOptions& picture = {});
 
-/// In the format that the extension names: `.dot`, `.svg` or `.html`. The file is replaced whole or left as it was.
+/// In the format that the extension names: `.dot`, `.svg`, `.html` or `.json`. The file is replaced whole or left as it
+/// was.
 void save_picture(const Program& program, const std::filesystem::path& file, const Options& options = {},
                   const PictureOptions& picture = {});
 

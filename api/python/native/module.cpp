@@ -77,6 +77,7 @@ void bind_programs(nb::module_& module) {
       .def("with_layout", [](const Program& program, const std::string& name,
                              int layout) { return program.with_layout(name, static_cast<Layout>(layout)); })
       .def("describe", describe)
+      .def("dataflow", [](const Program& program) { return to_json(dataflow(program)); })
       .def("effects", [](const Program& program, int node) { return to_json(effects(program, node)); })
       .def(
           "dependences",

@@ -90,6 +90,10 @@ class Program:
         """The maps and ordered loops. The queries below name one by its `["place"]["node"]`."""
         return list(json.loads(self._native.describe())["loops"])
 
+    def dataflow(self) -> list[dict[str, Any]]:
+        """The nodes, memlets and edges of each sequence, starting with the program's body."""
+        return list(json.loads(self._native.dataflow()))
+
     def effects(self, node: int = 0) -> list[dict[str, Any]]:
         """The accesses of a node, or of the whole program, to containers that are declared outside it."""
         return list(json.loads(self._native.effects(node)))

@@ -3,31 +3,19 @@
 #include <algorithm>
 #include <ranges>
 
+#include "analysis/bounds/signs.h"
+#include "analysis/bounds/subset.h"
+#include "graph/linear.h"
 #include "graph/traverse.h"
 
 namespace sdfuse::core::dace {
 namespace {
 
-using Interval = Footprint::Interval;
-
-Interval all_of(const Expr& extent) { return {Expr::integer(0), extent - 1}; }
-
 bool is_data(const Expr& subscript) { return subscript.is(Op::Load); }
 
-/// The least or greatest value of `expr` in the loop, or nothing if that is not known.
-Expr extreme(const Expr& expr, bool greatest, const Loop& loop, const Facts& facts) {
-  if (!mentions(expr, loop.index)) return expr;
-  const std::optional<Slope> line = slope_in(expr, loop.index);
-  if (!line) return {};
-  const bool rises = facts.is_nonnegative(line->slope);
-  if (!rises && !facts.is_nonnegative(-line->slope)) return {};
-  return line->slope * (rises == greatest ? loop.end - 1 : loop.begin) + line->rest;
-}
-
 /// Whether each iteration has a dimension's one element to itself, and they leave no gaps.
-bool walks(const Interval& interval, const Loop& loop) {
-  return loop.step == 1 && interval.first == interval.last &&
-         !mentions(interval.first - Expr::variable(loop.index), loop.index);
+bool walks(const Span& span, const Loop& loop) {
+  return loop.step == 1 && span.first == span.last && !mentions(span.first - Expr::variable(loop.index), loop.index);
 }
 
 }  // namespace
@@ -45,8 +33,8 @@ Footprint Footprint::of_element(const Expr& load) {
   Footprint result{load.container(), {}, Expr::integer(1), open > 0};
   for (std::size_t d = 0; d < load.operands().size(); ++d) {
     const Expr& subscript = load.operand(d);
-    result.box.push_back(open > 1 || is_data(subscript) ? all_of(load.container()->shape[d])
-                                                        : Interval{subscript, subscript});
+    result.box.push_back(open > 1 || is_data(subscript) ? whole_extent(load.container()->shape[d])
+                                                        : Span{subscript, subscript});
   }
   return result;
 }
@@ -60,40 +48,32 @@ Footprint Footprint::of_matrix(const MatrixView& view, const Expr& rows, const E
 }
 
 void Footprint::include(const Footprint& other) {
-  for (std::size_t d = 0; d < box.size(); ++d) {
-    const Interval all = all_of(container->shape[d]);
-    const std::optional<std::int64_t> before = constant_difference(box[d].first, other.box[d].first);
-    const std::optional<std::int64_t> beyond = constant_difference(other.box[d].last, box[d].last);
-    box[d].first = !before ? all.first : *before > 0 ? other.box[d].first : box[d].first;
-    box[d].last = !beyond ? all.last : *beyond > 0 ? other.box[d].last : box[d].last;
-  }
+  widen(box, other.box, *container);
   volume = volume && other.volume ? volume + other.volume : Expr{};
   dynamic |= other.dynamic;
 }
 
-Footprint Footprint::over(const std::vector<const Loop*>& maps, const Facts& facts) const {
+Footprint Footprint::over(const std::vector<const Loop*>& maps, const Signs& signs) const {
   Footprint result = *this;
   for (const Loop* map : maps | std::views::reverse) {
     int moving = 0;
     for (std::size_t d = 0; d < box.size(); ++d) {
-      Interval& interval = result.box[d];
-      const bool moves = mentions(interval.first, map->index) || mentions(interval.last, map->index);
+      Span& span = result.box[d];
+      const bool moves = mentions(span.first, map->index) || mentions(span.last, map->index);
       // A write must not seem to cover elements that keep their values.
-      result.dynamic |= moves && (++moving > 1 || !walks(interval, *map));
-      const Interval all = all_of(container->shape[d]);
-      const auto limit = [&](const Expr& end, bool is_last, const Expr& utmost) {
-        Expr value = extreme(end, is_last, *map, facts);
-        const bool is_known = value && facts.is_symbolic(value);
-        const std::int64_t excess = is_known ? constant_difference(value, utmost).value_or(0) : 0;
-        if (is_known && (is_last ? excess <= 0 : excess >= 0)) return value;
+      result.dynamic |= moves && (++moving > 1 || !walks(span, *map));
+      const Span all = whole_extent(container->shape[d]);
+      const auto limit = [&](bool is_last, const Expr& utmost) {
+        Expr value = end_over(*map, span, is_last, container->shape[d], &signs);
+        if (value && is_symbolic(value, signs)) return value;
         result.dynamic = true;
         return utmost;
       };
-      interval = {limit(interval.first, false, all.first), limit(interval.last, true, all.last)};
+      span = {limit(false, all.first), limit(true, all.last)};
     }
     const Expr total =
         result.volume && !mentions(result.volume, map->index) ? result.volume * trip_count(*map) : Expr{};
-    result.volume = total && facts.is_symbolic(total) && total.as_int().value_or(0) >= 0 ? total : Expr{};
+    result.volume = total && is_symbolic(total, signs) && total.as_int().value_or(0) >= 0 ? total : Expr{};
   }
   result.dynamic |= !result.volume;
   return result;
@@ -107,34 +87,32 @@ bool Footprint::is_out_of_bounds() const {
   return false;
 }
 
-Usages usages_in(const Body& body) {
+Usages usages_in(const Effects& effects) {
   Usages usages;
-  std::set<std::string> inner_indices;
-  for_each_node(body, [&](const Node& node) {
-    if (const auto* loop = node.as<Loop>()) inner_indices.insert(loop->index);
-    const auto varies = [&](const Expr& part) {
-      return part.is(Op::Load) || (part.is(Op::Variable) && inner_indices.contains(part.name()));
-    };
-    for_each_memlet(node, [&](const Expr& load, Use use) {
+  for (const StorageEffects& storage : effects.storages()) {
+    for (const Site* site : storage.sites()) {
+      const Expr& load = site->memlet;
+      const std::vector<const Loop*> loops = loops_of(*site);
       Usage& usage =
           usages.try_emplace(load.name(), Usage{.container = load.container(), .common_subscripts = load.operands()})
               .first->second;
       for (std::size_t d = 0; d < load.operands().size(); ++d) {
         Expr& common = usage.common_subscripts[d];
-        if (is_region(use) || common != load.operand(d) || any_part(common, varies)) common = {};
+        const auto moves = [&](const Loop* loop) { return mentions(common, loop->index); };
+        if (is_region(site->use) || common != load.operand(d) || common.has_load() || std::ranges::any_of(loops, moves))
+          common = {};
       }
-      if (!writes(use)) {
+      if (!writes(site->use)) {
         usage.is_read = true;
-        return;
+        continue;
       }
-      const std::optional<Op> resolve = use == Use::Update ? node.as<Tasklet>()->resolve : std::nullopt;
+      const std::optional<Op> resolve = site->use == Use::Update ? site->node->as<Tasklet>()->resolve : std::nullopt;
       const bool is_mixed = usage.is_written && usage.resolve != resolve;
       usage.is_read |= is_mixed;
       usage.resolve = is_mixed ? std::nullopt : resolve;
       usage.is_written = true;
-    });
-  });
-  for_each_local(body, [&](const ContainerPtr& local) { usages.erase(local->name); });
+    }
+  }
   return usages;
 }
 
@@ -158,7 +136,7 @@ std::set<std::string> free_variables(const Body& body, const std::vector<Contain
   return variables;
 }
 
-Slice::Slice(const Usage& usage, const Facts& facts) : footprint_{.container = usage.container, .dynamic = true} {
+Slice::Slice(const Usage& usage, const Signs& signs) : footprint_{.container = usage.container, .dynamic = true} {
   const Container& whole = *usage.container;
   const std::vector<Expr> strides = exported_strides(whole);
   Container part{.name = whole.name,
@@ -168,10 +146,10 @@ Slice::Slice(const Usage& usage, const Facts& facts) : footprint_{.container = u
                  .location = whole.location};
   for (std::size_t d = 0; d < whole.rank(); ++d) {
     const Expr& common = usage.common_subscripts[d];
-    if (common && facts.is_symbolic(common)) {
+    if (common && is_symbolic(common, signs)) {
       footprint_.box.push_back({common, common});
     } else {
-      footprint_.box.push_back(all_of(whole.shape[d]));
+      footprint_.box.push_back(whole_extent(whole.shape[d]));
       free_dimensions_.push_back(d);
       part.shape.push_back(whole.shape[d]);
       part.strides.push_back(strides[d]);

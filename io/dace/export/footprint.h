@@ -6,28 +6,27 @@
 #include <string>
 #include <vector>
 
-#include "io/dace/export/facts.h"
+#include "analysis/bounds/signs.h"
+#include "analysis/bounds/subset.h"
+#include "analysis/effects.h"
+#include "io/dace/export/symbolic.h"
 
 // Which data a part of a lowered program touches: what DaCe's memlets state.
 namespace sdfuse::core::dace {
 
 struct Footprint {
-  struct Interval {
-    Expr first;
-    Expr last;  ///< Included.
-  };
   ContainerPtr container;
-  std::vector<Interval> box;  ///< Holds every element that is touched.
-  Expr volume;                ///< The most accesses, or nothing if that is unknown.
-  bool dynamic = false;       ///< Some of the box may be left untouched.
+  Subset box;            ///< Holds every element that is touched.
+  Expr volume;           ///< The most accesses, or nothing if that is unknown.
+  bool dynamic = false;  ///< Some of the box may be left untouched.
   std::optional<Op> resolve;
 
   static Footprint of_element(const Expr& load);
   static Footprint of_matrix(const MatrixView& view, const Expr& rows, const Expr& columns);
 
   void include(const Footprint& other);
-  /// Over all iterations of these nested maps. `facts` hold outside them.
-  Footprint over(const std::vector<const Loop*>& maps, const Facts& facts) const;
+  /// Over all iterations of these nested maps. `signs` hold outside them.
+  Footprint over(const std::vector<const Loop*>& maps, const Signs& signs) const;
   /// Whether the box plainly leaves the container, as it may in code that never runs.
   bool is_out_of_bounds() const;
 };
@@ -45,7 +44,7 @@ struct Usage {
   std::vector<Expr> common_subscripts;
 };
 using Usages = std::map<std::string, Usage>;
-Usages usages_in(const Body& body);
+Usages usages_in(const Effects& effects);
 
 /// The symbols and outer indices that occur in the body or in the layout of a container that it or `arguments` declare.
 std::set<std::string> free_variables(const Body& body, const std::vector<ContainerPtr>& arguments);
@@ -53,7 +52,7 @@ std::set<std::string> free_variables(const Body& body, const std::vector<Contain
 /// The part of a container that is left when the subscripts common to all its accesses are fixed.
 class Slice {
  public:
-  Slice(const Usage& usage, const Facts& facts);
+  Slice(const Usage& usage, const Signs& signs);
 
   /// The slice as an argument of the same name, with the free dimensions only.
   const ContainerPtr& container() const { return container_; }

@@ -6,11 +6,12 @@
 #include <set>
 #include <utility>
 
+#include "analysis/bounds/signs.h"
 #include "graph/make.h"
 #include "graph/names.h"
 #include "graph/print.h"
 #include "graph/traverse.h"
-#include "io/dace/export/facts.h"
+#include "io/dace/export/symbolic.h"
 #include "io/dace/format/sdfg.h"
 #include "io/text/expr_parser.h"
 
@@ -60,8 +61,8 @@ std::string formula_for(Op op, const Expr& b) {
 /// Rewrites the expressions of one node, and appends the statements that they need to `out`.
 class ExprLowering {
  public:
-  ExprLowering(NameSupply& names, const Facts& facts, const Origin& origin, Body& out)
-      : names_(names), facts_(facts), origin_(origin), out_(out) {}
+  ExprLowering(NameSupply& names, const Signs& signs, const Origin& origin, Body& out)
+      : names_(names), signs_(signs), origin_(origin), out_(out) {}
 
   Expr value(const Expr& expr) {
     if (expr.is(Op::Load)) return memlet(expr);
@@ -78,7 +79,7 @@ class ExprLowering {
     for (std::size_t d = 0; d < subscripts.size(); ++d) {
       if (load.container()->shape[d].as_int() == 1) {
         subscripts[d] = Expr::integer(0);
-      } else if (!facts_.is_symbolic(subscripts[d]) || (hidden && hidden(subscripts[d]))) {
+      } else if (!is_symbolic(subscripts[d], signs_) || (hidden && hidden(subscripts[d]))) {
         subscripts[d] = stored(load.name() + "_index", value(subscripts[d]));
       }
     }
@@ -87,7 +88,7 @@ class ExprLowering {
 
   /// A bound or a condition.
   Expr control(const std::string& name, const Expr& expr) {
-    return facts_.is_symbolic(expr) ? expr : stored(name, value(expr));
+    return is_symbolic(expr, signs_) ? expr : stored(name, value(expr));
   }
 
   void assign(const Expr& target, const Expr& expr) { write(out_, target, value(expr)); }
@@ -117,14 +118,14 @@ class ExprLowering {
     std::vector<Body> arms(2);
     for (std::size_t i = 1; i < expr.operands().size(); ++i) {
       Body& place = reads_array(expr.operand(i)) ? arms[i - 1] : out_;
-      operands.push_back(ExprLowering(names_, facts_, origin_, place).value(expr.operand(i)));
+      operands.push_back(ExprLowering(names_, signs_, origin_, place).value(expr.operand(i)));
     }
     if (arms[0].nodes.empty() && arms[1].nodes.empty()) return expr.with_operands(std::move(operands));
     Expr result = scalar("value", expr.type());
     write(arms[0], result, operands[1]);
     write(arms[1], result, expr.is(Op::Select) ? operands[2] : Expr::boolean(expr.is(Op::Or)));
     if (expr.is(Op::Or)) std::swap(arms[0], arms[1]);
-    const Expr condition = facts_.is_symbolic(operands[0]) ? operands[0] : stored("condition", operands[0]);
+    const Expr condition = is_symbolic(operands[0], signs_) ? operands[0] : stored("condition", operands[0]);
     out_.nodes.push_back(make_node(origin_, Branch{condition, std::move(arms[0]), std::move(arms[1])}));
     return result;
   }
@@ -136,7 +137,7 @@ class ExprLowering {
     if (expr.is(Op::PowInt)) return b.is(Op::Constant) ? constant_power(a, b.value().as_int()) : power(a, b);
     if (expr.is(Op::FloorDiv) || expr.is(Op::Mod)) {
       if (is_float(expr.type())) return real_division(expr);
-      if (facts_.is_symbolic(b) && facts_.is_nonnegative(b - 1)) return expr;
+      if (is_symbolic(b, signs_) && signs_.is_nonnegative(b - 1)) return expr;
     }
     const std::string text = formula_for(expr.op(), b);
     return text.empty() ? expr : formula(text, {shared(a), shared(b)});
@@ -186,7 +187,7 @@ class ExprLowering {
   }
 
   NameSupply& names_;
-  const Facts& facts_;
+  const Signs& signs_;
   const Origin& origin_;
   Body& out_;
 };
@@ -206,22 +207,22 @@ Loop ascending(Loop map) {
 }
 
 /// DaCe's MatMul tells its operands' roles by their shapes, less the dimensions of length 1.
-bool has_library_node(const MatMul& product, const Facts& facts) {
+bool has_library_node(const MatMul& product, const Signs& signs) {
   const auto is_plain_extent = [&](const Expr& extent) {
-    return facts.is_symbolic(extent) && extent.as_int().value_or(2) > 1 && facts.is_nonnegative(extent);
+    return is_symbolic(extent, signs) && extent.as_int().value_or(2) > 1 && signs.is_nonnegative(extent);
   };
   const auto is_plain_view = [&](const MatrixView& view) {
     return view.row_dim < view.column_dim &&
-           std::ranges::all_of(view.origin.operands(), [&](const Expr& at) { return facts.is_symbolic(at); });
+           std::ranges::all_of(view.origin.operands(), [&](const Expr& at) { return is_symbolic(at, signs); });
   };
   return is_plain_extent(product.rows) && is_plain_extent(product.columns) && is_plain_extent(product.depth) &&
          is_plain_view(product.a) && is_plain_view(product.b) && is_plain_view(product.c);
 }
 
-void check_layout(const Container& container, const Facts& facts) {
+void check_layout(const Container& container, const Signs& signs) {
   for (const auto* exprs : {&container.shape, &container.strides}) {
     for (const Expr& expr : *exprs) {
-      if (facts.is_symbolic(expr)) continue;
+      if (is_symbolic(expr, signs)) continue;
       throw Error(container.location,
                   fmt::format("'{}' in the layout of '{}' cannot be exported to DaCe, which takes only sums, products, "
                               "min, max, 32-bit constants, and division by what is known to be positive",
@@ -235,20 +236,20 @@ class Lowering {
   explicit Lowering(const Program& program)
       : names_(program), symbols_(program.symbols.begin(), program.symbols.end()) {}
 
-  Body body(const Body& source, const Facts& facts) {
+  Body body(const Body& source, const Signs& signs) {
     Body out{source.locals, {}};
     for (const NodePtr& node : source.nodes) {
       const NodePtr simple = map_exprs(node, [](const Expr& expr, Use) { return simplify(expr); });
-      Site site{node->origin, facts, out, {names_, facts, node->origin, out}};
-      std::visit([&](const auto& kind) { lower(kind, site); }, simple->kind);
+      Spot spot{node->origin, signs, out, {names_, signs, node->origin, out}};
+      std::visit([&](const auto& kind) { lower(kind, spot); }, simple->kind);
     }
     return out;
   }
 
  private:
-  struct Site {
+  struct Spot {
     const Origin& origin;
-    const Facts& facts;
+    const Signs& signs;
     Body& out;
     ExprLowering exprs;
 
@@ -267,52 +268,52 @@ class Lowering {
     return indices.size() > 1;
   }
 
-  void lower(const Tasklet& tasklet, Site& site) const {
+  void lower(const Tasklet& tasklet, Spot& spot) const {
     const bool rounds = is_float(tasklet.value.type()) && (tasklet.resolve == Op::Add || tasklet.resolve == Op::Mul);
     if (tasklet.tree_depth > 0 && rounds) {
-      site.refuse(
+      spot.refuse(
           fmt::format("the tree order of the reduction into '{}', which --fp exact asks for,", tasklet.target.name()));
     }
-    const Expr value = site.exprs.value(tasklet.value);
+    const Expr value = spot.exprs.value(tasklet.value);
     const auto hidden = [&](const Expr& subscript) { return tasklet.resolve && mixes_indices(subscript); };
-    site.add(Tasklet{site.exprs.memlet(tasklet.target, hidden), value, tasklet.resolve});
+    spot.add(Tasklet{spot.exprs.memlet(tasklet.target, hidden), value, tasklet.resolve});
   }
 
-  void lower(const Loop& source, Site& site) {
+  void lower(const Loop& source, Spot& spot) {
     Loop loop = source;
     if (loop.is_map() && loop.step < 0) loop = ascending(loop);
-    loop.body = body(loop.body, site.facts.inside(loop));
+    loop.body = body(loop.body, spot.signs.inside(loop));
     if (loop.body.nodes.empty()) return;
-    loop.begin = site.exprs.control(loop.index + "_begin", loop.begin);
-    loop.end = site.exprs.control(loop.index + "_end", loop.end);
-    site.add(std::move(loop));
+    loop.begin = spot.exprs.control(loop.index + "_begin", loop.begin);
+    loop.end = spot.exprs.control(loop.index + "_end", loop.end);
+    spot.add(std::move(loop));
   }
 
-  void lower(const While& loop, Site& site) {
-    While result{site.exprs.control("condition", loop.condition), body(loop.body, site.facts)};
+  void lower(const While& loop, Spot& spot) {
+    While result{spot.exprs.control("condition", loop.condition), body(loop.body, spot.signs)};
     if (result.condition.is(Op::Load)) {
-      ExprLowering(names_, site.facts, site.origin, result.body).assign(result.condition, loop.condition);
+      ExprLowering(names_, spot.signs, spot.origin, result.body).assign(result.condition, loop.condition);
     }
-    site.add(std::move(result));
+    spot.add(std::move(result));
   }
 
-  void lower(const Branch& branch, Site& site) {
-    Body then = body(branch.then, site.facts);
-    Body otherwise = body(branch.otherwise, site.facts);
+  void lower(const Branch& branch, Spot& spot) {
+    Body then = body(branch.then, spot.signs);
+    Body otherwise = body(branch.otherwise, spot.signs);
     if (then.nodes.empty() && otherwise.nodes.empty()) return;
-    site.add(Branch{site.exprs.control("condition", branch.condition), std::move(then), std::move(otherwise)});
+    spot.add(Branch{spot.exprs.control("condition", branch.condition), std::move(then), std::move(otherwise)});
   }
 
-  void lower(const MatMul& product, Site& site) {
-    if (has_library_node(product, site.facts)) return site.add(product);
-    append(site.out, body(body_of({product_as_loops(site.origin, product, LoopKind::For, names_)}), site.facts));
+  void lower(const MatMul& product, Spot& spot) {
+    if (has_library_node(product, spot.signs)) return spot.add(product);
+    append(spot.out, body(body_of({product_as_loops(spot.origin, product, LoopKind::For, names_)}), spot.signs));
   }
 
-  void lower(const Pack& pack, Site& site) { append(site.out, body(pack.members, site.facts)); }
-  static void lower(const Break& jump, Site& site) { site.add(jump); }
-  static void lower(const Call& call, Site& site) { site.refuse("the call of '" + call.function + "'"); }
-  static void lower(const Barrier& /*unused*/, Site& site) { site.refuse("a barrier"); }
-  static void lower(const Transfer& /*unused*/, Site& site) { site.refuse("a transfer"); }
+  void lower(const Pack& pack, Spot& spot) { append(spot.out, body(pack.members, spot.signs)); }
+  static void lower(const Break& jump, Spot& spot) { spot.add(jump); }
+  static void lower(const Call& call, Spot& spot) { spot.refuse("the call of '" + call.function + "'"); }
+  static void lower(const Barrier& /*unused*/, Spot& spot) { spot.refuse("a barrier"); }
+  static void lower(const Transfer& /*unused*/, Spot& spot) { spot.refuse("a transfer"); }
 
   NameSupply names_;
   std::set<std::string> symbols_;
@@ -322,10 +323,10 @@ class Lowering {
 
 Program lowered(const Program& program) {
   Program result = with_plain_names(program);
-  const Facts facts(result);
-  for (const ContainerPtr& argument : result.arguments) check_layout(*argument, facts);
-  for_each_local(result.body, [&](const ContainerPtr& local) { check_layout(*local, facts); });
-  result.body = Lowering(result).body(result.body, facts);
+  const Signs signs(result);
+  for (const ContainerPtr& argument : result.arguments) check_layout(*argument, signs);
+  for_each_local(result.body, [&](const ContainerPtr& local) { check_layout(*local, signs); });
+  result.body = Lowering(result).body(result.body, signs);
   return result;
 }
 

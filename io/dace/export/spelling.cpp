@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <limits>
 
+#include "analysis/bounds/signs.h"
+#include "graph/linear.h"
 #include "graph/traverse.h"
 #include "io/dace/export/reserved_words.h"
 #include "io/dace/format/sdfg.h"
@@ -152,39 +154,39 @@ std::string Spelling::code(const Expr& expr, const std::function<std::string(con
 }
 
 /// `int_floor` and `Mod` round down in SymPy but truncate in the generated C++, so they get no negative dividend.
-std::string Spelling::division(const Expr& expr, const Facts& facts) const {
+std::string Spelling::division(const Expr& expr, const Signs& signs) const {
   const Expr& dividend = expr.operand(0);
-  const std::string a = symbolic(dividend, facts);
-  const std::string b = symbolic(expr.operand(1), facts);
+  const std::string a = symbolic(dividend, signs);
+  const std::string b = symbolic(expr.operand(1), signs);
   std::string quotient =
-      facts.is_nonnegative(dividend)
+      signs.is_nonnegative(dividend)
           ? fmt::format("int_floor({}, {})", a, b)
           : fmt::format("(int_floor(Max(0, {0}), {1}) - int_floor(Max(0, -({0})) + {1} - 1, {1}))", a, b);
   if (expr.is(Op::FloorDiv)) return quotient;
   // SymPy drops multiples of the divisor, and makes Mod(j - 1, N) of Mod(j + N - 1, N).
   const LinearForm form = LinearForm::of(dividend);
   const auto adds = [&](const LinearForm::Term& term) {
-    return term.coefficient > 0 && facts.is_nonnegative(term.atom);
+    return term.coefficient > 0 && signs.is_nonnegative(term.atom);
   };
   if (form.constant >= 0 && std::ranges::all_of(form.terms, adds)) return fmt::format("Mod({}, {})", a, b);
   return fmt::format("({} - ({}) * {})", a, b, quotient);
 }
 
-std::string Spelling::symbolic(const Expr& expr, const Facts& facts) const {
+std::string Spelling::symbolic(const Expr& expr, const Signs& signs) const {
   const auto operand = [&](std::size_t position) {
     const Expr& part = expr.operand(position);
     const bool is_sum = part.is(Op::Add) || part.is(Op::Sub);
     const bool binds_looser = part.type() == Type::Bool ? !part.is(Op::Load)
                                                         : is_sum && expr.type() != Type::Bool &&
                                                               (position > 0 || expr.is(Op::Mul) || expr.is(Op::Neg));
-    return binds_looser ? "(" + symbolic(part, facts) + ")" : symbolic(part, facts);
+    return binds_looser ? "(" + symbolic(part, signs) + ")" : symbolic(part, signs);
   };
   switch (expr.op()) {
     case Op::Constant: return std::to_string(expr.value().as_int());
     case Op::Variable:
     case Op::Load: return name(expr.name());
     case Op::FloorDiv:
-    case Op::Mod: return division(expr, facts);
+    case Op::Mod: return division(expr, signs);
     case Op::Min: return fmt::format("Min({}, {})", operand(0), operand(1));
     case Op::Max: return fmt::format("Max({}, {})", operand(0), operand(1));
     case Op::Abs: return fmt::format("Abs({})", operand(0));

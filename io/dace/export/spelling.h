@@ -5,8 +5,9 @@
 #include <set>
 #include <string>
 
+#include "analysis/bounds/signs.h"
 #include "graph/program.h"
-#include "io/dace/export/facts.h"
+#include "io/dace/export/symbolic.h"
 
 namespace sdfuse::core::dace {
 
@@ -25,12 +26,12 @@ class Spelling {
   std::string connector(const std::string& wanted, std::set<std::string>& siblings) const;
 
   /// A shape, range, subscript or transition. A Load in it is a scalar, and is written as its name.
-  std::string symbolic(const Expr& expr, const Facts& facts) const;
+  std::string symbolic(const Expr& expr, const Signs& signs) const;
   /// The Python of a tasklet. `memlet` writes a Load.
   std::string code(const Expr& expr, const std::function<std::string(const Expr&)>& memlet) const;
 
  private:
-  std::string division(const Expr& expr, const Facts& facts) const;
+  std::string division(const Expr& expr, const Signs& signs) const;
 
   std::map<std::string, std::string> names_;
   std::set<std::string> taken_;

@@ -16,27 +16,17 @@ struct Line {
   std::string text;
 };
 
-int bracket_change(char letter) {
-  return static_cast<int>(letter == '(' || letter == '[') - static_cast<int>(letter == ')' || letter == ']');
-}
-
 /// Without comments, and joined inside brackets.
 std::vector<Line> logical_lines(std::string_view code) {
+  std::string plain;
+  for (const std::string& line : split(code, '\n')) plain += line.substr(0, line.find('#')) + '\n';
   std::vector<Line> lines;
-  Line line;
-  int open_brackets = 0;
-  for (std::size_t i = 0; i <= code.size(); ++i) {
-    if (i < code.size() && code[i] == '#') i = std::min(code.find('\n', i), code.size());
-    const char letter = i < code.size() ? code[i] : '\n';
-    open_brackets += bracket_change(letter);
-    if (i == code.size() || (open_brackets <= 0 && letter == '\n')) {
-      if (line.text = trimmed(line.text); !line.text.empty()) lines.push_back(line);
-      line = {};
-    } else if (line.text.empty() && (letter == ' ' || letter == '\t')) {
-      ++line.indent;
-    } else {
-      line.text += letter == '\n' ? ' ' : letter;
-    }
+  for (std::string_view rest = plain; !rest.empty();) {
+    const std::string_view whole = rest.substr(0, find_outside_brackets(rest, '\n'));
+    Line line{whole.find_first_not_of(" \t"), trimmed(whole)};
+    std::ranges::replace(line.text, '\n', ' ');
+    if (!line.text.empty()) lines.push_back(std::move(line));
+    rest.remove_prefix(std::min(whole.size() + 1, rest.size()));
   }
   return lines;
 }

@@ -2,8 +2,9 @@
 
 #include <vector>
 
+#include "analysis/dataflow/dataflow.h"
+#include "analysis/dataflow/memlets.h"
 #include "viz/diagram.h"
-#include "viz/movement.h"
 
 namespace sdfuse::core::viz {
 
@@ -11,6 +12,7 @@ namespace sdfuse::core::viz {
 struct Step {
   Box box;
   Movement movement;
+  std::vector<Dataflow::Edge> follows;  ///< The edges into it. They come from earlier steps, by number.
 };
 
 /// Joins the steps through access nodes, one for each value of a container, and orders those that no value joins.

@@ -1,10 +1,13 @@
-#include "io/dace/export/dataflow.h"
+#include "io/dace/export/state.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <utility>
 
+#include "analysis/bounds/signs.h"
+#include "analysis/dataflow/dataflow.h"
+#include "graph/kinds.h"
 #include "graph/traverse.h"
 #include "io/dace/export/footprint.h"
 
@@ -20,60 +23,28 @@ bool is_owned(const Body* map_body, const std::string& name) {
          std::ranges::any_of(map_body->locals, [&](const ContainerPtr& local) { return local->name == name; });
 }
 
-/// The nodes of one scope so far, and which of them the edges will put before which.
-class Ordering {
- public:
-  explicit Ordering(const Body* map_body) : map_body_(map_body) {}
-
-  /// Returns false if the node has a dependence that no path of edges would keep.
-  bool admit(const NodePtr& node) {
-    const auto* loop = node->as<Loop>();
-    if (loop != nullptr ? !loop->is_map() : node->as<Tasklet>() == nullptr && node->as<MatMul>() == nullptr)
-      return false;
-    Member member{usages_in({{}, {node}})};
-    for (const auto& [name, usage] : member.usages) {
-      const auto writer = last_writer_.find(name);
-      if (writer == last_writer_.end()) continue;
-      if (!usage.is_read || !is_owned(map_body_, name)) return false;
-      member.ancestors.insert(writer->second);
-      member.ancestors.insert(members_[writer->second].ancestors.begin(), members_[writer->second].ancestors.end());
-    }
-    for (std::size_t earlier = 0; earlier < members_.size(); ++earlier) {
-      if (!member.ancestors.contains(earlier) && conflict(members_[earlier].usages, member.usages)) return false;
-    }
-    for (const auto& [name, usage] : member.usages) {
-      if (usage.is_written) last_writer_[name] = members_.size();
-    }
-    members_.push_back(std::move(member));
-    return true;
-  }
-
- private:
-  struct Member {
-    Usages usages;
-    std::set<std::size_t> ancestors;
-  };
-
-  static bool conflict(const Usages& first, const Usages& second) {
-    for (const auto& [name, a] : first) {
-      for (const auto& [other_name, b] : second) {
-        const bool overlap = name == other_name || (a.container->may_alias && b.container->may_alias);
-        if (overlap && (a.is_written || b.is_written)) return true;
+/// Within a scope, only the edge from a container's last writer to its reader orders two nodes. So the nodes from
+/// `first` on fit as long as paths of those imply every edge of the dataflow graph.
+std::size_t fitting_one_scope(const Body& body, const Dataflow& dataflow, std::size_t first, const Body* map_body) {
+  std::vector<std::set<std::size_t>> ancestors;
+  std::map<std::string, std::size_t> last_writer;
+  for (std::size_t position = first; position < body.nodes.size(); ++position) {
+    const Node& node = *body.nodes[position];
+    if (!is_map(node) && node.as<Tasklet>() == nullptr && node.as<MatMul>() == nullptr) break;
+    std::set<std::size_t> own;
+    for (const auto& [name, usage] : usages_in(dataflow.effects(position))) {
+      if (const auto writer = last_writer.find(name); writer != last_writer.end()) {
+        if (!usage.is_read || !is_owned(map_body, name)) return ancestors.size();
+        own.insert(writer->second);
+        own.insert(ancestors[writer->second - first].begin(), ancestors[writer->second - first].end());
       }
+      if (usage.is_written) last_writer[name] = position;
     }
-    return false;
+    const auto is_kept = [&](std::size_t earlier) { return earlier < first || own.contains(earlier); };
+    if (!std::ranges::all_of(dataflow.predecessors(position), is_kept)) break;
+    ancestors.push_back(std::move(own));
   }
-
-  const Body* map_body_;
-  std::vector<Member> members_;
-  std::map<std::string, std::size_t> last_writer_;
-};
-
-std::size_t fitting_one_scope(std::span<const NodePtr> nodes, const Body* map_body) {
-  Ordering ordering(map_body);
-  std::size_t count = 0;
-  while (count < nodes.size() && ordering.admit(nodes[count])) ++count;
-  return count;
+  return ancestors.size();
 }
 
 struct Port {
@@ -90,8 +61,8 @@ struct Operation {
 };
 
 /// The top level of a state, or the inside of a map.
-struct Scope {
-  const Facts& facts;
+struct DataScope {
+  const Signs& signs;
   const Body* map_body = nullptr;
   int entry = 0;
   int exit = 0;
@@ -101,14 +72,14 @@ struct Scope {
 };
 
 /// The maps that become the dimensions of one: DaCe's ranges may not depend on each other.
-std::vector<const Loop*> dimensions_of(const Loop& outermost, const Facts& facts) {
+std::vector<const Loop*> dimensions_of(const Loop& outermost, const Signs& signs) {
   std::vector<const Loop*> loops{&outermost};
   for (;;) {
     const Body& body = loops.back()->body;
     const Loop* inner = body.locals.empty() && body.nodes.size() == 1 ? body.nodes[0]->as<Loop>() : nullptr;
     if (inner == nullptr || !inner->is_map()) return loops;
     const auto is_fixed = [&](const Expr& bound) {
-      return facts.is_symbolic(bound) &&
+      return is_symbolic(bound, signs) &&
              std::ranges::none_of(loops, [&](const Loop* outer) { return mentions(bound, outer->index); });
     };
     if (!is_fixed(inner->begin) || !is_fixed(inner->end)) return loops;
@@ -116,22 +87,13 @@ std::vector<const Loop*> dimensions_of(const Loop& outermost, const Facts& facts
   }
 }
 
-/// The Loads that the expression always evaluates.
-void collect_certain(const Expr& expr, std::vector<Expr>& loads) {
-  if (expr.is(Op::Load)) loads.push_back(expr);
-  for (const Expr& operand : expr.operands()) {
-    collect_certain(operand, loads);
-    if (is_lazy(expr.op())) return;
-  }
-}
-
 class StateBuilder {
  public:
   explicit StateBuilder(const Surroundings& around) : around_(around), spelling_(around.spelling) {}
 
-  State build(std::span<const NodePtr> nodes, const Facts& facts) && {
-    Scope top{facts};
-    for (const NodePtr& node : nodes) connect(operation(*node, facts), top);
+  State build(std::span<const NodePtr> nodes, const Signs& signs) && {
+    DataScope top{signs};
+    for (const NodePtr& node : nodes) connect(operation(*node, signs), top);
     return std::move(state_);
   }
 
@@ -141,16 +103,14 @@ class StateBuilder {
     return static_cast<int>(state_.nodes.size()) - 1;
   }
 
-  Operation operation(const Node& node, const Facts& facts) {
+  Operation operation(const Node& node, const Signs& signs) {
     const SourceLocation& location = node.origin.location;
-    if (const auto* loop = node.as<Loop>()) return map(*loop, location, facts);
+    if (const auto* loop = node.as<Loop>()) return map(*loop, location, signs);
     if (const auto* product = node.as<MatMul>()) return matmul(*product, location);
-    return tasklet(std::get<Tasklet>(node.kind), location, facts);
+    return tasklet(std::get<Tasklet>(node.kind), location, signs);
   }
 
-  Operation tasklet(const Tasklet& tasklet, const SourceLocation& location, const Facts& facts) {
-    std::vector<Expr> certain;
-    collect_certain(tasklet.value, certain);
+  Operation tasklet(const Tasklet& tasklet, const SourceLocation& location, const Signs& signs) {
     Operation result;
     Names connectors;
     std::vector<std::pair<Expr, std::string>> known;
@@ -161,7 +121,7 @@ class StateBuilder {
       std::string indices;
       for (const Expr& subscript : open_subscripts(load)) {
         indices += (indices.empty() ? "" : ", ") +
-                   (subscript.is(Op::Load) ? read(subscript) : spelling_.symbolic(subscript, facts));
+                   (subscript.is(Op::Load) ? read(subscript) : spelling_.symbolic(subscript, signs));
       }
       ports.push_back({spelling_.connector(prefix + spelling_.name(load.name()), connectors), footprint});
       return ports.back().connector + (indices.empty() ? "" : "[" + indices + "]");
@@ -171,7 +131,7 @@ class StateBuilder {
       if (found != known.end()) return found->second;
       // A dynamic input is a reference, so an element that is not wanted is not read.
       Footprint footprint = Footprint::of_element(load);
-      footprint.dynamic |= !load.operands().empty() && std::ranges::find(certain, load) == certain.end();
+      footprint.dynamic |= !load.operands().empty() && !always_evaluates(tasklet.value, load);
       const std::string text = add_port(load, footprint, result.inputs, "in_");
       return known.emplace_back(load, text).second;
     };
@@ -200,13 +160,13 @@ class StateBuilder {
   }
 
   /// A map's body that needs more than one state. It gets the slices that it uses, as arrays of their own.
-  Operation nested(const Body& body, const SourceLocation& location, const Facts& facts) {
+  Operation nested(const Body& body, const SourceLocation& location, const Signs& signs) {
     Operation result;
     const Spelling& inner = around_.nested_spelling;
     std::map<std::string, Slice> slices;
     std::vector<ContainerPtr> arguments;
-    for (const auto& [name, usage] : usages_in(body)) {
-      const Slice& slice = slices.emplace(name, Slice(usage, facts)).first->second;
+    for (const auto& [name, usage] : usages_in(Effects::of_scope(body))) {
+      const Slice& slice = slices.emplace(name, Slice(usage, signs)).first->second;
       arguments.push_back(slice.container());
       Footprint footprint = slice.footprint();
       if (usage.is_read) result.inputs.push_back({inner.name(name), footprint});
@@ -219,14 +179,14 @@ class StateBuilder {
     });
     const Names variables = free_variables(sliced, arguments);
     DataNode node{
-        .kind = Kind::Nested, .location = location, .graph = around_.nested(arguments, variables, sliced, facts)};
+        .kind = Kind::Nested, .location = location, .graph = around_.nested(arguments, variables, sliced, signs)};
     node.label = node.graph->name;
     for (const std::string& variable : variables) node.symbol_mapping[inner.name(variable)] = spelling_.name(variable);
     result.first = result.last = add(std::move(node));
     return result;
   }
 
-  Operation map(const Loop& outermost, const SourceLocation& location, const Facts& outside) {
+  Operation map(const Loop& outermost, const SourceLocation& location, const Signs& outside) {
     const std::vector<const Loop*> loops = dimensions_of(outermost, outside);
     Operation result;
     DataNode entry{.kind = Kind::MapEntry, .label = "map", .location = location};
@@ -237,7 +197,7 @@ class StateBuilder {
           {spelling_.connector("in_" + spelling_.name(expr.name()), connectors), Footprint::of_element(expr)});
       return result.inputs.back().connector + (offset == 0 ? "" : " - 1");
     };
-    Facts facts = outside;
+    Signs signs = outside;
     std::string ranges;
     for (const Loop* loop : loops) {
       entry.parameters.push_back(spelling_.name(loop->index));
@@ -246,14 +206,14 @@ class StateBuilder {
       ranges += fmt::format("{}{}={}:{}{}", ranges.empty() ? "" : ", ", entry.parameters.back(),
                             spelling_.symbolic(loop->begin, outside), spelling_.symbolic(loop->end, outside),
                             loop->step == 1 ? "" : fmt::format(":{}", loop->step));
-      facts = facts.inside(*loop);
+      signs = signs.inside(*loop);
     }
     entry.label += "[" + ranges + "]";
     result.first = add(entry);
     entry.kind = Kind::MapExit;
     result.last = add(entry);
 
-    Scope scope{facts, &loops.back()->body, result.first, result.last};
+    DataScope scope{signs, &loops.back()->body, result.first, result.last};
     fill(scope, location);
     const auto pass = [&](const std::map<std::string, Footprint>& inner, const char* prefix, std::vector<Port>& ports) {
       for (const auto& [name, footprint] : inner)
@@ -264,12 +224,12 @@ class StateBuilder {
     return result;
   }
 
-  void fill(Scope& scope, const SourceLocation& location) {
+  void fill(DataScope& scope, const SourceLocation& location) {
     const Body& body = *scope.map_body;
-    if (fitting_one_scope(body.nodes, &body) == body.nodes.size()) {
-      for (const NodePtr& node : body.nodes) connect(operation(*node, scope.facts), scope);
+    if (fitting_one_scope(body, Dataflow(body), 0, &body) == body.nodes.size()) {
+      for (const NodePtr& node : body.nodes) connect(operation(*node, scope.signs), scope);
     } else {
-      connect(nested(body, location, scope.facts), scope);
+      connect(nested(body, location, scope.signs), scope);
     }
     // A node is in a scope only if it is on a path from the entry to the exit.
     for (int id = scope.exit + 1; id < std::ssize(state_.nodes); ++id) {
@@ -278,26 +238,26 @@ class StateBuilder {
     }
   }
 
-  Memlet memlet(const Footprint& footprint, const Facts& facts) const {
+  Memlet memlet(const Footprint& footprint, const Signs& signs) const {
     Memlet result{.data = around_.data(footprint.container),
                   .dynamic = footprint.dynamic,
                   .out_of_bounds = footprint.is_out_of_bounds()};
     for (const auto& [first, last] : footprint.box)
-      result.subset.push_back({spelling_.symbolic(first, facts), spelling_.symbolic(last, facts), "1", "1"});
+      result.subset.push_back({spelling_.symbolic(first, signs), spelling_.symbolic(last, signs), "1", "1"});
     if (result.subset.empty()) result.subset.push_back({"0", "0", "1", "1"});
-    if (footprint.volume) result.volume = spelling_.symbolic(footprint.volume, facts);
+    if (footprint.volume) result.volume = spelling_.symbolic(footprint.volume, signs);
     if (footprint.resolve) result.resolution = "lambda a, b: " + resolution_formula(*footprint.resolve);
     return result;
   }
 
-  void connect(const Operation& operation, Scope& scope) {
+  void connect(const Operation& operation, DataScope& scope) {
     const SourceLocation location = state_.nodes[operation.first].location;
     const auto access_node = [&](const Memlet& moved) {
       return add({.text = moved.data, .label = moved.data, .location = location});
     };
     for (const auto& [connector, footprint] : operation.inputs) {
       const std::string& name = footprint.container->name;
-      const Memlet moved = memlet(footprint, scope.facts);
+      const Memlet moved = memlet(footprint, scope.signs);
       if (is_owned(scope.map_body, name)) {
         if (!scope.latest.contains(name)) scope.latest[name] = access_node(moved);
         state_.add_edge({scope.latest[name], operation.first, "", connector, moved});
@@ -308,7 +268,7 @@ class StateBuilder {
     }
     for (const auto& [connector, footprint] : operation.outputs) {
       const std::string& name = footprint.container->name;
-      Memlet moved = memlet(footprint, scope.facts);
+      Memlet moved = memlet(footprint, scope.signs);
       moved.subset_is_source = false;
       if (is_owned(scope.map_body, name)) {
         scope.latest[name] = access_node(moved);
@@ -327,10 +287,12 @@ class StateBuilder {
 
 }  // namespace
 
-std::size_t fitting_one_state(std::span<const NodePtr> nodes) { return fitting_one_scope(nodes, nullptr); }
+std::size_t fitting_one_state(const Body& body, const Dataflow& dataflow, std::size_t first) {
+  return fitting_one_scope(body, dataflow, first, nullptr);
+}
 
-State state_of(std::span<const NodePtr> nodes, const Facts& facts, const Surroundings& around) {
-  return StateBuilder(around).build(nodes, facts);
+State state_of(std::span<const NodePtr> nodes, const Signs& signs, const Surroundings& around) {
+  return StateBuilder(around).build(nodes, signs);
 }
 
 }  // namespace sdfuse::core::dace

@@ -1,41 +1,18 @@
-#include "viz/movement.h"
+#include "analysis/dataflow/memlets.h"
 
 #include <algorithm>
 
-#include "graph/linear.h"
-#include "graph/print.h"
+#include "analysis/bounds/subset.h"
 #include "graph/traverse.h"
-#include "viz/strings.h"
 
-namespace sdfuse::core::viz {
+namespace sdfuse::core {
 namespace {
-
-Interval whole(const Expr& extent) { return {Expr::integer(0), extent - 1}; }
-
-Subset subset_of(const Expr& load, Use use) {
-  Subset subset;
-  for (std::size_t d = 0; d < load.operands().size(); ++d) {
-    subset.push_back(is_region(use) ? whole(load.container()->shape[d]) : Interval{load.operand(d), load.operand(d)});
-  }
-  return subset;
-}
-
-Interval hull(const Interval& a, const Interval& b, const Expr& extent) {
-  const auto first = constant_difference(a.first, b.first);
-  const auto last = constant_difference(a.last, b.last);
-  const Interval all = whole(extent);
-  return {first ? (*first < 0 ? a : b).first : all.first, last ? (*last > 0 ? a : b).last : all.last};
-}
 
 void include(Memlets& memlets, const Memlet& more) {
   const auto [entry, is_new] = memlets.try_emplace(more.container->name, more);
   Memlet& memlet = entry->second;
   memlet.subsets.resize(1);
-  for (const Subset& subset : more.subsets) {
-    for (std::size_t d = 0; d < subset.size(); ++d) {
-      memlet.subsets[0][d] = hull(memlet.subsets[0][d], subset[d], more.container->shape[d]);
-    }
-  }
+  for (const Subset& subset : more.subsets) widen(memlet.subsets[0], subset, *more.container);
   if (memlet.resolve != more.resolve) memlet.resolve.reset();
   memlet.overwrites = memlet.overwrites || more.overwrites;
 }
@@ -50,10 +27,9 @@ void append(Movement& sequence, const Movement& next) {
     if (!overwrites(sequence, name)) include(sequence.reads, memlet);
   }
   for (const auto& [name, memlet] : next.writes) include(sequence.writes, memlet);
-  sequence.is_fence = sequence.is_fence || next.is_fence;
 }
 
-void for_each_interval(Movement& movement, const std::function<void(Interval&, const Expr& extent)>& change) {
+void for_each_span(Movement& movement, const std::function<void(Span&, const Expr& extent)>& change) {
   for (Memlets* memlets : {&movement.reads, &movement.writes}) {
     for (auto& [name, memlet] : *memlets) {
       for (std::size_t d = 0; d < memlet.container->rank(); ++d)
@@ -62,38 +38,31 @@ void for_each_interval(Movement& movement, const std::function<void(Interval&, c
   }
 }
 
-// The least or greatest value that `bound` takes in the loop, or `limit` if that is unknown or beyond it.
-Expr extreme(const Expr& bound, const Loop& loop, bool greatest, const Expr& limit) {
-  if (!mentions(bound, loop.index)) return bound;
-  const std::optional<Slope> line = slope_in(bound, loop.index);
-  const std::optional<std::int64_t> slope = line ? line->slope.as_int() : std::nullopt;
-  if (!slope) return limit;
-  const bool at_end = greatest == ((*slope > 0) == (loop.step > 0));
-  const Expr value = (at_end ? loop.end - (loop.step > 0 ? 1 : -1) : loop.begin) * *slope + line->rest;
-  const std::int64_t excess = constant_difference(value, limit).value_or(0);
-  const bool is_tiled = any_part(value, [](const Expr& part) { return part.is(Op::Min) || part.is(Op::Max); });
-  return is_tiled || (greatest ? excess > 0 : excess < 0) ? limit : value;
-}
-
+// The bounds of a tile would only hide that the loop goes over all of it.
 void spread_over(Movement& movement, const Loop& loop) {
-  for_each_interval(movement, [&](Interval& interval, const Expr& extent) {
-    const Interval all = whole(extent);
-    interval = {extreme(interval.first, loop, false, all.first), extreme(interval.last, loop, true, all.last)};
+  for_each_span(movement, [&](Span& span, const Expr& extent) {
+    const auto end = [&](const Expr& own, bool is_last, const Expr& utmost) {
+      if (!mentions(own, loop.index)) return own;
+      const Expr value = end_over(loop, span, is_last, extent);
+      return !value || any_part(value, [](const Expr& part) { return part.is(Op::Min) || part.is(Op::Max); }) ? utmost
+                                                                                                              : value;
+    };
+    const Span all = whole_extent(extent);
+    span = {end(span.first, false, all.first), end(span.last, true, all.last)};
   });
 }
 
 // A subscript that the scope itself computes means nothing outside it.
 void widen_computed_subscripts(Movement& movement) {
   const auto is_computed = [&](const Expr& part) { return part.is(Op::Load) && movement.writes.contains(part.name()); };
-  for_each_interval(movement, [&](Interval& interval, const Expr& extent) {
-    if (any_part(interval.first, is_computed)) interval.first = whole(extent).first;
-    if (any_part(interval.last, is_computed)) interval.last = whole(extent).last;
+  for_each_span(movement, [&](Span& span, const Expr& extent) {
+    if (any_part(span.first, is_computed)) span.first = whole_extent(extent).first;
+    if (any_part(span.last, is_computed)) span.last = whole_extent(extent).last;
   });
 }
 
 Movement own_movement(const Node& node) {
-  Movement movement{.is_fence =
-                        node.as<Call>() != nullptr || node.as<Barrier>() != nullptr || node.as<Break>() != nullptr};
+  Movement movement;
   const auto* tasklet = node.as<Tasklet>();
   for_each_memlet(node, [&](const Expr& load, Use use) {
     const auto note = [&](Memlets& memlets) -> Memlet& {
@@ -150,16 +119,7 @@ Movement Movements::summarize(const Node& node) {
                                 return overwrites(arm, entry.first);
                               });
   }
-  movement.is_fence = breaks_out(node) || any_node(node, [](const Node& part) { return part.as<Call>() != nullptr; });
   return movement;
 }
 
-std::string to_string(const Subset& subset) {
-  std::vector<std::string> parts;
-  for (const auto& [first, last] : subset) {
-    parts.push_back(first == last ? core::to_string(first) : core::to_string(first) + ":" + core::to_string(last + 1));
-  }
-  return parts.empty() ? "" : "[" + joined(parts, ", ") + "]";
-}
-
-}  // namespace sdfuse::core::viz
+}  // namespace sdfuse::core

@@ -1,9 +1,11 @@
-#include "viz/dataflow.h"
+#include "viz/connect.h"
 
 #include <algorithm>
 #include <map>
 #include <set>
 
+#include "analysis/dataflow/dataflow.h"
+#include "analysis/dataflow/memlets.h"
 #include "viz/labels.h"
 
 namespace sdfuse::core::viz {
@@ -25,7 +27,6 @@ using Predecessors = std::set<std::size_t, std::greater<>>;
 struct Version {
   std::optional<std::size_t> access;  ///< The box that shows it.
   bool is_from_outside = true;
-  std::vector<std::size_t> readers;
 };
 
 class Connector {
@@ -43,13 +44,11 @@ class Connector {
       if (is_thicket_ && ancestors_[box].contains(access)) continue;
       add_edge(memlet_edge(sheet_.boxes[access], memlets), access, box);
     }
-    for (const std::size_t other : must_follow(step.movement)) {
+    for (const std::size_t other : must_follow(step)) {
       if (!ancestors_[box].contains(other)) add_edge({}, other, box);
     }
-    for (const auto& [name, memlet] : step.movement.reads) versions_[name].readers.push_back(box);
     add_outputs(step.movement.writes, box);
     steps_.push_back(box);
-    if (step.movement.is_fence) fence_ = box;
   }
 
   Sheet take() { return std::move(sheet_); }
@@ -92,14 +91,13 @@ class Connector {
     return inputs;
   }
 
-  Predecessors must_follow(const Movement& movement) {
+  // A writer is followed through the access node of its value.
+  Predecessors must_follow(const Step& step) {
     Predecessors earlier;
-    if (fence_) earlier.insert(*fence_);
-    if (movement.is_fence) earlier.insert(steps_.begin(), steps_.end());
-    for (const auto& [name, memlet] : movement.writes) {
-      const Version& version = versions_[name];
-      earlier.insert(version.readers.begin(), version.readers.end());
-      if (!version.is_from_outside) earlier.insert(*version.access);
+    for (const Dataflow::Edge& edge : step.follows) {
+      const bool has_value = edge.kind == Dataflow::Edge::Kind::Flow || edge.kind == Dataflow::Edge::Kind::Output;
+      const Version* version = has_value ? &versions_[edge.storage->storage] : nullptr;
+      earlier.insert(version != nullptr && !version->is_from_outside ? *version->access : steps_[edge.from]);
     }
     return earlier;
   }
@@ -120,7 +118,6 @@ class Connector {
   std::vector<std::set<std::size_t>> ancestors_;  // Of each box.
   std::map<std::string, Version> versions_;
   std::vector<std::size_t> steps_;
-  std::optional<std::size_t> fence_;
 };
 
 }  // namespace

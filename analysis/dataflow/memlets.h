@@ -6,19 +6,11 @@
 #include <unordered_map>
 #include <vector>
 
+#include "analysis/bounds/subset.h"
 #include "graph/node.h"
 
-// The memlets of a scope as seen from outside it. They are for display: no legality rests on them.
-namespace sdfuse::core::viz {
-
-/// From `first` to `last`, inclusive.
-struct Interval {
-  Expr first;
-  Expr last;
-
-  bool operator==(const Interval&) const = default;
-};
-using Subset = std::vector<Interval>;
+// The memlets of a scope as seen from outside it. No legality rests on them.
+namespace sdfuse::core {
 
 struct Memlet {
   ContainerPtr container;
@@ -32,7 +24,6 @@ using Memlets = std::map<std::string, Memlet>;
 struct Movement {
   Memlets reads;  ///< Without scalars that the nodes overwrite first.
   Memlets writes;
-  bool is_fence = false;  ///< They keep their place among their siblings, whatever data those touch.
 };
 
 /// Remembers the movement of each node, which must outlive it.
@@ -48,7 +39,4 @@ class Movements {
   std::unordered_map<const Node*, Movement> known_;
 };
 
-/// Such as `[0:K, i + 1]`. Empty for a scalar.
-std::string to_string(const Subset& subset);
-
-}  // namespace sdfuse::core::viz
+}  // namespace sdfuse::core
