@@ -28,26 +28,22 @@ bool PassContext::allows(Rule rule) const {
          (!options_.rewrite_limit || std::ssize(applied_) < *options_.rewrite_limit);
 }
 
-void PassContext::applied(Rule rule, std::string message, std::vector<Origin> nodes, double bytes) {
-  applied_.push_back({.rule = rule, .message = std::move(message), .nodes = std::move(nodes), .bytes = bytes});
-}
-
-bool PassContext::approve(Rule rule, std::string message, std::vector<Origin> nodes, double bytes) {
-  if (is_explaining_) return false;
-  Remark proposal{.rule = rule, .message = std::move(message), .nodes = std::move(nodes), .bytes = bytes};
-  std::optional<Remark> refusal = veto_of(options_, proposal);
+bool PassContext::approve(Remark proposal) {
+  if (is_explaining_ || !allows(proposal.rule)) return false;
+  const bool fuses = proposal.rule >= Rule::Lift && proposal.rule <= Rule::Pack;
+  std::optional<Remark> refusal = fuses ? veto_of(options_, proposal) : std::nullopt;
   if (!refusal) applied_.push_back(std::move(proposal));
   if (refusal && vetoed_.insert(refusal->message).second) refused_.push_back(*refusal);
   return !refusal;
 }
 
 Body PassContext::swept(Rule rule, const char* message, const Body& before, Body after) {
-  if (after != before) applied(rule, message);
+  if (after != before) applied_.push_back({rule, message});
   return after;
 }
 
-void PassContext::refused(Rule rule, std::string message, std::vector<Origin> nodes, Refusal refusal, double bytes) {
-  if (is_explaining_) refused_.push_back({rule, std::move(message), std::move(nodes), std::move(refusal), bytes});
+void PassContext::refused(Remark remark) {
+  if (is_explaining_) refused_.push_back(std::move(remark));
 }
 
 std::vector<Remark> PassContext::take_remarks() {

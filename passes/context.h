@@ -31,22 +31,22 @@ class PassContext {
 
   /// Whether one more rewrite by this rule is allowed.
   bool allows(Rule rule) const;
-  void applied(Rule rule, std::string message, std::vector<Origin> nodes = {}, double bytes = 0);
-  /// For a fusion that is legal and pays: notes it as applied, unless it is vetoed or only refusals are wanted.
-  bool approve(Rule rule, std::string message, std::vector<Origin> nodes, double bytes = 0);
+  /// Notes a plan's remark as applied, unless its rule is not allowed, it is vetoed or only refusals are wanted.
+  bool approve(Remark proposal);
   /// For a pass that sweeps the whole program as one rewrite: `after`, with a remark if it differs from `before`.
   Body swept(Rule rule, const char* message, const Body& before, Body after);
 
   /// Refusals are worth describing only once nothing more applies. Until then they are dropped.
   bool is_explaining() const { return is_explaining_; }
   void set_explaining(bool on) { is_explaining_ = on; }
-  void refused(Rule rule, std::string message, std::vector<Origin> nodes, Refusal refusal, double bytes);
+  void refused(Remark remark);
 
   /// The applied rewrites in order, then the refusals, costliest first.
   std::vector<Remark> take_remarks();
 
-  /// True the first time that it is asked of a node of the input. It guards rewrites that another may undo.
-  bool is_first_try(const Origin& origin) { return tried_.insert(origin.id).second; }
+  /// Marks of nodes of the input. They guard rewrites that another may undo.
+  bool was_tried(const Origin& origin) const { return tried_.contains(origin.id); }
+  void mark_tried(const Origin& origin) { tried_.insert(origin.id); }
 
   /// Whether updates through `resolve` may change their order without breaking the floating-point mode's promise.
   bool may_reorder(Op resolve, Type type) const;

@@ -10,6 +10,7 @@
 #include "passes/normalize/normalize.h"
 #include "passes/overflow/limiter.h"
 #include "passes/overflow/wrapping.h"
+#include "passes/plan.h"
 #include "passes/storage/shrink.h"
 #include "passes/sweep.h"
 
@@ -23,7 +24,7 @@ constexpr std::int64_t kRoundsPerNode = 4;
 
 using Rewrite = std::function<Body(const Body&, PassContext&)>;
 
-struct Step {
+struct Pass {
   std::string_view name;
   Rewrite rewrite;
   bool explains = false;  // Whether its refusals are the last word on a pair of loops or an array.
@@ -36,6 +37,11 @@ Rewrite as_one(Rule rule, const char* message, Rewrite rewrite) {
   };
 }
 
+template <Rule kRule, NodeQuery kQuery>
+Body by_node(const Body& body, const Place& place, PassContext& context) {
+  return at_each_node({body, place, context}, kRule, kQuery);
+}
+
 template <Merge kMerge>
 Body by_domain(const Body& body, const Place& place, PassContext& context) {
   return fuse_by_domain(body, place, context, kMerge);
@@ -46,8 +52,8 @@ Body by_access(const Body& body, const Place& place, PassContext& context) {
   return recompute_transients(body, place, context, kPolicy);
 }
 
-/// These run in turn, until none changes anything, at the start and after every fusion step that did.
-std::vector<Step> normalization(const Step& limits) {
+/// These run in turn, until none changes anything, at the start and after every fusion pass that did.
+std::vector<Pass> normalization(const Pass& limits) {
   return {
       limits,
       {"control", as_one(Rule::Simplify, "simplified branches and bounds", Sweep(simplify_control))},
@@ -65,37 +71,38 @@ std::vector<Step> normalization(const Step& limits) {
                        [](const Body& body, PassContext&) { return merge_statements(body); })},
       limits,
       {"resolution", as_one(Rule::Simplify, "dropped needless conflict resolution", drop_needless_resolution)},
-      {"parallelize", Sweep(parallelize_loops), true},
-      {"unroll", Sweep(unroll_short_loops)},
+      {"parallelize", Sweep(by_node<Rule::Parallelize, plan_map>), true},
+      {"unroll", Sweep(by_node<Rule::Unroll, plan_unroll>)},
   };
 }
 
 /// Ranked from those that cost nothing to those that close off other choices. The first that applies is taken, and then
 /// the list starts over. Each lowers the number of loops, of arrays, or of loops around a map, or applies once to a
 /// statement, so this ends.
-std::vector<Step> fusion() {
+std::vector<Pass> fusion() {
   return {
-      {"dead stores", Sweep(remove_dead_stores)},
-      {"lift", Sweep(lift_maps), true},
+      {"dead stores", Sweep(by_node<Rule::DeadCode, plan_dead_store>)},
+      {"lift", Sweep(by_node<Rule::Lift, plan_lift>), true},
       {"same domain", Sweep(by_domain<Merge::SameDomain>)},
-      {"buffer", Sweep(buffer_overwrites)},
+      {"buffer", Sweep(by_node<Rule::Recompute, plan_buffer>)},
       {"recompute", Sweep(by_access<Recompute::ClearGain>)},
-      {"delinearize", Sweep(delinearize_loops)},
+      {"delinearize", Sweep(by_node<Rule::Delinearize, plan_delinearize>)},
       {"all maps", Sweep(by_domain<Merge::AllMaps>)},
-      {"tile", Sweep(tile_stencils)},
+      {"tile", Sweep(tile_stencils), true},
       {"some maps", Sweep(by_domain<Merge::SomeMaps>), true},
       {"ordered", Sweep(by_domain<Merge::Ordered>), true},
       {"embed", Sweep(by_domain<Merge::Embed>)},
       {"recompute the rest", Sweep(by_access<Recompute::AnyGain>), true},
       {"rings", Sweep(fold_into_rings), true},
-      {"carry", Sweep(carry_levels)},
+      {"carry", Sweep(by_node<Rule::Carry, plan_carry>), true},
   };
 }
 
 class Pipeline {
  public:
   Pipeline(Program program, const Options& options) : program_(std::move(program)), context_(program_, options) {
-    for_each_node(program_.body, [&](const Node&) { rounds_left_ += kRoundsPerNode; });
+    for_each_node(program_.body, [&](const Node&) { most_rounds_ += kRoundsPerNode; });
+    most_rounds_ = options.most_rounds.value_or(most_rounds_);
   }
 
   Optimized run() && {
@@ -106,7 +113,7 @@ class Pipeline {
       program_.body = rewrite_exprs(program_.body, simplify);
       reach_fixpoint();
       // Packing reorders, and a new order may let a value be forwarded that could not be before.
-      const Step gather{"gather", as_one(Rule::Simplify, "put independent loops side by side", Sweep(gather_maps))};
+      const Pass gather{"gather", as_one(Rule::Simplify, "put independent loops side by side", Sweep(gather_maps))};
       for (int round = 0; round < kMostReorderings && apply(gather); ++round) reach_fixpoint();
       explain();
       apply({"pack", Sweep(pack_maps)});
@@ -117,46 +124,63 @@ class Pipeline {
   }
 
  private:
-  bool apply(const Step& step) {
+  bool apply(const Pass& pass) {
     const auto start = std::chrono::steady_clock::now();
-    Body result = step.rewrite(program_.body, context_);
+    Body result = pass.rewrite(program_.body, context_);
     if (const auto& report = context_.options().on_pass) {
-      report(step.name, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+      report(pass.name, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
     }
     if (result == program_.body) return false;
     program_.body = std::move(result);
-    if (context_.options().verify_each) verify(step);
+    if (context_.options().verify_each) verify(pass);
     return true;
   }
 
-  void verify(const Step& step) const {
+  void verify(const Pass& pass) const {
     try {
       validate(program_);
     } catch (const Error& error) {
-      throw InternalError("after the step '" + std::string(step.name) + "': " + error.what());
+      throw InternalError("after the pass '" + std::string(pass.name) + "': " + error.what());
     }
   }
 
+  /// Says when a loop toward a fixpoint must stop.
+  bool gives_up_after(std::int64_t rounds) {
+    has_given_up_ = has_given_up_ || rounds >= most_rounds_;
+    return rounds >= most_rounds_;
+  }
+
   void normalize() {
-    for (std::size_t next = 0, unchanged = 0; unchanged < normalization_.size();
-         next = (next + 1) % normalization_.size()) {
-      unchanged = apply(normalization_[next]) ? 0 : unchanged + 1;
+    const std::size_t count = normalization_.size();
+    for (std::size_t turn = 0, unchanged = 0; unchanged < count; ++turn) {
+      if (gives_up_after(static_cast<std::int64_t>(turn / count) - 1)) return;
+      unchanged = apply(normalization_[turn % count]) ? 0 : unchanged + 1;
     }
   }
 
   void reach_fixpoint() {
-    do {
+    for (std::int64_t round = 0;; ++round) {
       normalize();
       context_.analyses().forget_unused();
-    } while (--rounds_left_ > 0 && std::ranges::any_of(fusion_, [&](const Step& step) { return apply(step); }));
+      if (has_given_up_ || gives_up_after(round)) return;
+      if (std::ranges::none_of(fusion_, [&](const Pass& pass) { return apply(pass); })) return;
+    }
   }
 
   // At the fixpoint nothing applies any more, so one more round collects just the refusals that stand.
   void explain() {
     context_.set_explaining(true);
-    for (const std::vector<Step>* steps : {&normalization_, &fusion_}) {
-      for (const Step& step : *steps) {
-        if (step.explains) step.rewrite(program_.body, context_);
+    if (has_given_up_) {
+      context_.refused({Rule::Simplify,
+                        "the optimizer stopped after " + std::to_string(most_rounds_) +
+                            " rounds without reaching a fixpoint, so the result is right but may be slow",
+                        {},
+                        Refusal{},
+                        traffic_bytes(program_, context_.costs())});
+    }
+    for (const std::vector<Pass>* passes : {&normalization_, &fusion_}) {
+      for (const Pass& pass : *passes) {
+        if (pass.explains) pass.rewrite(program_.body, context_);
       }
     }
     context_.set_explaining(false);
@@ -164,11 +188,12 @@ class Pipeline {
 
   Program program_;
   PassContext context_;
-  std::int64_t rounds_left_ = kSpareRounds;
+  std::int64_t most_rounds_ = kSpareRounds;
+  bool has_given_up_ = false;
   Limiter limiter_{program_};
-  Step limits_{"limits", [this](const Body& body, PassContext&) { return limiter_.limit(body); }};
-  std::vector<Step> normalization_ = normalization(limits_);
-  std::vector<Step> fusion_ = fusion();
+  Pass limits_{"limits", [this](const Body& body, PassContext&) { return limiter_.limit(body); }};
+  std::vector<Pass> normalization_ = normalization(limits_);
+  std::vector<Pass> fusion_ = fusion();
 };
 
 }  // namespace

@@ -50,6 +50,8 @@ struct Options {
   std::function<void(std::string_view pass, double seconds)> on_pass;
   /// Stops optimizing after this many applied rewrites, so that a bisection can find a faulty one.
   std::optional<int> rewrite_limit;
+  /// The rounds after which the optimizer gives up on a fixpoint. By default, far more than any program has needed.
+  std::optional<std::int64_t> most_rounds;
   /// The operations that ISL may spend on one question before the answer counts as unknown.
   unsigned long isl_budget = 200'000;
   /// Validates the graph after every pass.

@@ -25,12 +25,20 @@ struct Roles {
   std::set<std::string> subtracted;
 
   void note(const Expr& length, bool is_added) {
+    Roles own;
+    own.collect(length, is_added);
+    std::erase_if(own.subtracted, [&](const std::string& name) { return own.added.contains(name); });
+    added.merge(own.added);
+    subtracted.merge(own.subtracted);
+  }
+
+  void collect(const Expr& length, bool is_added) {
     for (const auto& [atom, coefficient] : LinearForm::of(length).terms) {
       const bool grows = is_added == (coefficient > 0);
       if (atom.is(Op::Variable)) (grows ? added : subtracted).insert(atom.name());
-      if (atom.is(Op::FloorDiv)) note(atom.operand(0), grows);
+      if (atom.is(Op::FloorDiv)) collect(atom.operand(0), grows);
       if (!atom.is(Op::Min) && !atom.is(Op::Max)) continue;
-      for (const Expr& operand : atom.operands()) note(operand, grows);
+      for (const Expr& operand : atom.operands()) collect(operand, grows);
     }
   }
 };

@@ -3,9 +3,11 @@
 #include "analysis/bounds/symbolic.h"
 #include "analysis/dependence.h"
 #include "graph/kinds.h"
+#include "graph/make.h"
 #include "passes/fusion/fusion.h"
 #include "passes/fusion/nests.h"
 #include "passes/loops/nest.h"
+#include "passes/plan.h"
 
 namespace sdfuse::core {
 namespace {
@@ -22,26 +24,27 @@ class Lifter {
         place_(place),
         context_(context) {}
 
-  NodePtr lift() {
+  Answer query(std::size_t position) {
     const auto is_nest = [&](const NodePtr& node) {
       return holds_loop_directly(*node) && !nest_of_maps(node, context_).loops().empty();
     };
     const auto carrier = std::ranges::find_if(body_.nodes, is_nest);
     if (carrier == body_.nodes.end() || std::any_of(carrier + 1, body_.nodes.end(), is_nest) ||
         !can_copy_the_rest(*carrier))
-      return node_;
+      return {};
     const Nest nest = nest_of_maps(*carrier, context_);
     const std::vector<const Loop*> lifted = liftable(nest);
-    if (lifted.empty() || !context_.approve(Rule::Lift, "moved " + describe(**carrier) + " outside " + describe(*node_),
-                                            {nest.origin(), node_->origin})) {
-      return node_;
-    }
-
-    Loop inner = outer_;
-    inner.body = {.locals = body_.locals};
-    for (const NodePtr& node : body_.nodes)
-      append(inner.body, node == *carrier ? nest.without(lifted) : Body{.nodes = {node}});
-    return wrap_in_loops(nest.origin(), lifted, {.nodes = {make_node(node_->origin, std::move(inner))}});
+    if (lifted.empty()) return refusal_ ? Answer(*refusal_) : Answer();
+    return Plan{
+        {Rule::Lift, "moved " + describe(**carrier) + " outside " + describe(*node_), {nest.origin(), node_->origin}},
+        [=, parts = body_, outer = node_](Edits& edits) {
+          Body inside{.locals = parts.locals};
+          for (const NodePtr& node : parts.nodes)
+            append(inside, node == nest.node() ? nest.without(lifted) : body_of({node}));
+          edits.replace(
+              position,
+              body_of({wrap_in_loops(nest.origin(), lifted, around(outer->origin, *outer->as<Loop>(), inside))}));
+        }};
   }
 
  private:
@@ -93,9 +96,11 @@ class Lifter {
     for (const StorageEffects& storage : effects.storages()) {
       const std::optional<Overlap> crossing = find_crossing(setting, storage, {&map, &outer_});
       if (!crossing) continue;
-      if (context_.is_explaining()) {
-        context_.refused(Rule::Lift, "cannot move " + describe(*nest.node()) + " outside " + describe(*node_),
-                         {nest.origin(), node_->origin}, crossing->refusal(), 0);
+      if (context_.is_explaining() && !refusal_) {
+        refusal_ = Remark{Rule::Lift,
+                          "cannot move " + describe(*nest.node()) + " outside " + describe(*node_),
+                          {nest.origin(), node_->origin},
+                          crossing->refusal()};
       }
       return true;
     }
@@ -107,6 +112,7 @@ class Lifter {
   Body body_;
   const Place& place_;
   PassContext& context_;
+  std::optional<Remark> refusal_;
 };
 
 // A short map, as over species, is no parallelism. Where it hides a long one from fusion, the long one goes first.
@@ -118,17 +124,13 @@ bool should_move_inside(const NodePtr& node, PassContext& context) {
 
 }  // namespace
 
-Body lift_maps(const Body& body, const Place& place, PassContext& context) {
-  Body result = body;
-  for (NodePtr& node : result.nodes) {
-    const auto* loop = node->as<Loop>();
-    if (loop == nullptr || !should_move_inside(node, context) || !context.allows(Rule::Lift) ||
-        breaks_out(loop->body) || context.has_tree_order(*node)) {
-      continue;
-    }
-    node = Lifter(node, place, context).lift();
+Answer plan_lift(const Sequence& sequence, std::size_t position) {
+  const NodePtr& node = sequence[position];
+  if (node->as<Loop>() == nullptr || !should_move_inside(node, sequence.context) ||
+      breaks_out(node->as<Loop>()->body) || sequence.context.has_tree_order(*node)) {
+    return {};
   }
-  return result;
+  return Lifter(node, sequence.place, sequence.context).query(position);
 }
 
 }  // namespace sdfuse::core

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "graph/kinds.h"
+#include "graph/make.h"
 #include "passes/fusion/fusion.h"
 #include "passes/loops/marks.h"
+#include "passes/plan.h"
 
 namespace sdfuse::core {
 namespace {
@@ -45,25 +47,35 @@ Body gather_maps(const Body& body, const Place& place, PassContext& context) {
   return result;
 }
 
+Answer plan_pack(const Sequence& sequence, std::size_t first) {
+  Body members;
+  Remark remark{Rule::Pack};
+  for (std::size_t next = first; next < sequence.body.nodes.size() && is_map(*sequence[next]); ++next) {
+    const auto is_member = [&](std::size_t earlier) { return earlier >= first; };
+    if (std::ranges::any_of(sequence.dataflow().predecessors(next), is_member)) break;
+    remark.nodes.push_back(members.nodes.emplace_back(sequence[next])->origin);
+  }
+  const std::size_t count = members.nodes.size();
+  if (count < 2) return {};
+  remark.message = fmt::format("packed {} independent loops into one launch", count);
+  remark.bytes = static_cast<double>(count - 1) * sequence.context.costs().machine().launch_bytes;
+  return Plan{std::move(remark), [=](Edits& edits) {
+                edits.replace(first, body_of({make_node(members.nodes.front()->origin, Pack{members})}));
+                for (std::size_t member = 1; member < count; ++member) edits.replace(first + member, {});
+              }};
+}
+
 Body pack_maps(const Body& body, const Place& place, PassContext& context) {
   if (!may_hold_pack(body, place)) return body;
-  Body result{.locals = body.locals};
-  bool has_pack = false;
-  for (Level& level : levels_of(body, place, context)) {
-    append(result, level.others);
-    std::vector<Origin> origins;
-    origins.reserve(level.maps.size());
-    for (const NodePtr& map : level.maps) origins.push_back(map->origin);
-    if (level.maps.size() < 2 || !context.allows(Rule::Pack) ||
-        !context.approve(Rule::Pack, fmt::format("packed {} independent loops into one launch", origins.size()),
-                         origins, static_cast<double>(origins.size() - 1) * context.costs().machine().launch_bytes)) {
-      append(result, level.maps);
-      continue;
-    }
-    result.nodes.push_back(make_node(origins.front(), Pack{{.nodes = level.maps}}));
-    has_pack = true;
+  const Body gathered = gather_maps(body, place, context);
+  const Sequence sequence{gathered, place, context};
+  Edits edits;
+  for (std::size_t first = 0; first < gathered.nodes.size();) {
+    Answer answer = plan_pack(sequence, first);
+    first += std::holds_alternative<Plan>(answer) ? std::get<Plan>(answer).remark.nodes.size() : 1;
+    carry_out(std::move(answer), edits, context);
   }
-  return has_pack ? result : body;
+  return edits.replacements().empty() ? body : edits.apply(gathered);
 }
 
 Body dissolve_packs(const Body& body, const Place& /*place*/, PassContext& /*context*/) { return without_packs(body); }

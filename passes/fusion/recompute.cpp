@@ -11,6 +11,7 @@
 #include "passes/fusion/fusion.h"
 #include "passes/fusion/producer.h"
 #include "passes/normalize/normalize.h"
+#include "passes/plan.h"
 
 namespace sdfuse::core {
 namespace {
@@ -49,17 +50,52 @@ class Recomputer {
     }
     std::ranges::stable_sort(arrays, {}, [](const auto& entry) { return entry.first; });
     for (const auto& [position, array] : arrays) {
-      if (context_.allows(Rule::Recompute)) try_array(*array);
+      Edits edits;
+      if (!context_.allows(Rule::Recompute) || !carry_out(query(*array), edits, context_)) continue;
+      for (const auto& [changed, replacement] : edits.replacements()) update(changed, replacement);
     }
     std::erase(body_.nodes, nullptr);
     return body_;
+  }
+
+  Answer query(const Container& array) {
+    Trial trial;
+    for (const std::size_t position : users_[array.name]) {
+      const StorageEffects* use = use_of(position, array.name);
+      if (use != nullptr) (use->writes.empty() ? trial.readers : trial.producers).push_back(position);
+    }
+    if (trial.producers.empty() || trial.readers.empty() || trial.producers.back() > trial.readers.front()) return {};
+    const auto is_map = [&](std::size_t position) { return has_only_maps(*body_.nodes[position]); };
+    if (policy_ == Recompute::ClearGain && !std::ranges::all_of(trial.readers, is_map)) return {};
+
+    std::optional<Refusal> refusal = check(array, trial);
+    if (!refusal) refusal = rewrite_and_weigh(array, trial);
+    const Site& write = use_of(trial.producers.front(), array.name)->writes.front();
+    const Site& read = use_of(trial.readers.front(), array.name)->reads.front();
+    if (refusal) {
+      if (refusal->accesses.empty()) refusal = Refusal{refusal->reason, array.name, {note_of(write), note_of(read)}};
+      return Remark{Rule::Recompute,
+                    fmt::format("cannot compute {} where it is read", quote_name(array.name)),
+                    {write.node->origin, read.node->origin},
+                    std::move(*refusal),
+                    place_.repeats * context_.costs().bytes(array)};
+    }
+    return Plan{{Rule::Recompute,
+                 fmt::format("{} is computed where it is read", quote_name(array.name)),
+                 {write.node->origin, read.node->origin},
+                 {},
+                 trial.gain},
+                [rewritten = std::move(trial.rewritten)](Edits& edits) {
+                  for (const auto& [position, node] : rewritten)
+                    edits.replace(position, node ? body_of({node}) : Body{});
+                }};
   }
 
   /// The nodes that overwrote an input on its way from a producer to a reader.
   const std::set<std::size_t>& obstacles() const { return obstacles_; }
 
  private:
-  struct Plan {
+  struct Trial {
     std::vector<std::size_t> producers;
     std::vector<std::size_t> readers;
     std::vector<Producer> definitions;
@@ -74,57 +110,33 @@ class Recomputer {
     }
   }
 
+  void update(std::size_t position, const Body& replacement) {
+    NodePtr node = replacement.nodes.empty() ? nullptr : replacement.nodes.front();
+    if (node != body_.nodes[position]) context_.analyses().forget(body_.nodes[position]);
+    body_.nodes[position] = std::move(node);
+    if (body_.nodes[position]) note_uses(position);
+  }
+
   // The indexes only ever grow, so an entry may be out of date.
   const StorageEffects* use_of(std::size_t position, const std::string& storage) {
     return body_.nodes[position] ? context_.effects(body_.nodes[position]).find(storage) : nullptr;
   }
 
-  void try_array(const Container& array) {
-    Plan plan;
-    for (const std::size_t position : users_[array.name]) {
-      const StorageEffects* use = use_of(position, array.name);
-      if (use != nullptr) (use->writes.empty() ? plan.readers : plan.producers).push_back(position);
-    }
-    if (plan.producers.empty() || plan.readers.empty() || plan.producers.back() > plan.readers.front()) return;
-    const auto is_map = [&](std::size_t position) { return has_only_maps(*body_.nodes[position]); };
-    if (policy_ == Recompute::ClearGain && !std::ranges::all_of(plan.readers, is_map)) return;
-
-    std::optional<Refusal> refusal = check(array, plan);
-    if (!refusal) refusal = rewrite_and_weigh(array, plan);
-    const Site& write = use_of(plan.producers.front(), array.name)->writes.front();
-    const Site& read = use_of(plan.readers.front(), array.name)->reads.front();
-    if (refusal) {
-      if (refusal->accesses.empty()) refusal = Refusal{refusal->reason, array.name, {note_of(write), note_of(read)}};
-      return context_.refused(
-          Rule::Recompute, fmt::format("cannot compute {} where it is read", quote_name(array.name)),
-          {write.node->origin, read.node->origin}, std::move(*refusal), place_.repeats * context_.costs().bytes(array));
-    }
-    if (!context_.approve(Rule::Recompute, fmt::format("{} is computed where it is read", quote_name(array.name)),
-                          {write.node->origin, read.node->origin}, plan.gain)) {
-      return;
-    }
-    for (auto& [position, node] : plan.rewritten) {
-      if (node != body_.nodes[position]) context_.analyses().forget(body_.nodes[position]);
-      body_.nodes[position] = std::move(node);
-      if (body_.nodes[position]) note_uses(position);
-    }
-  }
-
-  std::optional<Refusal> check(const Container& array, Plan& plan) {
-    if (plan.producers.size() > kMostProducers || plan.readers.size() > kMostReaders)
+  std::optional<Refusal> check(const Container& array, Trial& trial) {
+    if (trial.producers.size() > kMostProducers || trial.readers.size() > kMostReaders)
       return Refusal{.reason = Reason::Unprofitable};
-    for (const std::size_t reader : plan.readers) {
+    for (const std::size_t reader : trial.readers) {
       if (const auto reason = unfit_reader(*body_.nodes[reader], *use_of(reader, array.name)))
         return Refusal{.reason = *reason};
       // The copies would need a scope between a tree and its maps.
       if (place_.maps > 0 && context_.has_tree_order(*body_.nodes[reader]))
         return Refusal{.reason = Reason::ReductionOrder};
     }
-    for (const std::size_t position : plan.producers) {
+    for (const std::size_t position : trial.producers) {
       auto producer = Producer::of(body_.nodes[position], array, context_);
       if (const auto* reason = std::get_if<Reason>(&producer)) return Refusal{.reason = *reason};
-      const Producer& definition = plan.definitions.emplace_back(std::get<Producer>(std::move(producer)));
-      if (auto refusal = find_overwrite(definition, array, position, plan.readers.back())) return refusal;
+      const Producer& definition = trial.definitions.emplace_back(std::get<Producer>(std::move(producer)));
+      if (auto refusal = find_overwrite(definition, array, position, trial.readers.back())) return refusal;
     }
     return std::nullopt;
   }
@@ -156,34 +168,35 @@ class Recomputer {
   }
 
   // Trying a rewrite is cheap, and shows what is left after equal values are shared.
-  std::optional<Refusal> rewrite_and_weigh(const Container& array, Plan& plan) {
+  std::optional<Refusal> rewrite_and_weigh(const Container& array, Trial& trial) {
     const CostModel& costs = context_.costs();
     double copies = 0;
     double slice_size = 0;
-    for (const std::size_t reader : plan.readers)
+    for (const std::size_t reader : trial.readers)
       copies += static_cast<double>(distinct_reads(*use_of(reader, array.name)));
-    for (const Producer& producer : plan.definitions) slice_size += static_cast<double>(code_size(producer.slice()));
+    for (const Producer& producer : trial.definitions) slice_size += static_cast<double>(code_size(producer.slice()));
     if (copies > 1 && copies * slice_size > kMostCopiedOperations) return Refusal{.reason = Reason::Unprofitable};
 
-    for (const std::size_t position : plan.producers) {
+    for (const std::size_t position : trial.producers) {
       const NodePtr rest = cleaned({.nodes = {body_.nodes[position]}}, body_.nodes[position], array.name);
       // What it reads for its other results may stem from an earlier producer.
-      if (rest && position != plan.producers.front() && context_.effects(rest).find(array) != nullptr) {
+      if (rest && position != trial.producers.front() && context_.effects(rest).find(array) != nullptr) {
         return Refusal{.reason = Reason::StillLive};
       }
-      plan.rewritten.emplace_back(position, rest);
+      trial.rewritten.emplace_back(position, rest);
     }
-    for (const std::size_t position : plan.readers) {
-      const Body computed = with_computed_reads(body_.nodes[position], array, plan.definitions, place_.facts, context_);
-      plan.rewritten.emplace_back(
+    for (const std::size_t position : trial.readers) {
+      const Body computed =
+          with_computed_reads(body_.nodes[position], array, trial.definitions, place_.facts, context_);
+      trial.rewritten.emplace_back(
           position, cleaned(propagate_values(computed, context_.names()), body_.nodes[position], array.name));
     }
     double added_work = 0;
-    for (const auto& [position, node] : plan.rewritten) {
+    for (const auto& [position, node] : trial.rewritten) {
       added_work += (node ? costs.work({.nodes = {node}}) : 0) - costs.work({.nodes = {body_.nodes[position]}});
     }
-    const double saved = saved_traffic(array, plan);
-    plan.gain = (saved - added_work) * place_.width;
+    const double saved = saved_traffic(array, trial);
+    trial.gain = (saved - added_work) * place_.width;
     if (added_work > saved * (policy_ == Recompute::ClearGain ? kClearShare : 1) || saved <= 0)
       return Refusal{.reason = Reason::Unprofitable};
     return std::nullopt;
@@ -196,23 +209,23 @@ class Recomputer {
   }
 
   // A producer with several outputs goes only once all are computed elsewhere, so each is credited with its share.
-  double saved_traffic(const Container& array, const Plan& plan) {
+  double saved_traffic(const Container& array, const Trial& trial) {
     const CostModel& costs = context_.costs();
     double saved = 0;
     double launches = 0;
-    for (std::size_t i = 0; i < plan.producers.size(); ++i) {
-      const auto& storages = context_.effects(body_.nodes[plan.producers[i]]).storages();
+    for (std::size_t i = 0; i < trial.producers.size(); ++i) {
+      const auto& storages = context_.effects(body_.nodes[trial.producers[i]]).storages();
       const auto outputs = static_cast<double>(
           std::ranges::count_if(storages, [](const StorageEffects& storage) { return !storage.writes.empty(); }));
       launches += 1 / outputs;
-      for (const StorageEffects& input : plan.definitions[i].effects().storages()) {
+      for (const StorageEffects& input : trial.definitions[i].effects().storages()) {
         const auto is_new_to = [&](std::size_t reader) { return use_of(reader, input.storage) == nullptr; };
         const bool is_output = input.storage == array.name;
         saved += costs.traffic(input) *
-                 (is_output ? 1 : 1 / outputs - static_cast<double>(std::ranges::count_if(plan.readers, is_new_to)));
+                 (is_output ? 1 : 1 / outputs - static_cast<double>(std::ranges::count_if(trial.readers, is_new_to)));
       }
     }
-    for (const std::size_t reader : plan.readers) saved += costs.traffic(*use_of(reader, array.name));
+    for (const std::size_t reader : trial.readers) saved += costs.traffic(*use_of(reader, array.name));
     if (place_.maps == 0) return saved + launches * costs.machine().launch_bytes;
     const bool is_near = costs.bytes(array) <= costs.machine().cache_bytes &&
                          (element_count(array).as_int() || costs.machine().caches_any_private_array);
@@ -240,6 +253,10 @@ Body with_postponed(const Body& body, const std::set<std::size_t>& nodes, const 
 }
 
 }  // namespace
+
+Answer plan_recompute(const Sequence& sequence, const Container& array, Recompute policy) {
+  return Recomputer(sequence.body, sequence.place, sequence.context, policy).query(array);
+}
 
 Body recompute_transients(const Body& body, const Place& place, PassContext& context, Recompute policy) {
   const bool has_array =

@@ -15,6 +15,7 @@
 #include "passes/fusion/fusion.h"
 #include "passes/fusion/nests.h"
 #include "passes/loops/nest.h"
+#include "passes/plan.h"
 
 // Overlapped tiling: each tile of the last stage first computes, into buffers of its own, all of the earlier stages
 // that it reads. Neighbouring tiles compute their common halo twice and so need nothing from each other.
@@ -30,7 +31,7 @@ struct Halo {
   std::int64_t high = 0;
 };
 
-struct Stage {
+struct TileStage {
   std::size_t position;
   Nest nest;
   std::vector<const Loop*> axes;  // Its loops, in the order of the last stage's.
@@ -54,24 +55,32 @@ class TileGroup {
       : body_(body), dataflow_(dataflow), place_(place), context_(context) {}
 
   /// Grows a group backward from the node at `last`. False if no producer joins it.
-  bool grow(std::size_t last, const std::vector<bool>& is_taken) {
+  bool grow(std::size_t last, const Edits& earlier) {
     const std::optional<Nest> nest = stage_nest(last);
     if (!nest || context_.effects(nest->node()).storages().empty()) return false;
     stages_.push_back({last, *nest, nest->loops(), std::vector<Halo>(nest->loops().size()), {}});
     add_producers_of(last);
     while (!candidates_.empty()) {
       const std::size_t position = candidates_.extract(std::prev(candidates_.end())).value();
-      std::optional<Stage> stage = is_taken[position] ? std::nullopt : as_stage(position);
-      if (stage && add_if_it_pays(std::move(*stage))) add_producers_of(position);
+      if (earlier.replacements().contains(position)) continue;
+      obstacle_ = Reason::DomainsDiffer;
+      std::optional<TileStage> stage = as_stage(position);
+      if (stage && add_if_it_pays(std::move(*stage))) {
+        add_producers_of(position);
+      } else if (stage_nest(position)) {
+        left_out_.emplace_back(position, stage ? Reason::Unprofitable : obstacle_);
+      }
     }
     return stages_.size() > 1;
   }
 
-  const std::vector<Stage>& stages() const { return stages_; }
+  const std::vector<TileStage>& stages() const { return stages_; }
   double gain() const { return gain_; }
+  /// The producers that did not join, and why.
+  const std::vector<std::pair<std::size_t, Reason>>& left_out() const { return left_out_; }
 
-  NodePtr to_node() {
-    const Stage& last = stages_.front();
+  NodePtr to_node() const {
+    const TileStage& last = stages_.front();
     const std::vector<std::int64_t> shape = tile_shape();
     std::vector<Loop> tiles;
     std::vector<Expr> corners;
@@ -83,8 +92,8 @@ class TileGroup {
       corners.push_back(range.low + Expr::variable(index) * shape[axis]);
     }
     Body body;
-    for (const Stage& stage : std::views::reverse(stages_)) append(body, in_tile(stage, shape, corners));
-    for (const Stage& stage : stages_) {
+    for (const TileStage& stage : std::views::reverse(stages_)) append(body, in_tile(stage, shape, corners));
+    for (const TileStage& stage : stages_) {
       for (const Site* output : stage.outputs) body = with_buffer(body, stage, output->memlet, shape, corners);
     }
     std::vector<const Loop*> loops;
@@ -119,8 +128,8 @@ class TileGroup {
     }
   }
 
-  const Stage* stage_at(std::size_t position) const {
-    const auto found = std::ranges::find(stages_, position, &Stage::position);
+  const TileStage* stage_at(std::size_t position) const {
+    const auto found = std::ranges::find(stages_, position, &TileStage::position);
     return found == stages_.end() ? nullptr : &*found;
   }
 
@@ -135,19 +144,20 @@ class TileGroup {
     return true;
   }
 
-  std::optional<Stage> as_stage(std::size_t position) const {
+  std::optional<TileStage> as_stage(std::size_t position) {
     const std::optional<Nest> nest = stage_nest(position);
     const std::size_t depth = stages_.front().axes.size();
     if (!nest || nest->loops().size() != depth || dataflow_.may_leave_between(position, stages_.front().position))
       return std::nullopt;
-    Stage stage{position,
-                *nest,
-                std::vector<const Loop*>(depth),
-                std::vector<Halo>(depth, {kWidestHalo + 1, -kWidestHalo - 1}),
-                {}};
+    TileStage stage{position,
+                    *nest,
+                    std::vector<const Loop*>(depth),
+                    std::vector<Halo>(depth, {kWidestHalo + 1, -kWidestHalo - 1}),
+                    {}};
     for (const StorageEffects& storage : context_.effects(nest->node()).storages()) {
-      if (storage.writes.empty() ? !keeps_its_input(position, storage) : !add_output(stage, storage))
-        return std::nullopt;
+      if (storage.writes.empty() ? keeps_its_input(position, storage) : add_output(stage, storage)) continue;
+      obstacle_ = storage.writes.empty() ? Reason::InputOverwritten : Reason::StillLive;
+      return std::nullopt;
     }
     const auto is_narrow = [](const Halo& halo) {
       return halo.low <= halo.high && halo.low >= -kWidestHalo && halo.high <= kWidestHalo;
@@ -157,7 +167,7 @@ class TileGroup {
 
   /// Widens the stage's region to all that the group reads of this array. False unless only the group reads it, and
   /// at constant offsets.
-  bool add_output(Stage& stage, const StorageEffects& output) const {
+  bool add_output(TileStage& stage, const StorageEffects& output) const {
     const Expr& written = output.writes.front().memlet;
     const auto is_same = [&](const Site* site) { return site->memlet == written; };
     if (!dataflow_.is_declared_here(output.storage) || written.operands().size() != stage.axes.size() ||
@@ -166,14 +176,14 @@ class TileGroup {
     stage.outputs.push_back(&output.writes.front());
     return std::ranges::all_of(*dataflow_.users_of(output.storage), [&](const Dataflow::User& user) {
       if (user.position == stage.position) return true;
-      const Stage* reader = stage_at(user.position);
+      const TileStage* reader = stage_at(user.position);
       return reader != nullptr && user.position > stage.position && user.storage->writes.empty() &&
              std::ranges::all_of(user.storage->reads,
                                  [&](const Site& read) { return add_read(stage, written, *reader, read.memlet); });
     });
   }
 
-  static bool add_read(Stage& stage, const Expr& written, const Stage& reader, const Expr& read) {
+  static bool add_read(TileStage& stage, const Expr& written, const TileStage& reader, const Expr& read) {
     std::set<std::size_t> seen;
     for (std::size_t dim = 0; dim < read.operands().size(); ++dim) {
       const auto axis = axis_of(read.operand(dim), reader.axes);
@@ -194,31 +204,31 @@ class TileGroup {
   /// Long along the axis of unit stride, and 1 along any other that has no halo.
   std::vector<std::int64_t> tile_shape() const {
     const Machine& machine = context_.costs().machine();
-    const Stage& producer = stages_.at(1);
+    const TileStage& producer = stages_.at(1);
     const std::size_t unit = axis_of(producer.outputs.front()->memlet.operands().back(), producer.axes).value_or(0);
     std::vector<std::int64_t> shape(producer.axes.size(), 1);
     std::int64_t next = machine.tile_rows;
     for (std::size_t axis = shape.size(); axis-- > 0;) {
-      const auto has_halo = [&](const Stage& stage) { return stage.halos[axis].low < stage.halos[axis].high; };
+      const auto has_halo = [&](const TileStage& stage) { return stage.halos[axis].low < stage.halos[axis].high; };
       if (axis != unit && std::ranges::any_of(stages_, has_halo)) shape[axis] = std::exchange(next, kDepthOfOuterTiles);
     }
     shape[unit] = next == machine.tile_rows ? machine.tile_columns * 4 : machine.tile_columns;
     return shape;
   }
 
-  static double region_size(const Stage& stage, const std::vector<std::int64_t>& shape) {
+  static double region_size(const TileStage& stage, const std::vector<std::int64_t>& shape) {
     double points = 1;
     for (std::size_t axis = 0; axis < shape.size(); ++axis)
       points *= static_cast<double>(shape[axis] + stage.halos[axis].high - stage.halos[axis].low);
     return points;
   }
 
-  bool add_if_it_pays(Stage added) {
+  bool add_if_it_pays(TileStage added) {
     const CostModel& costs = context_.costs();
-    const Stage& stage = stages_.emplace_back(std::move(added));
+    const TileStage& stage = stages_.emplace_back(std::move(added));
     const std::vector<std::int64_t> shape = tile_shape();
     double buffer_bytes = 0;
-    for (const Stage& each : stages_) {
+    for (const TileStage& each : stages_) {
       for (const Site* output : each.outputs) buffer_bytes += region_size(each, shape) * size_of(output->memlet.type());
     }
     const double redundancy = region_size(stage, shape) / region_size(stages_.front(), shape);
@@ -233,7 +243,8 @@ class TileGroup {
     return true;
   }
 
-  static Body in_tile(const Stage& stage, const std::vector<std::int64_t>& shape, const std::vector<Expr>& corners) {
+  static Body in_tile(const TileStage& stage, const std::vector<std::int64_t>& shape,
+                      const std::vector<Expr>& corners) {
     Body body = stage.nest.without(stage.nest.loops());
     for (std::size_t axis = shape.size(); axis-- > 0;) {
       const Loop& loop = *stage.axes[axis];
@@ -251,7 +262,7 @@ class TileGroup {
     return body;
   }
 
-  static Body with_buffer(const Body& body, const Stage& stage, const Expr& written,
+  static Body with_buffer(const Body& body, const TileStage& stage, const Expr& written,
                           const std::vector<std::int64_t>& shape, const std::vector<Expr>& corners) {
     Container buffer{.name = written.name(), .type = written.type(), .location = written.container()->location};
     std::vector<Expr> first_element;
@@ -275,43 +286,64 @@ class TileGroup {
   const Dataflow& dataflow_;
   const Place& place_;
   PassContext& context_;
-  std::vector<Stage> stages_;  // The last to run comes first.
+  std::vector<TileStage> stages_;  // The last to run comes first.
   std::set<std::size_t> candidates_;
   double gain_ = 0;
+  Reason obstacle_ = Reason::DomainsDiffer;  // For the latest candidate.
+  std::vector<std::pair<std::size_t, Reason>> left_out_;
 };
+
+// Only for a transient that is read at several offsets: any other is a matter for fusion by domain.
+Answer why_not_tiled(const Sequence& sequence, std::size_t last, const TileGroup& group) {
+  const Dataflow& dataflow = sequence.dataflow();
+  for (const auto& [position, reason] : group.left_out()) {
+    for (const StorageEffects& output : dataflow.effects(position).storages()) {
+      const StorageEffects* use = dataflow.effects(last).find(output.storage);
+      if (output.writes.empty() || use == nullptr || !dataflow.is_declared_here(output.storage)) continue;
+      const auto is_shifted = [&](const Site& read) { return are_apart(read.memlet, use->reads.front().memlet); };
+      if (std::ranges::none_of(use->reads, is_shifted)) continue;
+      return Remark{
+          Rule::Tile,
+          fmt::format("cannot compute {} per tile of {}", quote_name(output.storage), describe(*sequence[last])),
+          {sequence[position]->origin, sequence[last]->origin},
+          Refusal{reason, output.storage, {note_of(output.writes.front()), note_of(use->reads.front())}},
+          sequence.place.repeats * sequence.context.costs().bytes(*output.container)};
+    }
+  }
+  return {};
+}
 
 }  // namespace
 
+Answer plan_tile(const Sequence& sequence, std::size_t last, const Edits& earlier) {
+  TileGroup group(sequence.body, sequence.dataflow(), sequence.place, sequence.context);
+  if (earlier.replacements().contains(last)) return {};
+  if (!group.grow(last, earlier))
+    return sequence.context.is_explaining() ? why_not_tiled(sequence, last, group) : Answer();
+  Remark remark{.rule = Rule::Tile, .bytes = group.gain()};
+  std::string arrays;
+  for (const TileStage& stage : group.stages()) {
+    remark.nodes.push_back(stage.nest.origin());
+    for (const Site* output : stage.outputs) arrays += (arrays.empty() ? "" : ", ") + quote_name(output->memlet.name());
+  }
+  remark.message = fmt::format("computed {} per tile of {}", arrays, describe(*sequence[last]));
+  return Plan{std::move(remark), [=](Edits& edits) {
+                for (const TileStage& stage : group.stages()) {
+                  edits.replace(stage.position, {});
+                  for (const Site* output : stage.outputs) edits.remove(*output->memlet.container());
+                }
+                edits.replace(last, body_of({group.to_node()}));
+              }};
+}
+
 Body tile_stencils(const Body& body, const Place& place, PassContext& context) {
   if (place.maps > 0 || std::ranges::all_of(body.locals, &Container::is_scalar)) return body;
-  const Dataflow& dataflow = context.dataflow(body, place);
-  Body result = body;
-  std::vector<bool> is_taken(body.nodes.size());
-  std::set<std::string> buffered;
+  const Sequence sequence{body, place, context};
+  Edits edits;
   for (std::size_t last = body.nodes.size(); last-- > 0 && context.allows(Rule::Tile);) {
-    TileGroup group(body, dataflow, place, context);
-    if (is_taken[last] || !group.grow(last, is_taken)) continue;
-    std::vector<Origin> origins;
-    std::string arrays;
-    for (const Stage& stage : group.stages()) {
-      origins.push_back(stage.nest.origin());
-      for (const Site* output : stage.outputs)
-        arrays += (arrays.empty() ? "" : ", ") + quote_name(output->memlet.name());
-    }
-    if (!context.approve(Rule::Tile, fmt::format("computed {} per tile of {}", arrays, describe(*body.nodes[last])),
-                         std::move(origins), group.gain())) {
-      continue;
-    }
-    for (const Stage& stage : group.stages()) {
-      is_taken[stage.position] = true;
-      result.nodes[stage.position] = nullptr;
-      for (const Site* output : stage.outputs) buffered.insert(output->memlet.name());
-    }
-    result.nodes[last] = group.to_node();
+    carry_out(plan_tile(sequence, last, edits), edits, context);
   }
-  std::erase(result.nodes, nullptr);
-  std::erase_if(result.locals, [&](const ContainerPtr& local) { return buffered.contains(local->name); });
-  return result;
+  return edits.apply(body);
 }
 
 }  // namespace sdfuse::core

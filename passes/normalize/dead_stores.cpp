@@ -4,8 +4,10 @@
 
 #include "analysis/dataflow/dataflow.h"
 #include "analysis/liveness.h"
+#include "graph/make.h"
 #include "graph/print.h"
 #include "passes/normalize/normalize.h"
+#include "passes/plan.h"
 
 namespace sdfuse::core {
 namespace {
@@ -62,24 +64,26 @@ const Site* dead_store(const Body& body, const Dataflow& dataflow, const Dataflo
 
 }  // namespace
 
-Body remove_dead_stores(const Body& body, const Place& place, PassContext& context) {
-  if (std::ranges::none_of(body.nodes, [](const NodePtr& node) { return node->as<Loop>() != nullptr; })) return body;
-  const Dataflow& dataflow = context.dataflow(body, place);
-  Body result = body;
-  for (const Dataflow::Users& list : dataflow.users()) {
-    if (list.front().storage->container->is_scalar()) continue;
-    for (std::size_t i = 0; i + 1 < list.size() && context.allows(Rule::DeadCode); ++i) {
-      const std::size_t position = list[i].position;
-      if (body.nodes[position]->as<Loop>() == nullptr || result.nodes[position] != body.nodes[position]) continue;
-      const Site* store = dead_store(body, dataflow, list, i, place, context);
-      if (store == nullptr) continue;
-      result.nodes[position] = without(body.nodes[position], store->node);
-      context.applied(Rule::DeadCode,
-                      fmt::format("removed a store to {} that nothing reads", quote_name(store->memlet.name())),
-                      {store->node->origin}, context.costs().footprint(*store));
-    }
+Answer plan_dead_store(const Sequence& sequence, std::size_t position) {
+  const Place& place = sequence.place;
+  PassContext& context = sequence.context;
+  const NodePtr& node = sequence[position];
+  if (node->as<Loop>() == nullptr) return {};
+  const Dataflow& dataflow = sequence.dataflow();
+  for (const StorageEffects& storage : dataflow.effects(position).storages()) {
+    if (storage.container->is_scalar()) continue;
+    const Dataflow::Users& list = *dataflow.users_of(storage.storage);
+    const auto own = std::ranges::lower_bound(list, position, {}, &Dataflow::User::position);
+    const Site* store = dead_store(sequence.body, dataflow, list, own - list.begin(), place, context);
+    if (store == nullptr) continue;
+    return Plan{{Rule::DeadCode,
+                 fmt::format("removed a store to {} that nothing reads", quote_name(store->memlet.name())),
+                 {store->node->origin},
+                 {},
+                 context.costs().footprint(*store)},
+                [=](Edits& edits) { edits.replace(position, body_of({without(node, store->node)})); }};
   }
-  return result;
+  return {};
 }
 
 }  // namespace sdfuse::core

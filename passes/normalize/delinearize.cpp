@@ -1,6 +1,8 @@
 #include "graph/kinds.h"
 #include "graph/linear.h"
+#include "graph/make.h"
 #include "passes/normalize/normalize.h"
+#include "passes/plan.h"
 
 namespace sdfuse::core {
 namespace {
@@ -50,17 +52,17 @@ Loop split(const Origin& origin, const Loop& flat, const Expr& length, NameSuppl
 
 }  // namespace
 
-Body delinearize_loops(const Body& body, const Place& place, PassContext& context) {
-  Body result = body;
-  for (NodePtr& node : result.nodes) {
-    const auto* loop = node->as<Loop>();
-    if (loop == nullptr || is_scheduled(*node) || !context.allows(Rule::Delinearize)) continue;
-    const Expr length = row_length(*loop, place, context.solver());
-    if (!length || context.has_tree_order(*node)) continue;
-    context.applied(Rule::Delinearize, "split " + describe(*node) + " into rows and columns", {node->origin});
-    node = make_node(node->origin, split(node->origin, *loop, length, context.names()));
-  }
-  return result;
+Answer plan_delinearize(const Sequence& sequence, std::size_t position) {
+  const Node& node = *sequence[position];
+  const auto* loop = node.as<Loop>();
+  if (loop == nullptr || is_scheduled(node)) return {};
+  const Expr length = row_length(*loop, sequence.place, sequence.context.solver());
+  if (!length || sequence.context.has_tree_order(node)) return {};
+  return Plan{{Rule::Delinearize, "split " + describe(node) + " into rows and columns", {node.origin}},
+              [=, origin = node.origin](Edits& edits) {
+                edits.replace(position,
+                              body_of({make_node(origin, split(origin, *loop, length, sequence.context.names()))}));
+              }};
 }
 
 }  // namespace sdfuse::core

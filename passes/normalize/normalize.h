@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "passes/context.h"
+#include "passes/plan.h"
 
 // The rewrites that bring a graph into the form that fusion expects, and clean up after it.
 namespace sdfuse::core {
@@ -30,15 +31,15 @@ Body drop_needless_resolution(const Body& body, PassContext& context);
 /// Decides and merges branches, tightens bounds, and gives loops unit steps.
 Body simplify_control(const Body& body, const Place& place, PassContext& context);
 
-/// Removes array stores that are overwritten, or go out of scope, before anything reads them.
-Body remove_dead_stores(const Body& body, const Place& place, PassContext& context);
+// Queries about the node at one position.
 
-/// Turns ordered loops into maps where no iteration depends on another, or only through a reorderable reduction.
-Body parallelize_loops(const Body& body, const Place& place, PassContext& context);
-
-Body unroll_short_loops(const Body& body, const Place& place, PassContext& context);
-
+/// Removes an array store that is overwritten, or goes out of scope, before anything reads it.
+Answer plan_dead_store(const Sequence& sequence, std::size_t position);
+/// Turns an ordered loop into a map if no iteration depends on another, or only through a reorderable reduction.
+Answer plan_map(const Sequence& sequence, std::size_t position);
+/// Unrolls a short constant loop.
+Answer plan_unroll(const Sequence& sequence, std::size_t position);
 /// Turns `map l in 0:M * N { .. t[l // N, l % N] .. }` into two loops.
-Body delinearize_loops(const Body& body, const Place& place, PassContext& context);
+Answer plan_delinearize(const Sequence& sequence, std::size_t position);
 
 }  // namespace sdfuse::core

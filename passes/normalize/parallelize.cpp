@@ -6,8 +6,10 @@
 #include "analysis/dependence.h"
 #include "analysis/updates.h"
 #include "graph/kinds.h"
+#include "graph/make.h"
 #include "graph/print.h"
 #include "passes/normalize/normalize.h"
+#include "passes/plan.h"
 
 namespace sdfuse::core {
 namespace {
@@ -38,19 +40,15 @@ std::string remedy_for(const StorageEffects& storage, const Loop& loop) {
 }
 
 Body with_updates(const Body& body, const std::set<std::string>& targets) {
-  Body result = body;
-  for (NodePtr& node : result.nodes) {
-    const auto* tasklet = node->as<Tasklet>();
-    const auto update =
-        tasklet != nullptr && targets.contains(tasklet->target.name()) ? as_update(*tasklet) : std::nullopt;
-    node = update ? make_node(node->origin, *update)
-                  : map_bodies(node, [&](const Body& inner) { return with_updates(inner, targets); });
-  }
-  return result;
+  return rewrite_tasklets(body, [&](const NodePtr& node, const Tasklet& tasklet) {
+    const auto update = targets.contains(tasklet.target.name()) ? as_update(tasklet) : std::nullopt;
+    return std::vector{update ? make_node(node->origin, *update) : node};
+  });
 }
 
 /// The containers that become reductions when the loop becomes a map.
-std::variant<std::set<std::string>, Refusal> plan_map(const NodePtr& node, const Place& place, PassContext& context) {
+std::variant<std::set<std::string>, Refusal> reductions_as_map(const NodePtr& node, const Place& place,
+                                                               PassContext& context) {
   const Loop& loop = *node->as<Loop>();
   if (breaks_out(loop.body)) return Refusal{.reason = Reason::EarlyExit};
   const Effects& effects = context.effects(node);
@@ -109,32 +107,28 @@ Body with_plain_updates(const Body& body, const Facts& facts, const std::set<std
 
 }  // namespace
 
-Body parallelize_loops(const Body& body, const Place& place, PassContext& context) {
-  Body result = body;
-  for (NodePtr& node : result.nodes) {
-    const auto* loop = node->as<Loop>();
-    if (loop == nullptr || loop->is_map() || !context.allows(Rule::Parallelize) || any_node(*node, runs_on_its_own))
-      continue;
-    auto plan = plan_map(node, place, context);
-    if (auto* refusal = std::get_if<Refusal>(&plan)) {
-      // Inside a map an ordered loop costs no parallelism that matters.
-      if (context.is_explaining() && place.maps == 0) {
-        const double bytes =
-            any_node(*node, is_map) ? 0 : place.repeats * context.costs().traffic(context.effects(node));
-        context.refused(Rule::Parallelize, describe(*node) + " stays ordered", {node->origin}, std::move(*refusal),
-                        bytes);
-      }
-      continue;
-    }
-    const auto& reductions = std::get<std::set<std::string>>(plan);
-    context.applied(Rule::Parallelize, describe(*node) + (reductions.empty() ? " is a map" : " is a reduction"),
-                    {node->origin});
-    Loop map = *loop;
-    map.kind = LoopKind::Map;
-    if (!reductions.empty()) map.body = with_updates(map.body, reductions);
-    node = make_node(node->origin, std::move(map));
+Answer plan_map(const Sequence& sequence, std::size_t position) {
+  const Place& place = sequence.place;
+  PassContext& context = sequence.context;
+  const NodePtr& node = sequence[position];
+  if (node->as<Loop>() == nullptr || is_map(*node) || any_node(*node, runs_on_its_own)) return {};
+  auto found = reductions_as_map(node, place, context);
+  if (auto* refusal = std::get_if<Refusal>(&found)) {
+    // Inside a map an ordered loop costs no parallelism that matters.
+    if (!context.is_explaining() || place.maps > 0) return {};
+    // With no map inside either, all its traffic goes through one thread.
+    const double bytes = any_node(*node, is_map) ? 0 : place.repeats * context.costs().traffic(context.effects(node));
+    return Remark{Rule::Parallelize, describe(*node) + " stays ordered", {node->origin}, std::move(*refusal), bytes};
   }
-  return result;
+  const auto& reductions = std::get<std::set<std::string>>(found);
+  return Plan{
+      {Rule::Parallelize, describe(*node) + (reductions.empty() ? " is a map" : " is a reduction"), {node->origin}},
+      [=](Edits& edits) {
+        Loop map = *node->as<Loop>();
+        map.kind = LoopKind::Map;
+        edits.replace(position,
+                      around(node->origin, map, reductions.empty() ? map.body : with_updates(map.body, reductions)));
+      }};
 }
 
 Body drop_needless_resolution(const Body& body, PassContext& context) {

@@ -1,5 +1,6 @@
 #include "graph/kinds.h"
 #include "passes/normalize/normalize.h"
+#include "passes/plan.h"
 
 namespace sdfuse::core {
 namespace {
@@ -39,23 +40,21 @@ bool is_worth_unrolling(const Node& node, const Place& place) {
 
 }  // namespace
 
-Body unroll_short_loops(const Body& body, const Place& place, PassContext& context) {
-  Body result{.locals = body.locals};
-  for (const NodePtr& node : body.nodes) {
-    const auto* loop = node->as<Loop>();
-    if (loop == nullptr || !is_short(*loop) || is_scheduled(*node) || !context.allows(Rule::Unroll) ||
-        breaks_out(loop->body) || context.has_tree_order(*node) || !is_worth_unrolling(*node, place)) {
-      result.nodes.push_back(node);
-      continue;
-    }
-    const std::int64_t trips = trip_count(*loop).as_int().value_or(0);
-    for (std::int64_t trip = 0; trip < trips; ++trip) {
-      const Body copy = substitute(loop->body, {{loop->index, loop->begin + trip * loop->step}});
-      append(result, trip == 0 ? copy : with_fresh_names(copy, context.names()));
-    }
-    context.applied(Rule::Unroll, "unrolled " + describe(*node), {node->origin});
+Answer plan_unroll(const Sequence& sequence, std::size_t position) {
+  const Node& node = *sequence[position];
+  const auto* loop = node.as<Loop>();
+  if (loop == nullptr || !is_short(*loop) || is_scheduled(node) || breaks_out(loop->body) ||
+      sequence.context.has_tree_order(node) || !is_worth_unrolling(node, sequence.place)) {
+    return {};
   }
-  return result;
+  return Plan{{Rule::Unroll, "unrolled " + describe(node), {node.origin}}, [=](Edits& edits) {
+                Body copies;
+                for (std::int64_t trip = 0; trip < trip_count(*loop).as_int().value_or(0); ++trip) {
+                  const Body copy = substitute(loop->body, {{loop->index, loop->begin + trip * loop->step}});
+                  append(copies, trip == 0 ? copy : with_fresh_names(copy, sequence.context.names()));
+                }
+                edits.replace(position, std::move(copies));
+              }};
 }
 
 }  // namespace sdfuse::core

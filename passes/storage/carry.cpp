@@ -6,7 +6,8 @@
 #include "graph/kinds.h"
 #include "graph/make.h"
 #include "graph/print.h"
-#include "passes/storage/relocation.h"
+#include "passes/edits.h"
+#include "passes/plan.h"
 #include "passes/storage/shrink.h"
 #include "passes/storage/window.h"
 
@@ -38,13 +39,27 @@ class LevelCarrier {
   LevelCarrier(const NodePtr& node, const Place& place, PassContext& context)
       : node_(node), loop_(*node->as<Loop>()), effects_(context.effects(node)), place_(place), context_(context) {}
 
-  void rewrite_into(Body& result) {
+  Answer query(std::size_t position) {
     for (const StorageEffects& storage : effects_.storages()) {
       for (std::size_t dim = 0; dim < storage.container->rank() && !storage.container->may_alias; ++dim) {
         if (add_columns(storage, dim)) break;
       }
     }
-    if (columns_.empty()) return result.nodes.push_back(node_);
+    if (columns_.empty()) return refusal_ ? Answer(*refusal_) : Answer();
+    std::string levels;
+    for (const Column& column : columns_) {
+      levels += fmt::format("{}{} has {} levels", levels.empty() ? "" : ", ", quote_name(column.model().name()),
+                            column.window.depth());
+    }
+    return Plan{{Rule::Carry, levels + " in scalars carried through " + describe(*node_), {node_->origin}},
+                [*this, position](Edits& edits) mutable { edits.replace(position, rewritten()); }};
+  }
+
+ private:
+  Body rewritten() {
+    for (Column& column : columns_)
+      column.carries = make_carries(*column.model().container(), column.window.depth(), context_.names());
+    Body result;
     Loop loop = loop_;
     loop.body = {};
     for (const Column& column : columns_) {
@@ -59,9 +74,9 @@ class LevelCarrier {
     append(loop.body, through_carries(loop_.body));
     for (const Column& column : columns_) append(loop.body, rotation(node_->origin, column.carries));
     result.nodes.push_back(make_node(node_->origin, std::move(loop)));
+    return result;
   }
 
- private:
   bool is_fixed_in_loop(const Site& site, const Expr& subscript) const {
     return is_bound_like(subscript) &&
            std::ranges::none_of(loops_of(site), [&](const Loop* loop) { return mentions(subscript, loop->index); });
@@ -85,6 +100,15 @@ class LevelCarrier {
     });
   }
 
+  void refuse(const Site& read, Reason reason, const std::string& cause) {
+    if (refusal_ || !context_.is_explaining()) return;
+    refusal_ = Remark{Rule::Carry,
+                      fmt::format("cannot carry {} in scalars through {}: {}", quote_name(read.memlet.name()),
+                                  describe(*node_), cause),
+                      {node_->origin},
+                      Refusal{reason, read.memlet.name(), {note_of(read)}}};
+  }
+
   bool add_columns(const StorageEffects& storage, std::size_t dim) {
     std::vector<Column> found;
     for (const Site* site : storage.sites()) {
@@ -94,21 +118,22 @@ class LevelCarrier {
     const std::size_t before = columns_.size();
     for (Column& column : found) {
       const auto is_fixed = [&](const Expr& subscript) { return is_fixed_in_loop(*column.sites.front(), subscript); };
-      if (!context_.allows(Rule::Carry) || !std::ranges::all_of(without(column.model().operands(), {dim}), is_fixed))
-        continue;
+      if (!std::ranges::all_of(without(column.model().operands(), {dim}), is_fixed)) continue;
       const std::optional<Window> window = find_window(node_, column.sites, dim, place_, context_);
-      if (!window || window->depth() > kDeepestCarry || !is_bound_like(window->base) ||
-          may_stray_into_other_thread(storage, *window))
-        continue;
+      if (!window || !is_bound_like(window->base)) continue;
       column.window = *window;
       const auto reads_behind = [&](const Site* site) { return !writes(site->use) && column.age_of(site->memlet) > 0; };
-      if (std::ranges::none_of(column.sites, reads_behind) || !is_alone(column, storage)) continue;
-      column.carries = make_carries(*storage.container, window->depth(), context_.names());
-      context_.applied(Rule::Carry,
-                       fmt::format("{} has {} levels in scalars carried through {}", quote_name(storage.storage),
-                                   window->depth(), describe(*node_)),
-                       {node_->origin});
-      columns_.push_back(std::move(column));
+      const auto behind = std::ranges::find_if(column.sites, reads_behind);
+      if (behind == column.sites.end()) continue;
+      if (window->depth() > kDeepestCarry) {
+        refuse(**behind, Reason::StillLive, fmt::format("it would take {} of them", window->depth()));
+      } else if (may_stray_into_other_thread(storage, *window)) {
+        refuse(**behind, Reason::Dependence, "loading ahead might touch what another thread writes");
+      } else if (!is_alone(column, storage)) {
+        refuse(**behind, Reason::Dependence, "another access may touch the same elements");
+      } else {
+        columns_.push_back(std::move(column));
+      }
     }
     return columns_.size() > before;
   }
@@ -171,6 +196,7 @@ class LevelCarrier {
   const Place& place_;
   PassContext& context_;
   std::vector<Column> columns_;
+  std::optional<Remark> refusal_;
 };
 
 // With a map inside, the loop runs on the host or across threads, where a scalar is no register.
@@ -182,16 +208,9 @@ bool is_innermost_sweep(const Node& node) {
 
 }  // namespace
 
-Body carry_levels(const Body& body, const Place& place, PassContext& context) {
-  Body result{.locals = body.locals};
-  for (const NodePtr& node : body.nodes) {
-    if (is_innermost_sweep(*node)) {
-      LevelCarrier(node, place, context).rewrite_into(result);
-    } else {
-      result.nodes.push_back(node);
-    }
-  }
-  return result;
+Answer plan_carry(const Sequence& sequence, std::size_t position) {
+  if (!is_innermost_sweep(*sequence[position])) return {};
+  return LevelCarrier(sequence[position], sequence.place, sequence.context).query(position);
 }
 
 }  // namespace sdfuse::core

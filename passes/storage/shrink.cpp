@@ -10,7 +10,8 @@
 #include "graph/kinds.h"
 #include "graph/linear.h"
 #include "graph/print.h"
-#include "passes/storage/relocation.h"
+#include "passes/edits.h"
+#include "passes/plan.h"
 #include "passes/storage/window.h"
 
 namespace sdfuse::core {
@@ -38,19 +39,18 @@ struct Slide {
 /// One of the arrays that a sequence declares.
 class ArrayShrinker {
  public:
-  ArrayShrinker(const ContainerPtr& array, const Dataflow::Users& users, const Body& body, const Place& place,
-                PassContext& context, Relocation& edits)
-      : array_(array),
-        users_(users),
-        sites_(sites_of(users)),
-        body_(body),
-        place_(place),
-        context_(context),
-        edits_(edits) {}
+  ArrayShrinker(const Sequence& sequence, ContainerPtr array)
+      : array_(std::move(array)),
+        users_(*sequence.dataflow().users_of(array_->name)),
+        sites_(sites_of(users_)),
+        body_(sequence.body),
+        place_(sequence.place),
+        context_(sequence.context) {}
 
-  void shrink() {
+  Answer shrink() {
     if (has_region_access()) return move_inward();
-    if (split_fixed_dimensions() || !context_.allows(Rule::Shrink)) return;
+    if (std::optional<Plan> split = split_fixed_dimensions()) return *split;
+    if (!context_.allows(Rule::Shrink)) return {};
     for (std::size_t dim = 0; dim < array_->rank(); ++dim) {
       const std::optional<Slide> slide = find_slide(dim);
       if (!slide) continue;
@@ -59,16 +59,16 @@ class ArrayShrinker {
       if (array_->rank() == 1 && slide->window.depth() <= kDeepestCarry && is_ordered(*slide))
         return make_scalars(*slide);
     }
-    move_inward();
+    return move_inward();
   }
 
-  void fold_into_ring() {
+  Answer fold_into_ring() {
     for (std::size_t dim = 0; dim < array_->rank() && !has_region_access() && context_.allows(Rule::Shrink); ++dim) {
       const std::optional<Slide> slide = find_slide(dim);
       const std::int64_t longest = std::min(kDeepestRing, array_->shape[dim].as_int().value_or(kDeepestRing + 1) - 1);
       if (slide && is_ordered(*slide) && slide->window.depth() <= longest) return make_ring(slide->window);
     }
-    if (context_.is_explaining() && !element_count(*array_).as_int()) explain_why_kept();
+    return context_.is_explaining() && !element_count(*array_).as_int() ? why_kept() : Answer();
   }
 
  private:
@@ -79,9 +79,10 @@ class ArrayShrinker {
   const Loop& loop_of(const Slide& slide) const { return *body_.nodes[slide.position]->as<Loop>(); }
   bool is_ordered(const Slide& slide) const { return !loop_of(slide).is_map(); }
 
-  void report(Rule rule, const std::string& outcome) {
-    context_.applied(rule, quote_name(array_->name) + " " + outcome, {sites_.front()->node->origin},
-                     2 * place_.repeats * context_.costs().bytes(*array_));
+  Plan plan(Rule rule, const std::string& outcome, std::function<void(Edits&)> rewrite) const {
+    const double bytes = 2 * place_.repeats * context_.costs().bytes(*array_);
+    return {{rule, quote_name(array_->name) + " " + outcome, {sites_.front()->node->origin}, {}, bytes},
+            std::move(rewrite)};
   }
 
   bool is_fixed_dimension(std::size_t dim) const {
@@ -94,14 +95,14 @@ class ArrayShrinker {
   }
 
   // Subscripts a constant apart name different elements, so each can have a container of its own.
-  bool split_fixed_dimensions() {
+  std::optional<Plan> split_fixed_dimensions() {
     std::vector<std::size_t> dims;
     for (std::size_t dim = 0; dim < array_->rank(); ++dim) {
       if (is_fixed_dimension(dim)) dims.push_back(dim);
     }
     const auto is_constant = [&](std::size_t dim) { return sites_.front()->memlet.operand(dim).as_int().has_value(); };
     const Rule rule = std::ranges::all_of(dims, is_constant) ? Rule::Unroll : Rule::Shrink;
-    if (dims.empty() || !context_.allows(rule)) return false;
+    if (dims.empty() || !context_.allows(rule)) return std::nullopt;
 
     const auto key_of = [dims](const Expr& memlet) {
       std::string key;
@@ -113,18 +114,18 @@ class ArrayShrinker {
     };
     std::map<std::string, ContainerPtr> parts;
     for (const Site* site : sites_) parts[key_of(site->memlet)];
-    for (auto& [key, part] : parts) {
-      part = without_dimensions(*array_, dims,
-                                parts.size() == 1 ? array_->name : context_.names().fresh(array_->name + key));
-      edits_.declare(part);
-    }
-    edits_.redirect(*array_, [=](const Expr& memlet) {
-      return Expr::load(parts.at(key_of(memlet)), without(memlet.operands(), dims));
-    });
     const char* kind = dims.size() == array_->rank() ? "scalar" : "smaller array";
-    report(rule, parts.size() == 1 ? fmt::format("became a {}", kind)
-                                   : fmt::format("was split into {} {}s", parts.size(), kind));
-    return true;
+    const std::string outcome =
+        parts.size() == 1 ? fmt::format("became a {}", kind) : fmt::format("was split into {} {}s", parts.size(), kind);
+    return plan(rule, outcome, [=, array = array_, &names = context_.names()](Edits& edits) mutable {
+      for (auto& [key, part] : parts) {
+        part = without_dimensions(*array, dims, parts.size() == 1 ? array->name : names.fresh(array->name + key));
+        edits.declare(part);
+      }
+      edits.redirect(*array, [=](const Expr& memlet) {
+        return Expr::load(parts.at(key_of(memlet)), without(memlet.operands(), dims));
+      });
+    });
   }
 
   std::optional<Slide> find_slide(std::size_t dim) {
@@ -159,16 +160,24 @@ class ArrayShrinker {
     });
   }
 
-  void drop_dimension(const Slide& slide) {
+  Plan drop_dimension(const Slide& slide) const {
     const std::vector<std::size_t> dims{slide.window.dim};
     const ContainerPtr slice = without_dimensions(*array_, dims, array_->name);
-    edits_.declare_inside(slide.position, slice);
-    edits_.redirect(*array_, [=](const Expr& memlet) { return Expr::load(slice, without(memlet.operands(), dims)); });
-    report(Rule::Shrink,
-           slice->is_scalar() ? "became a scalar" : "became private to " + describe(*body_.nodes[slide.position]));
+    const std::string outcome =
+        slice->is_scalar() ? "became a scalar" : "became private to " + describe(*body_.nodes[slide.position]);
+    return plan(Rule::Shrink, outcome, [=](Edits& edits) {
+      edits.declare_inside(slide.position, slice);
+      edits.redirect(*slice, [=](const Expr& memlet) { return Expr::load(slice, without(memlet.operands(), dims)); });
+    });
   }
 
-  void make_scalars(const Slide& slide) {
+  Plan make_scalars(const Slide& slide) const {
+    const std::string loop = describe(*body_.nodes[slide.position]);
+    return plan(Rule::Shrink, fmt::format("became {} scalars carried through {}", slide.window.depth(), loop),
+                [*this, slide](Edits& edits) { carry_in_scalars(slide, edits); });
+  }
+
+  void carry_in_scalars(const Slide& slide, Edits& edits) const {
     const Origin& origin = body_.nodes[slide.position]->origin;
     const Window& window = slide.window;
     const std::vector<Expr> carries = make_carries(*array_, window.depth(), context_.names());
@@ -177,16 +186,14 @@ class ArrayShrinker {
     };
     // Rotation copies elements that may never have been written, so every carry starts defined.
     for (const Expr& carry : carries) {
-      edits_.declare(carry.container());
-      edits_.insert_before(users_.front().position, cleared(carry));
+      edits.declare(carry.container());
+      edits.insert_before(users_.front().position, cleared(carry));
     }
-    for (const NodePtr& move : rotation(origin, carries)) edits_.append_inside(slide.position, move);
+    for (const NodePtr& move : rotation(origin, carries)) edits.append_inside(slide.position, move);
     // The newest element is unwritten when an iteration starts, unless it is the first and the element was set before.
-    if (!touches_newest_before(slide)) edits_.prepend_inside(slide.position, cleared(carries.front()));
-    edits_.redirect(*array_,
-                    [=](const Expr& memlet) { return carries[window.age(window.offset_of(memlet.operand(0)))]; });
-    report(Rule::Shrink,
-           fmt::format("became {} scalars carried through {}", carries.size(), describe(*body_.nodes[slide.position])));
+    if (!touches_newest_before(slide)) edits.prepend_inside(slide.position, cleared(carries.front()));
+    edits.redirect(*array_,
+                   [=](const Expr& memlet) { return carries[window.age(window.offset_of(memlet.operand(0)))]; });
   }
 
   bool touches_newest_before(const Slide& slide) const {
@@ -200,7 +207,7 @@ class ArrayShrinker {
     });
   }
 
-  void make_ring(const Window& window) {
+  Plan make_ring(const Window& window) const {
     Container ring = *array_;
     // An array of symbolic size may turn out to have far fewer levels than the window.
     const Expr depth = Expr::integer(window.depth());
@@ -210,13 +217,14 @@ class ArrayShrinker {
     }
     ring.strides.clear();
     const ContainerPtr folded = make_container(std::move(ring));
-    edits_.declare(folded);
-    edits_.redirect(*array_, [=](const Expr& memlet) {
-      std::vector<Expr> subscripts = memlet.operands();
-      subscripts[window.dim] = floor_mod(subscripts[window.dim], window.depth());
-      return Expr::load(folded, std::move(subscripts));
+    return plan(Rule::Shrink, fmt::format("became a ring of {} levels", window.depth()), [=](Edits& edits) {
+      edits.declare(folded);
+      edits.redirect(*folded, [=](const Expr& memlet) {
+        std::vector<Expr> subscripts = memlet.operands();
+        subscripts[window.dim] = floor_mod(subscripts[window.dim], window.depth());
+        return Expr::load(folded, std::move(subscripts));
+      });
     });
-    report(Rule::Shrink, fmt::format("became a ring of {} levels", window.depth()));
   }
 
   // Inside a map a whole copy per iteration would be a loss, so it must be sure to fall apart further in.
@@ -238,30 +246,32 @@ class ArrayShrinker {
     return false;
   }
 
-  void move_inward() {
+  Answer move_inward() const {
     const std::size_t position = users_.front().position;
     const NodePtr& node = body_.nodes[position];
     if (users_.size() > 1 || !context_.allows(Rule::Privatize) || is_scheduled(*node) || node->as<Pack>() != nullptr)
-      return;
+      return {};
     const auto arm_of = [](const Site* site) { return site->scope == nullptr ? nullptr : scopes_of(*site).front(); };
     const Scope* arm = arm_of(sites_.front());
     if (arm == nullptr ||
         std::ranges::any_of(sites_, [&](const Site* site) { return arm_of(site) != arm || site->node == node.get(); }))
-      return;
+      return {};
     if (const auto* loop = node->as<Loop>(); loop != nullptr && loop->is_map()) {
-      if (!falls_apart_inside(*loop)) return;
+      if (!falls_apart_inside(*loop)) return {};
     } else if (node->as<Branch>() == nullptr &&
                exposed_read(setting_in(context_.effects(node), context_.solver(), place_.facts),
                             *users_.front().storage, 1) != nullptr) {
-      return;
+      return {};
     }
-    edits_.remove(*array_);
-    edits_.declare_inside(position, array_, arm->otherwise);
-    context_.applied(Rule::Privatize, fmt::format("{} is local to {}", quote_name(array_->name), describe(*node)),
-                     {node->origin});
+    return Plan{
+        {Rule::Privatize, fmt::format("{} is local to {}", quote_name(array_->name), describe(*node)), {node->origin}},
+        [=, array = array_](Edits& edits) {
+          edits.remove(*array);
+          edits.declare_inside(position, array, arm->otherwise);
+        }};
   }
 
-  void explain_why_kept() {
+  Answer why_kept() const {
     const auto write = std::ranges::find_if(sites_, [](const Site* site) { return writes(site->use); });
     const Site& first = write == sites_.end() ? *sites_.front() : **write;
     const auto indirect = std::ranges::find_if(
@@ -270,42 +280,51 @@ class ArrayShrinker {
     const char* cause = indirect != sites_.end() ? "a subscript depends on data"
                         : users_.size() > 1      ? "its values are needed after the loop that makes them has ended"
                                             : "the iterations that share an element are not a short constant apart";
-    context_.refused(Rule::Shrink, fmt::format("{} stays an array: {}", quote_name(array_->name), cause),
-                     {first.node->origin, last.node->origin},
-                     {indirect == sites_.end() ? Reason::StillLive : Reason::DataDependent,
-                      array_->name,
-                      {note_of(first), note_of(last)}},
-                     2 * place_.repeats * context_.costs().bytes(*array_));
+    return Remark{Rule::Shrink,
+                  fmt::format("{} stays an array: {}", quote_name(array_->name), cause),
+                  {first.node->origin, last.node->origin},
+                  Refusal{indirect == sites_.end() ? Reason::StillLive : Reason::DataDependent,
+                          array_->name,
+                          {note_of(first), note_of(last)}},
+                  2 * place_.repeats * context_.costs().bytes(*array_)};
   }
 
-  const ContainerPtr& array_;
+  ContainerPtr array_;
   const Dataflow::Users& users_;
   std::vector<const Site*> sites_;
   const Body& body_;
   const Place& place_;
   PassContext& context_;
-  Relocation& edits_;
 };
 
-Body for_each_array(const Body& body, const Place& place, PassContext& context, void (ArrayShrinker::*action)()) {
+Body for_each_array(const Body& body, const Place& place, PassContext& context,
+                    Answer (*query)(const Sequence&, const ContainerPtr&)) {
   if (std::ranges::none_of(body.locals, [](const ContainerPtr& local) { return is_shrinkable(*local); })) return body;
-  const Dataflow& dataflow = context.dataflow(body, place);
-  Relocation edits;
+  const Sequence sequence{body, place, context};
+  Edits edits;
   for (const ContainerPtr& local : body.locals) {
-    const Dataflow::Users* list = is_shrinkable(*local) ? dataflow.users_of(local->name) : nullptr;
-    if (list != nullptr) (ArrayShrinker(local, *list, body, place, context, edits).*action)();
+    if (is_shrinkable(*local) && sequence.dataflow().users_of(local->name) != nullptr)
+      carry_out(query(sequence, local), edits, context);
   }
   return edits.apply(body);
 }
 
 }  // namespace
 
+Answer plan_shrink(const Sequence& sequence, const ContainerPtr& array) {
+  return ArrayShrinker(sequence, array).shrink();
+}
+
+Answer plan_ring(const Sequence& sequence, const ContainerPtr& array) {
+  return ArrayShrinker(sequence, array).fold_into_ring();
+}
+
 Body shrink_transients(const Body& body, const Place& place, PassContext& context) {
-  return for_each_array(body, place, context, &ArrayShrinker::shrink);
+  return for_each_array(body, place, context, plan_shrink);
 }
 
 Body fold_into_rings(const Body& body, const Place& place, PassContext& context) {
-  return for_each_array(body, place, context, &ArrayShrinker::fold_into_ring);
+  return for_each_array(body, place, context, plan_ring);
 }
 
 }  // namespace sdfuse::core

@@ -79,4 +79,17 @@ std::vector<NodePtr> rotation(const Origin& origin, const std::vector<Expr>& car
   return moves;
 }
 
+std::vector<Expr> without(const std::vector<Expr>& subscripts, const std::vector<std::size_t>& dims) {
+  std::vector<Expr> rest;
+  for (std::size_t dim = 0; dim < subscripts.size(); ++dim) {
+    if (std::ranges::find(dims, dim) == dims.end()) rest.push_back(subscripts[dim]);
+  }
+  return rest;
+}
+
+ContainerPtr without_dimensions(const Container& array, const std::vector<std::size_t>& dims, std::string name) {
+  return make_container(
+      {.name = std::move(name), .type = array.type, .shape = without(array.shape, dims), .location = array.location});
+}
+
 }  // namespace sdfuse::core

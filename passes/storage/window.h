@@ -40,4 +40,8 @@ std::vector<Expr> make_carries(const Container& array, std::int64_t depth, NameS
 /// Makes each carry one iteration older.
 std::vector<NodePtr> rotation(const Origin& origin, const std::vector<Expr>& carries);
 
+std::vector<Expr> without(const std::vector<Expr>& subscripts, const std::vector<std::size_t>& dims);
+
+ContainerPtr without_dimensions(const Container& array, const std::vector<std::size_t>& dims, std::string name);
+
 }  // namespace sdfuse::core

@@ -7,15 +7,22 @@
 #include <unordered_set>
 #include <vector>
 
+#include <optional>
 #include "graph/traverse.h"
 #include "passes/loops/accumulate.h"
 
 namespace sdfuse::core {
 
-/// Changes to where the arrays of one sequence live, gathered so that it is rebuilt once for all of them.
+/// Changes to one sequence, gathered so that it is rebuilt once for all of them.
 /// Positions are those of the sequence's nodes.
-class Relocation {
+class Edits {
  public:
+  /// Puts any number of nodes, and their declarations, in the place of one.
+  void replace(std::size_t position, Body body) { replaced_[position] = std::move(body); }
+  const std::map<std::size_t, Body>& replacements() const { return replaced_; }
+  /// No other edit can go with this one.
+  void replace_all(Body body) { whole_ = std::move(body); }
+
   void remove(const Container& array) { removed_.insert(array.name); }
   /// Removes the array, and rewrites each memlet of it.
   void redirect(const Container& array, ExprRewrite rewrite);
@@ -36,13 +43,12 @@ class Relocation {
     std::vector<NodePtr> last;
     Body otherwise;
   };
+  std::optional<Body> whole_;
+  std::map<std::size_t, Body> replaced_;
   std::unordered_set<std::string> removed_;
   std::unordered_map<std::string, ExprRewrite> redirected_;
   std::vector<ContainerPtr> declared_;
   std::map<std::size_t, Edit> edits_;
 };
-
-std::vector<Expr> without(const std::vector<Expr>& subscripts, const std::vector<std::size_t>& dims);
-ContainerPtr without_dimensions(const Container& array, const std::vector<std::size_t>& dims, std::string name);
 
 }  // namespace sdfuse::core
