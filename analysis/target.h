@@ -21,6 +21,7 @@ struct Machine {
   double cache_bytes;          ///< What one worker keeps near: in a core's cache, or in a block's shared memory.
   double cached_discount;      ///< The price of a byte that stays that near.
   double parallel_width;       ///< Outer iterations that keep the machine busy.
+  double team_count;           ///< Teams that do: about one for each multiprocessor of a large GPU.
   int tile_rows;               ///< The extent of a tile across its unit-stride dimension.
   int tile_columns;            ///< The extent of a tile along it.
 
@@ -42,6 +43,7 @@ constexpr Machine machine_of(Device device) {
             .cache_bytes = 40e3,
             .cached_discount = 0.1,
             .parallel_width = 1024,
+            .team_count = 128,
             .tile_rows = 16,
             .tile_columns = 64,
             .launches_statements = true,
@@ -53,6 +55,7 @@ constexpr Machine machine_of(Device device) {
           .cache_bytes = CpuFigures::kCoreCacheBytes / 2.0,
           .cached_discount = 0.1,
           .parallel_width = 64,
+          .team_count = 1,
           .tile_rows = 16,
           .tile_columns = 256,
           .launches_statements = false,

@@ -7,18 +7,18 @@
 namespace sdfuse {
 namespace {
 
-Place place_of(const core::Origin& origin, core::viz::Sources& sources) {
+Place quoted_place(const core::Origin& origin, core::viz::Sources& sources) {
   const core::SourceLocation& location = origin.location;
   return {origin.id, location.file ? *location.file : "", location.line, location.column, sources.line(location)};
 }
 
 Remark from_core(const core::Remark& remark, core::viz::Sources& sources) {
   Remark result{.rule = std::string(name_of(remark.rule)), .message = remark.message, .bytes = remark.bytes};
-  for (const core::Origin& origin : remark.nodes) result.places.push_back(place_of(origin, sources));
+  for (const core::Origin& origin : remark.nodes) result.places.push_back(quoted_place(origin, sources));
   if (!remark.refusal) return result;
   const core::Refusal& why = *remark.refusal;
   Refusal refusal{std::string(name_of(why.reason)), why.container, {}, why.witness, why.remedy};
-  for (const auto& [text, origin] : why.accesses) refusal.accesses.push_back({text, place_of(origin, sources)});
+  for (const auto& [text, origin] : why.accesses) refusal.accesses.push_back({text, quoted_place(origin, sources)});
   result.refusal = std::move(refusal);
   return result;
 }

@@ -6,8 +6,8 @@ It builds the program, runs it once on FOLDER/*.npy, saves the outputs in FOLDER
 has read a line, it prints the median seconds of a call.
 """
 
-import contextlib
 import importlib
+import os
 import statistics
 import sys
 import time
@@ -54,16 +54,17 @@ def main() -> None:
     cases = vars(importlib.import_module(f"programs.{group}")).values()
     kind = importlib.import_module("programs.common").Case
     case = next(case for case in cases if isinstance(case, kind) and case.name == name)
-    with contextlib.redirect_stdout(sys.stderr):
-        contestant = Contestant(case, folder)
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # DaCe and its compilers print too.
+    contestant = Contestant(case, folder)
     contestant.seconds()
     outputs = contestant.outputs()
     (folder / "dace").mkdir()
     for output in case.outputs:
         np.save(folder / "dace" / f"{output}.npy", cupy.asnumpy(outputs[output]))
-    print(flush=True)
+    print(file=answers, flush=True)
     input()
-    print(statistics.median(contestant.seconds() for _ in range(repeats)), flush=True)
+    print(statistics.median(contestant.seconds() for _ in range(repeats)), file=answers, flush=True)
 
 
 if __name__ == "__main__":

@@ -158,7 +158,9 @@ Bounds::Limits Bounds::index_limits(const Loop& loop) const {
   const long double reach = std::max<long double>(kLargestSize, kMostIterations * std::abs(loop.step));
   Values index = loop.step > 0 ? Values{begin.low, std::min(end.high - 1, begin.high + reach)}
                                : Values{std::max(end.low + 1, begin.low - reach), begin.high};
-  if (Names copies{loop.index}; !is_moderate_limits(index) && subscripts_array(loop.body, copies)) {
+  // A subscript such as `2 * i + 402` can be in bounds modulo 2^64, as what is left of `2 * (i - first)`.
+  const bool can_be_small = index.low <= kAnySize.high && index.high >= kAnySize.low;
+  if (Names copies{loop.index}; !is_moderate_limits(index) && can_be_small && subscripts_array(loop.body, copies)) {
     index = {std::max(index.low, kAnySize.low), std::min(index.high, kAnySize.high)};
   }
   return index.low <= index.high ? index : Values{};

@@ -2,6 +2,7 @@
 #include <limits>
 #include <ranges>
 
+#include <cmath>
 #include "analysis/bounds/symbolic.h"
 #include "analysis/dependence.h"
 #include "analysis/estimate/strides.h"
@@ -14,9 +15,11 @@ namespace {
 constexpr std::size_t kSampledStorages = 32;
 // A chunk of a parallel reduction is worth its partial result from this many iterations on.
 constexpr double kShortestChunk = 16;
-// About one for each multiprocessor of a large GPU.
-constexpr double kFewestBlocks = 128;
 constexpr double kLongWalkBytes = 16384;
+constexpr double kInvertedShare = 1.0 / 16;
+constexpr double kColumnWalkPrice = 1.5;
+constexpr double kLikeSize = 4;
+constexpr double kAmpleWidths = 32;
 
 const Touch& any_touch(const Touches& touches) {
   return touches.writes.empty() ? touches.reads.front() : touches.writes.front();
@@ -114,25 +117,21 @@ class Scale {
     }
     for_each_common(pairing, [&](const Touches& host, const Touches& guest) {
       const bool is_transient = !any_touch(host).site->memlet.container()->is_argument();
-      shares_a_transient_ = shares_a_transient_ || is_transient;
       shared_bytes_ += std::min(host.footprint, guest.footprint) * (is_transient ? 2 : 1) * pairing.place.width;
       return true;
     });
   }
 
+  // What has no price is refused outright: it closes off later rewrites, which no estimate of this one sees.
   std::variant<double, Refusal> weigh() const {
     const bool is_ordered = matches_.front().merged.direction != 0;
-    const bool is_free = !is_ordered && (frames_a_reduction(host_, guest_) || frames_a_reduction(guest_, host_));
-    if (is_ordered ? loses_a_map()
-                   : !is_free && (narrows(host_, guest_) || narrows(guest_, host_) || ties_up_few_blocks()))
-      return Refusal{.reason = Reason::LosesParallelism};
-    if (!is_worth_guards() || takes_a_tile_apart()) return Refusal{.reason = Reason::Unprofitable};
+    const bool is_free = is_ordered || frames_a_reduction(host_, guest_) || frames_a_reduction(guest_, host_);
     double gain = shared_bytes_ + (pairing_.place.maps == 0 ? costs_.machine().launch_bytes : 1);
-    if (!is_ordered && !is_free && pairing_.place.maps == 0) {
-      if (inverts_for_little(host_, guest_) || inverts_for_little(guest_, host_) || mixes_rows_and_columns())
-        return Refusal{.reason = Reason::Unprofitable};
-      gain -= added_partial_bytes();
-      for (const Side* side : {&host_, &guest_}) gain -= side->is_inverted() ? side->reread_bytes(costs_) : 0;
+    if (!is_free) gain -= idle_bytes(host_, guest_) + idle_bytes(guest_, host_) + idle_team_bytes();
+    if (gain <= 0 || (is_ordered && loses_a_map())) return Refusal{.reason = Reason::LosesParallelism};
+    if (!is_worth_guards() || takes_a_tile_apart()) return Refusal{.reason = Reason::Unprofitable};
+    if (!is_free && pairing_.place.maps == 0) {
+      gain -= added_partial_bytes() + column_walk_bytes() + inversion_bytes(host_) + inversion_bytes(guest_);
     }
     if (gain <= 0) return Refusal{.reason = Reason::Unprofitable};
     return gain;
@@ -150,22 +149,25 @@ class Scale {
     return has_teams() && reduction.keeps_its_results_apart() && frame.is_flat() && frame.group.updates().empty();
   }
 
-  // It cannot spread two long inner maps, which would then get a block for each of a few outer iterations.
-  bool ties_up_few_blocks() const {
-    return has_teams() && width_ < kFewestBlocks && !host_.is_flat() && !guest_.is_flat() && !is_light(host_) &&
-           !is_light(guest_);
+  /// The share by which work takes longer on `width` iterations, if `enough` would keep the machine busy.
+  static double slowdown(double width, double enough) { return std::max(enough / width, 1.0) - 1; }
+
+  // It cannot spread two long inner maps, which would then get a team for each of a few outer iterations.
+  double idle_team_bytes() const {
+    if (!has_teams() || host_.is_flat() || guest_.is_flat() || is_light(host_) || is_light(guest_)) return 0;
+    return (host_.group.traffic() + guest_.group.traffic()) * slowdown(width_, costs_.machine().team_count);
   }
 
   // A narrower loop is no loss beside a partner of like size that is bound to that width anyway.
-  bool narrows(const Side& side, const Side& other) const {
-    if (side.kept.size() == side.group.axes().size() ||
-        width_ * pairing_.place.width >= costs_.machine().parallel_width)
-      return false;
+  double idle_bytes(const Side& side, const Side& other) const {
+    const double idle = slowdown(width_ * pairing_.place.width, costs_.machine().parallel_width);
     const bool is_bound_anyway =
-        other.kept.size() == other.group.axes().size() && other.group.traffic() * 4 >= side.group.traffic();
-    const bool is_constant =
-        std::ranges::all_of(matches_, [](const AxisMatch& match) { return is_short(match.merged.range); });
-    return !is_bound_anyway && (!is_light(side) || (is_constant && pairing_.place.maps == 0));
+        other.kept.size() == other.group.axes().size() && other.group.traffic() * kLikeSize >= side.group.traffic();
+    if (idle == 0 || side.kept.size() == side.group.axes().size() || is_bound_anyway) return 0;
+    // Short constant loops outermost would also hide the long ones from every later merge.
+    const auto is_constant = [](const AxisMatch& match) { return is_short(match.merged.range); };
+    if (pairing_.place.maps == 0 && std::ranges::all_of(matches_, is_constant)) return HUGE_VAL;
+    return is_light(side) ? 0 : side.group.traffic() * pairing_.place.width * idle;
   }
 
   bool loses_a_map() const {
@@ -208,21 +210,24 @@ class Scale {
     return pairing_.merge != Merge::Embed && is_stage(host_) && is_stage(guest_);
   }
 
-  // Turning a large nest inside out just to take in a small one, such as its initial values, needs ample width.
-  bool inverts_for_little(const Side& side, const Side& other) const {
-    if (!side.is_inverted() || is_light(side) || other.group.traffic() * 16 >= side.group.traffic()) return false;
-    // A CPU would then walk it in narrow strips, instead of row by row.
+  // A large nest that is turned inside out reads some data again. It also slows down if it is then walked in narrow
+  // strips instead of row by row, lacks ample width, or has updates that meet along every loop that is left.
+  double inversion_bytes(const Side& side) const {
+    if (!side.is_inverted()) return 0;
     const auto is_unit_stride = [&](std::size_t axis) { return side.is_unit_stride(axis); };
-    if (!has_teams() && std::ranges::any_of(side.kept, is_unit_stride)) return true;
     const auto collides = [&](std::size_t axis) { return side.partial_bytes(axis, costs_) > 0; };
-    return width_ < 32 * costs_.machine().parallel_width || std::ranges::all_of(side.kept, collides);
+    const bool is_slower = (!has_teams() && std::ranges::any_of(side.kept, is_unit_stride)) ||
+                           width_ < kAmpleWidths * costs_.machine().parallel_width ||
+                           std::ranges::all_of(side.kept, collides);
+    return side.reread_bytes(costs_) + (is_slower && !is_light(side) ? kInvertedShare * side.group.traffic() : 0);
   }
 
-  // One walks long rows and the other long columns. On a CPU each needs lanes of its own shape.
-  bool mixes_rows_and_columns() const {
-    const auto walks_far = [&](const Side& side) { return side.group.traffic() >= kLongWalkBytes * width_; };
-    return !has_teams() && matches_.size() == 1 && !guest_.kept.empty() && walks_far(host_) && walks_far(guest_) &&
-           host_.is_unit_stride(host_.kept[0]) != guest_.is_unit_stride(guest_.kept[0]) && !shares_a_transient_;
+  // One walks long rows and the other long columns. Without teams, one of them must do so against its lanes.
+  double column_walk_bytes() const {
+    if (has_teams() || matches_.size() != 1 || guest_.kept.empty()) return 0;
+    const double bytes = std::min(host_.group.traffic(), guest_.group.traffic());
+    const bool differ = host_.is_unit_stride(host_.kept[0]) != guest_.is_unit_stride(guest_.kept[0]);
+    return differ && bytes >= kLongWalkBytes * width_ ? kColumnWalkPrice * bytes : 0;
   }
 
   double added_partial_bytes() const {
@@ -249,7 +254,6 @@ class Scale {
   Side guest_;
   double width_ = 1;
   double shared_bytes_ = 0;
-  bool shares_a_transient_ = false;
 };
 
 }  // namespace
