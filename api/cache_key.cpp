@@ -1,8 +1,6 @@
 #include <fmt/core.h>
 
-#include <boost/uuid/name_generator_sha1.hpp>
-#include <boost/uuid/uuid_io.hpp>
-
+#include "codegen/digest.h"
 #include "sdfuse/sdfuse.h"
 
 namespace sdfuse {
@@ -23,12 +21,13 @@ std::string cache_key(const Program& program, const Options& options) {
   for (const auto& [name, size] : options.sizes) add("size", fmt::format("{}={}", name, size));
   for (const std::string& condition : options.assumptions) add("assume", condition);
   for (const std::string& rule : options.disabled_rules) add("disable", rule);
+  add("choices", options.choices);
   add("cpu", options.cpu);
   for (const std::string& flag : options.flags) add("flag", flag);
   for (const std::string& word : options.blas) add("blas", word);
   if (const auto& block = options.block_shape)
     add("block", fmt::format("{},{},{}", (*block)[0], (*block)[1], (*block)[2]));
-  return to_string(boost::uuids::name_generator_sha1({})(text.data(), text.size()));
+  return core::digest_of(text);
 }
 
 }  // namespace sdfuse

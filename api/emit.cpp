@@ -1,3 +1,4 @@
+#include "api/choices.h"
 #include "api/internals.h"
 #include "codegen/fortran.h"
 #include "io/file.h"
@@ -13,13 +14,19 @@ Code emit(const Program& program, const Options& options) {
     const core::Options settings = to_core(options, Internals::graph(program));
     require_source_allowed(Internals::graph(program), settings);
     const core::Program& source = Internals::graph(program);
-    const core::Program scheduled = schedule_within(source, core::optimize(source, settings).program, settings).program;
+    const auto [scheduled, remarks, choices] =
+        schedule_within(source, core::optimize(source, settings).program, settings);
     core::GeneratedCode code = generate(scheduled, settings);
     std::string fortran_name = std::filesystem::path(code.header_name).stem().string() + "_interface.f90";
-    return Code{std::move(code.source_name), std::move(code.source),
-                std::move(code.header_name), std::move(code.header),
-                std::move(code.flags),       std::move(code.libraries),
-                std::move(fortran_name),     fortran_interface(scheduled, settings.device)};
+    return Code{std::move(code.source_name),
+                std::move(code.source),
+                std::move(code.header_name),
+                std::move(code.header),
+                std::move(code.flags),
+                std::move(code.libraries),
+                std::move(fortran_name),
+                fortran_interface(scheduled, settings.device),
+                choices_to_json(choices, settings.hints)};
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/choices.h"
 #include "api/internals.h"
 #include "io/text/expr_parser.h"
 #include "runtime/cuda/resources.h"
@@ -86,6 +87,7 @@ core::Options to_core(const Options& options, const core::Program& program) {
                        .blas = options.blas,
                        .allow_foreign_source = options.allow_foreign_source,
                        .on_pass = options.on_pass};
+  if (!options.choices.empty()) read_choices(options.choices, result);
   for (const std::string& text : options.assumptions) result.assumptions.push_back(parse_condition(text, program));
   if (options.veto) result.veto = [veto = options.veto](const core::Remark& remark) { return ask(veto, remark); };
   for (const std::string& name : options.disabled_rules) {

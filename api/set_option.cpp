@@ -10,7 +10,7 @@ namespace sdfuse {
 namespace {
 
 template <typename T>
-using Choices = std::vector<std::pair<std::string, T>>;
+using Alternatives = std::vector<std::pair<std::string, T>>;
 
 [[noreturn]] void reject(const std::string& text, std::string_view wanted) {
   throw Error(fmt::format("'{}' is not {}", text, wanted));
@@ -24,7 +24,7 @@ std::optional<T> number_in(std::string_view text) {
 }
 
 template <typename T>
-T read_choice(const std::string& text, const Choices<T>& choices) {
+T read_choice(const std::string& text, const Alternatives<T>& choices) {
   std::string names;
   for (const auto& [name, value] : choices) {
     if (name == text) return value;
@@ -74,7 +74,7 @@ void add_size(Options& options, const std::string& text) {
 }
 
 void disable(Options& options, const std::string& text) {
-  Choices<std::string> choices;
+  Alternatives<std::string> choices;
   for (const Rule& rule : rules()) choices.emplace_back(rule.name, rule.name);
   options.disabled_rules.insert(read_choice(text, choices));
 }
@@ -146,6 +146,7 @@ void set_option(Options& options, const std::string& key, const std::string& val
             {"assume", [](Options& all, Text text) { all.assumptions.push_back(text); }},
             {"block", set_block},
             {"cpu", [](Options& all, Text text) { all.cpu = text; }},
+            {"choices", [](Options& all, Text text) { all.choices = text; }},
             {"flags", add_flags},
             {"blas", set_blas},
             {"allow-foreign-source", [](Options& all, Text text) { all.allow_foreign_source = read_switch(text); }},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include <fstream>
 #include "cli/request.h"
 #include "cli/signals.h"
 #include "cli/terminal.h"
@@ -62,6 +63,11 @@ ExitStatus emit_command(const Request& request, Progress& progress) {
   std::string files =
       fmt::format("{}\n{}\n", (folder / code.source_name).string(), (folder / code.header_name).string());
   if (request.with_fortran) files += (folder / code.fortran_name).string() + "\n";
+  if (const auto& file = request.saved_choices) {
+    if (!(std::ofstream(*file, std::ios::binary) << code.choices << std::flush))
+      throw Error(*file + ": cannot write the choices");
+    files += *file + "\n";
+  }
   print(progress, request.json ? to_json(code) : files);
   return ExitStatus::Done;
 }

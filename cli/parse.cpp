@@ -5,6 +5,8 @@
 #include <charconv>
 #include <cstdio>
 
+#include <fstream>
+#include <sstream>
 #include "cli/request.h"
 #include "sdfuse/sdfuse.h"
 
@@ -73,6 +75,13 @@ void add_shared_options(CLI::App& command, Options& options) {
   add("--assume", "assume", "CONDITION", "What holds of the symbols in every call, such as 'N >= 4'");
   add("--disable", "disable", "RULE", "Switch off one of the rules below");
   add("--block", "block", "X,Y,Z", "Threads per CUDA block, instead of what occupancy suggests");
+  add_option(command, "--choices", "FILE", "Schedule each kernel as this file from --save-choices says",
+             [&](const std::string& file) {
+               std::ostringstream text;
+               if (!(text << std::ifstream(file, std::ios::binary).rdbuf()))
+                 reject(file, "a file with choices that can be read");
+               options.choices = text.str();
+             });
   command.add_flag_callback(
       "--check-resources", [&] { options.check_resources = true; },
       "Compile with NVRTC, and split CUDA kernels that spill or lose occupancy");
@@ -147,6 +156,8 @@ class Parser {
     add_path(emit, "-o,--out", "DIR", "The folder to write them to", request_.output)->required();
     emit.add_flag_callback(
         "--fortran", [this] { request_.with_fortran = true; }, "Also write a Fortran module for them");
+    add_path(emit, "--save-choices", "FILE", "Also write what was chosen for each kernel, for --choices",
+             request_.saved_choices);
 
     CLI::App& run = add_command("run", "Compile a program, run it and time it", run_command);
     add_path(run, "--in", "DIR", "A folder with <argument>.npy for each input (default: random inputs)",

@@ -18,8 +18,9 @@ enum class ExitStatus : std::uint8_t { Done = 0, Failed = 1, BadUsage = 2 };
 struct Request {
   ExitStatus (*command)(const Request&, Progress&) = nullptr;
   std::string file;
-  std::optional<std::string> input;   ///< `--in`
-  std::optional<std::string> output;  ///< `-o` or `--out`
+  std::optional<std::string> input;          ///< `--in`
+  std::optional<std::string> output;         ///< `-o` or `--out`
+  std::optional<std::string> saved_choices;  ///< `--save-choices`
   int repeats = 1;
   bool json = false;
   bool with_fortran = false;  ///< `--fortran`

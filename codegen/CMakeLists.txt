@@ -1,1 +1,1 @@
-sdfuse_layer(codegen PUBLIC sdfuse_passes)
+sdfuse_layer(codegen PUBLIC sdfuse_passes PRIVATE Boost::headers)

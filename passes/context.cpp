@@ -23,6 +23,13 @@ const Dataflow& PassContext::dataflow(const Body& body, const Place& place) {
   return analyses_.dataflow(body, place.facts);
 }
 
+bool PassContext::refresh_estimate(const Program& program) {
+  const Estimate fresh(program, options_.hints);
+  if (fresh.agrees_with(costs_.estimate(), program)) return false;
+  costs_ = CostModel(costs_.machine(), fresh);
+  return true;
+}
+
 bool PassContext::allows(Rule rule) const {
   return !options_.disabled.contains(rule) &&
          (!options_.rewrite_limit || std::ssize(applied_) < *options_.rewrite_limit);

@@ -29,6 +29,9 @@ class PassContext {
   const Dataflow& dataflow(const Body& body, const Place& place);
   NameSupply& names() { return names_; }
 
+  /// Estimates anew from the program as it now is. Returns whether that changes anything.
+  bool refresh_estimate(const Program& program);
+
   /// Whether one more rewrite by this rule is allowed.
   bool allows(Rule rule) const;
   /// Notes a plan's remark as applied, unless its rule is not allowed, it is vetoed or only refusals are wanted.

@@ -13,14 +13,10 @@
 #include "passes/plan.h"
 #include "passes/storage/shrink.h"
 #include "passes/sweep.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core {
 namespace {
-
-constexpr int kMostReorderings = 3;
-// Far more than any program has needed. Should two rules ever undo each other, the result is still right.
-constexpr std::int64_t kSpareRounds = 1000;
-constexpr std::int64_t kRoundsPerNode = 4;
 
 using Rewrite = std::function<Body(const Body&, PassContext&)>;
 
@@ -101,7 +97,7 @@ std::vector<Pass> fusion() {
 class Pipeline {
  public:
   Pipeline(Program program, const Options& options) : program_(std::move(program)), context_(program_, options) {
-    for_each_node(program_.body, [&](const Node&) { most_rounds_ += kRoundsPerNode; });
+    for_each_node(program_.body, [&](const Node&) { most_rounds_ += tuning::kRoundsPerNode; });
     most_rounds_ = options.most_rounds.value_or(most_rounds_);
   }
 
@@ -114,7 +110,7 @@ class Pipeline {
       reach_fixpoint();
       // Packing reorders, and a new order may let a value be forwarded that could not be before.
       const Pass gather{"gather", as_one(Rule::Simplify, "put independent loops side by side", Sweep(gather_maps))};
-      for (int round = 0; round < kMostReorderings && apply(gather); ++round) reach_fixpoint();
+      for (int round = 0; round < tuning::kMostReorderings && apply(gather); ++round) reach_fixpoint();
       explain();
       apply({"pack", Sweep(pack_maps)});
       program_.body = limiter_.relax(program_.body, Limiter::Loops::All);
@@ -163,7 +159,11 @@ class Pipeline {
       normalize();
       context_.analyses().forget_unused();
       if (has_given_up_ || gives_up_after(round)) return;
-      if (std::ranges::none_of(fusion_, [&](const Pass& pass) { return apply(pass); })) return;
+      if (std::ranges::any_of(fusion_, [&](const Pass& pass) { return apply(pass); })) continue;
+      // Unknown sizes are guessed from the loops, which have changed. The sweeps must then look at everything again.
+      if (!context_.refresh_estimate(program_)) return;
+      normalization_ = normalization(limits_);
+      fusion_ = fusion();
     }
   }
 
@@ -188,7 +188,7 @@ class Pipeline {
 
   Program program_;
   PassContext context_;
-  std::int64_t most_rounds_ = kSpareRounds;
+  std::int64_t most_rounds_ = tuning::kSpareRounds;
   bool has_given_up_ = false;
   Limiter limiter_{program_};
   Pass limits_{"limits", [this](const Body& body, PassContext&) { return limiter_.limit(body); }};

@@ -13,6 +13,7 @@ struct Optimized {
   /// Each applied rewrite, in order, then what was left undone. With Options::rewrite_limit = n, exactly the first n
   /// applied ones have happened.
   std::vector<Remark> remarks;
+  Choices choices;  ///< Of a schedule.
 };
 
 /// Runs the pipeline up to, but not including, the schedule. Without Options::optimize it only binds the defines and,

@@ -22,6 +22,10 @@ enum class FpMode : std::uint8_t {
   Fast,     ///< Also allows FMA and reassociation.
 };
 
+/// What a schedule has chosen for each kernel: by the number of its node and the name of the choice, the value for each
+/// time that it came up. The last value stands for any further times.
+using Choices = std::map<int, std::map<std::string, std::vector<std::int64_t>>>;
+
 struct Options {
   Device device = Device::Cpu;
   std::string arch = "sm_90";
@@ -38,6 +42,8 @@ struct Options {
   std::int64_t cache_bytes = 32 << 20;
   /// Threads per CUDA block along x, y and z, instead of the shape that occupancy suggests.
   std::optional<std::array<int, 3>> block_shape;
+  /// The schedule takes these instead of its own.
+  Choices choices;
   /// How the generated code is built: for which `-march`, with which further flags, and against which CBLAS.
   std::string cpu = "native";
   std::vector<std::string> flags;

@@ -17,6 +17,7 @@
 #include <sstream>
 #include <thread>
 
+#include "codegen/digest.h"
 #include "graph/error.h"
 #include "runtime/process.h"
 
@@ -43,13 +44,6 @@ using OutputUser = std::function<void(const fs::path&)>;
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
-}
-
-// FNV-1a. It only names entries and detects damage: keys are compared whole.
-std::string digest(std::string_view text) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
-  return fmt::format("{:016x}", hash);
 }
 
 std::string contents(const fs::path& path) {
@@ -168,8 +162,8 @@ void run_compiler(const CompileJob& job, const fs::path& folder, const fs::path&
 
 fs::path find_or_build(const CompileJob& job, const fs::path& cache, const OutputUser& use) {
   const std::string key = key_of(job);
-  const auto file = [stem = digest(key), &cache](const char* suffix) { return cache / (stem + suffix); };
-  const auto record = [&](const fs::path& output) { return digest(contents(output)) + "\n" + key; };
+  const auto file = [stem = digest_of(key), &cache](const char* suffix) { return cache / (stem + suffix); };
+  const auto record = [&](const fs::path& output) { return digest_of(contents(output)) + "\n" + key; };
   const auto use_entry = [&] {
     if (contents(file(".key")) != record(file(".bin"))) return false;
     try {

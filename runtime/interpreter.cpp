@@ -17,17 +17,17 @@
 namespace sdfuse::core {
 namespace {
 
-struct Step;
+struct Instruction;
 
 struct Block {
   std::vector<Storage*> fresh;  // Poisoned on entry.
-  std::vector<Step*> steps;
+  std::vector<Instruction*> steps;
 };
 
 // A node with its names resolved, and the state of its current execution.
-struct Step {
+struct Instruction {
   const Node* node = nullptr;
-  Step* parent = nullptr;
+  Instruction* parent = nullptr;
   std::vector<Term> terms;    // In the order of for_each_expr.
   std::vector<Block> blocks;  // In the order of bodies_of.
 
@@ -35,7 +35,7 @@ struct Step {
   std::int64_t index = 0;
   std::int64_t iteration = 0;
   std::int64_t trips = 0;
-  std::vector<Step*> trees;  // The tasklets whose outermost folded map this is.
+  std::vector<Instruction*> trees;  // The tasklets whose outermost folded map this is.
 
   // Of a tasklet with a tree.
   std::vector<Value> leaves;
@@ -57,7 +57,7 @@ std::int64_t trips_of(std::int64_t begin, std::int64_t end, std::int64_t step) {
   return static_cast<std::int64_t>(std::min<std::uint64_t>(trips, std::numeric_limits<std::int64_t>::max()));
 }
 
-// Gives every container its memory and every node its Step.
+// Gives every container its memory and every node its Instruction.
 class Plan {
  public:
   Plan(const Program& program, Arguments& arguments) : sizes_(arguments.sizes) {
@@ -78,7 +78,7 @@ class Plan {
       if (storage.loads > 0) counts.loads[storage.container->name] += storage.loads;
       if (storage.stores > 0) counts.stores[storage.container->name] += storage.stores;
     }
-    for (const Step& step : steps_) {
+    for (const Instruction& step : steps_) {
       for (const Term& term : step.terms) count_operations(term, counts);
       const auto* tasklet = step.node->as<Tasklet>();
       const std::int64_t updates = tasklet != nullptr && tasklet->resolve ? step.trips : 0;
@@ -113,7 +113,7 @@ class Plan {
     for (const auto& [key, count] : bytes) poison(slots_[key] = Array(Type::F64, {count / 8 + 1}));
   }
 
-  Block block(const Body& body, Step* parent) {
+  Block block(const Body& body, Instruction* parent) {
     Block result;
     for (const ContainerPtr& local : body.locals) {
       if (local->slot) {
@@ -127,13 +127,13 @@ class Plan {
     return result;
   }
 
-  Step* step(const Node& node, Step* parent) {
-    Step& step = steps_.emplace_back(Step{&node, parent});
+  Instruction* step(const Node& node, Instruction* parent) {
+    Instruction& step = steps_.emplace_back(Instruction{&node, parent});
     for_each_expr(node, [&](const Expr& expr, Use /*unused*/) { step.terms.push_back(term(expr)); });
     if (const auto* loop = node.as<Loop>()) variables_[loop->index] = &step.index;
     for (const Body* body : bodies_of(node)) step.blocks.push_back(block(*body, &step));
     if (const auto* tasklet = node.as<Tasklet>(); tasklet != nullptr && tasklet->tree_depth > 0) {
-      Step* outermost = &step;
+      Instruction* outermost = &step;
       for (int level = 0; level < tasklet->tree_depth; ++level) outermost = outermost->parent;
       outermost->trees.push_back(&step);
     }
@@ -152,7 +152,7 @@ class Plan {
 
   const Sizes& sizes_;
   std::deque<Storage> storages_;
-  std::deque<Step> steps_;
+  std::deque<Instruction> steps_;
   std::map<SlotKey, Array> slots_;
   // The latest declaration of each name, which in a valid program is the visible one.
   std::unordered_map<std::string, const std::int64_t*> variables_;
@@ -178,7 +178,7 @@ class Interpreter {
  private:
   [[noreturn]] void fail(const std::string& cause) const {
     std::string indices;
-    for (const Step* around = current_->parent; around != nullptr; around = around->parent) {
+    for (const Instruction* around = current_->parent; around != nullptr; around = around->parent) {
       if (const auto* loop = around->node->as<Loop>()) {
         indices.insert(0, fmt::format("{} = {}{}", loop->index, around->index, indices.empty() ? "" : ", "));
       }
@@ -186,7 +186,7 @@ class Interpreter {
     throw Error(current_->node->origin.location, indices.empty() ? cause : cause + ", at " + indices);
   }
 
-  void count_iteration(Step& loop) {
+  void count_iteration(Instruction& loop) {
     if (!options_.iteration_limit || ++iterations_ <= *options_.iteration_limit) return;
     current_ = &loop;
     fail(fmt::format("the program is still running after {} iterations", *options_.iteration_limit));
@@ -203,13 +203,13 @@ class Interpreter {
 
   Flow run(const Block& block) {
     for (Storage* local : block.fresh) poison(local->array);
-    for (Step* step : block.steps) {
+    for (Instruction* step : block.steps) {
       if (run(*step) == Flow::Break) return Flow::Break;
     }
     return Flow::Next;
   }
 
-  Flow run(Step& step) {
+  Flow run(Instruction& step) {
     current_ = &step;
     return std::visit([&](const auto& kind) { return run(kind, step); }, step.node->kind);
   }
@@ -221,7 +221,7 @@ class Interpreter {
     write_element(address, apply(*resolve, read_element(address, value.type()), value));
   }
 
-  static Flow run(const Tasklet& tasklet, Step& step) {
+  static Flow run(const Tasklet& tasklet, Instruction& step) {
     const Value value = step.terms[0].evaluate();
     std::byte* address = step.terms[1].address();
     ++step.trips;
@@ -231,7 +231,7 @@ class Interpreter {
     }
     std::int64_t position = 0;
     std::int64_t count = 1;
-    const Step* map = step.parent;
+    const Instruction* map = step.parent;
     for (int level = 0; level < tasklet.tree_depth; ++level, map = map->parent) {
       position += map->iteration * count;
       count *= map->trips;
@@ -242,13 +242,13 @@ class Interpreter {
     return Flow::Next;
   }
 
-  static void finish_tree(Step& step) {
+  static void finish_tree(Instruction& step) {
     const std::optional<Op> resolve = step.node->as<Tasklet>()->resolve;
     if (step.leaves.empty() || !resolve) return;
     store(*step.terms[1].storage, step.tree_target, resolve, fold_tree(*resolve, std::exchange(step.leaves, {})));
   }
 
-  Flow run(const Loop& loop, Step& step) {
+  Flow run(const Loop& loop, Instruction& step) {
     const std::int64_t begin = step.terms[0].evaluate_index();
     step.trips = trips_of(begin, step.terms[1].evaluate_index(), loop.step);
     // The order of a longer map would not fit in memory; it runs backwards.
@@ -262,24 +262,24 @@ class Interpreter {
       step.index = begin + step.iteration * loop.step;
       if (run(step.blocks[0]) == Flow::Break) break;
     }
-    for (Step* tree : step.trees) finish_tree(*tree);
+    for (Instruction* tree : step.trees) finish_tree(*tree);
     return Flow::Next;
   }
 
-  Flow run(const While& /*unused*/, Step& step) {
+  Flow run(const While& /*unused*/, Instruction& step) {
     for (; step.terms[0].evaluate().as_bool() && run(step.blocks[0]) == Flow::Next; current_ = &step) {
       count_iteration(step);
     }
     return Flow::Next;
   }
 
-  Flow run(const Branch& /*unused*/, Step& step) {
+  Flow run(const Branch& /*unused*/, Instruction& step) {
     return run(step.blocks[step.terms[0].evaluate().as_bool() ? 0 : 1]);
   }
-  static Flow run(const Break& /*unused*/, Step& /*unused*/) { return Flow::Break; }
-  static Flow run(const Barrier& /*unused*/, Step& /*unused*/) { return Flow::Next; }
+  static Flow run(const Break& /*unused*/, Instruction& /*unused*/) { return Flow::Break; }
+  static Flow run(const Barrier& /*unused*/, Instruction& /*unused*/) { return Flow::Next; }
 
-  Flow run(const Pack& /*unused*/, Step& step) {
+  Flow run(const Pack& /*unused*/, Instruction& step) {
     const Block& members = step.blocks[0];
     if (!options_.shuffle_seed) return run(members);
     for (const std::int64_t member : shuffled(std::ssize(members.steps))) {
@@ -288,13 +288,13 @@ class Interpreter {
     return Flow::Next;
   }
 
-  static Flow run(const Transfer& /*unused*/, Step& step) {
+  static Flow run(const Transfer& /*unused*/, Instruction& step) {
     const Value value = step.terms[0].evaluate();
     store(*step.terms[1].storage, step.terms[1].address(), std::nullopt, value);
     return Flow::Next;
   }
 
-  static Flow run(const MatMul& product, Step& step) {
+  static Flow run(const MatMul& product, Instruction& step) {
     const auto matrix = [](const MatrixView& view, Term& origin) {
       return
           [&view, &origin, first = origin.subscripts(), at = Extents()](std::int64_t row, std::int64_t column) mutable {
@@ -325,7 +325,7 @@ class Interpreter {
     return Flow::Next;
   }
 
-  Flow run(const Call& call, Step& step) {
+  Flow run(const Call& call, Instruction& step) {
     const auto function = options_.functions.find(call.function);
     if (function == options_.functions.end()) fail(fmt::format("no function '{}' was given to call", call.function));
     std::vector<Array> arguments;
@@ -343,7 +343,7 @@ class Interpreter {
 
   const InterpreterOptions& options_;
   Random random_;
-  const Step* current_ = nullptr;
+  const Instruction* current_ = nullptr;
   std::int64_t iterations_ = 0;
 };
 

@@ -31,13 +31,13 @@ struct Version {
 
 class Connector {
  public:
-  explicit Connector(const std::vector<Step>& steps) : shares_inputs_(steps.size() <= kMostSharing) {
+  explicit Connector(const std::vector<Member>& steps) : shares_inputs_(steps.size() <= kMostSharing) {
     std::size_t memlets = 0;
-    for (const Step& step : steps) memlets += step.movement.reads.size() + step.movement.writes.size();
+    for (const Member& step : steps) memlets += step.movement.reads.size() + step.movement.writes.size();
     is_thicket_ = memlets > kMostMemlets;
   }
 
-  void add(Step step) {
+  void add(Member step) {
     const Inputs inputs = gather_inputs(step.movement.reads);
     const std::size_t box = add_box(std::move(step.box));
     for (const auto& [access, memlets] : inputs) {
@@ -92,7 +92,7 @@ class Connector {
   }
 
   // A writer is followed through the access node of its value.
-  Predecessors must_follow(const Step& step) {
+  Predecessors must_follow(const Member& step) {
     Predecessors earlier;
     for (const Dataflow::Edge& edge : step.follows) {
       const bool has_value = edge.kind == Dataflow::Edge::Kind::Flow || edge.kind == Dataflow::Edge::Kind::Output;
@@ -122,9 +122,9 @@ class Connector {
 
 }  // namespace
 
-Sheet connect(std::vector<Step> steps) {
+Sheet connect(std::vector<Member> steps) {
   Connector connector(steps);
-  for (Step& step : steps) connector.add(std::move(step));
+  for (Member& step : steps) connector.add(std::move(step));
   return connector.take();
 }
 

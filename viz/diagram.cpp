@@ -35,7 +35,7 @@ Names among(const Names& names, const Memlets& memlets) {
   return result;
 }
 
-std::vector<Surroundings> surroundings_of(const std::vector<Step>& steps, Surroundings around) {
+std::vector<Surroundings> surroundings_of(const std::vector<Member>& steps, Surroundings around) {
   std::vector<Surroundings> result(steps.size());
   for (std::size_t i = 0; i < steps.size(); ++i) {
     result[i].unwritten = among(around.unwritten, steps[i].movement.reads);
@@ -59,13 +59,13 @@ void drop_idle_memlets(Movement& movement, const Surroundings& around) {
 }
 
 // Those within a step are left out, and those for memlets that it does not show.
-void add_edges(const Dataflow& dataflow, const std::vector<Nodes>& parts, std::vector<Step>& steps) {
+void add_edges(const Dataflow& dataflow, const std::vector<Nodes>& parts, std::vector<Member>& steps) {
   std::vector<std::size_t> step_of;
   for (std::size_t i = 0; i < parts.size(); ++i) step_of.insert(step_of.end(), parts[i].size(), i);
   for (Dataflow::Edge edge : dataflow.edges()) {
     edge.from = step_of[edge.from];
     edge.to = step_of[edge.to];
-    const auto shows = [&](const Step& step) {
+    const auto shows = [&](const Member& step) {
       return edge.storage == nullptr || edge.storage->container->may_alias ||
              step.movement.reads.contains(edge.storage->storage) ||
              step.movement.writes.contains(edge.storage->storage);
@@ -99,7 +99,7 @@ class Builder {
     const std::size_t sheet = new_sheet();
     const Dataflow dataflow(body_of({nodes.begin(), nodes.end()}));
     const std::vector<Nodes> parts = split_into_groups(nodes, dataflow);
-    std::vector<Step> steps;
+    std::vector<Member> steps;
     steps.reserve(parts.size());
     for (const Nodes part : parts) {
       steps.push_back({.movement = part.size() == 1 ? movements_.of(*part[0]) : movements_.of(part)});

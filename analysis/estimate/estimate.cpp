@@ -109,6 +109,14 @@ Estimate::Estimate(const Program& program, const Sizes& hints) {
   }
 }
 
+bool Estimate::agrees_with(const Estimate& other, const Program& program) const {
+  const auto differs = [&](const Node& node) {
+    return node.as<Loop>() != nullptr && trips(*node.as<Loop>()) != other.trips(*node.as<Loop>());
+  };
+  return givens_->values == other.givens_->values &&
+         (givens_->reach == other.givens_->reach || !any_node(program.body, differs));
+}
+
 Estimate Estimate::inside(const Loop& loop) const {
   const std::int64_t count = trips(loop);
   const double middle = evaluate(loop.begin, {}).value_or(loop.step > 0 ? 0 : count) +

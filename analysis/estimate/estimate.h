@@ -22,6 +22,9 @@ class Estimate {
   /// Outside all loops. A symbol without a hint is kDefaultSize, or less if it is where ranges start.
   Estimate(const Program& program, const Sizes& hints);
 
+  /// Whether both give this program's symbols the same values and its loops the same trips.
+  bool agrees_with(const Estimate& other, const Program& program) const;
+
   /// In the middle iteration of a loop.
   Estimate inside(const Loop& loop) const;
   /// With likely values for further indices or scalars.

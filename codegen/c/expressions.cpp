@@ -138,9 +138,9 @@ bool is_pointer(const Container& container) {
   return container.space == Space::Global || container.space == Space::Shared;
 }
 
-std::string ExprPrinter::value(const Expr& expr) { return print(expr, Context::Value).code; }
+std::string ExprPrinter::value(const Expr& expr) { return print(expr, Position::Value).code; }
 
-std::string ExprPrinter::index(const Expr& expr) { return print(expr, Context::Index).at_least(Precedence::Sum); }
+std::string ExprPrinter::index(const Expr& expr) { return print(expr, Position::Index).at_least(Precedence::Sum); }
 
 std::string ExprPrinter::offset(const Expr& load) { return index(flat_offset(load)); }
 
@@ -150,10 +150,10 @@ std::string ExprPrinter::address(const Expr& load) {
 }
 
 std::string ExprPrinter::combine(Op op, Type type, const std::string& a, const std::string& b) {
-  return apply(op, type, {{a}, {b}}, Context::Value).code;
+  return apply(op, type, {{a}, {b}}, Position::Value).code;
 }
 
-ExprPrinter::Text ExprPrinter::print(const Expr& expr, Context context) {
+ExprPrinter::Text ExprPrinter::print(const Expr& expr, Position context) {
   if (override_) {
     if (auto code = override_(expr)) return {std::move(*code)};
   }
@@ -170,15 +170,15 @@ ExprPrinter::Text ExprPrinter::print(const Expr& expr, Context context) {
     default: break;
   }
   if (const Expr operand = limited_operand(expr)) {
-    return call(Helper::Clamp, c_type(Type::I64), {print(operand, Context::Value)});
+    return call(Helper::Clamp, c_type(Type::I64), {print(operand, Position::Value)});
   }
   if (is_comparison(expr.op())) return print_comparison(expr);
   if (is_math_function(expr.op()) && math_printer_) return {math_printer_(expr)};
   if (const Expr narrow = narrow_division(expr)) return print_cast(Expr::cast(expr.type(), narrow));
   const bool hides_data = (expr.is(Op::FloorDiv) || expr.is(Op::Mod)) && expr.has_load();
-  if (context == Context::Index &&
+  if (context == Position::Index &&
       (expr.type() != Type::I64 || !is_index_operation(expr.op()) || hides_data || has_large_constant(expr))) {
-    context = Context::Value;
+    context = Position::Value;
   }
   std::vector<Text> operands;
   for (const Expr& operand : expr.operands()) operands.push_back(print(operand, context));
@@ -188,11 +188,11 @@ ExprPrinter::Text ExprPrinter::print(const Expr& expr, Context context) {
 ExprPrinter::Text ExprPrinter::print_load(const Expr& load) {
   const std::string& name = names_[load.name()];
   if (!is_pointer(*load.container())) return {name};
-  return {fmt::format("{}[{}]", name, print(flat_offset(load), Context::Index).code)};
+  return {fmt::format("{}[{}]", name, print(flat_offset(load), Position::Index).code)};
 }
 
 ExprPrinter::Text ExprPrinter::print_cast(const Expr& cast) {
-  const Text operand = print(cast.operand(0), Context::Value);
+  const Text operand = print(cast.operand(0), Position::Value);
   if (in_vector_loop_ && cast.operand(0).type() == Type::I64 && is_float(cast.type())) {
     return call(Helper::Real, c_type(cast.type()), {operand});
   }
@@ -203,8 +203,8 @@ ExprPrinter::Text ExprPrinter::print_cast(const Expr& cast) {
   return {operand.above(Precedence::Comparison) + " != 0", Precedence::Comparison};
 }
 
-ExprPrinter::Text ExprPrinter::print_select(const Expr& select, Context context) {
-  const Text condition = print(select.operand(0), Context::Value);
+ExprPrinter::Text ExprPrinter::print_select(const Expr& select, Position context) {
+  const Text condition = print(select.operand(0), Position::Value);
   const Text then = print(select.operand(1), context);
   const Text otherwise = print(select.operand(2), context);
   return {fmt::format("{} ? {} : {}", condition.above(Precedence::Loose), then.above(Precedence::Conditional),
@@ -213,7 +213,7 @@ ExprPrinter::Text ExprPrinter::print_select(const Expr& select, Context context)
 }
 
 ExprPrinter::Text ExprPrinter::print_comparison(const Expr& comparison) {
-  const Context context = comparison.has_load() ? Context::Value : Context::Index;
+  const Position context = comparison.has_load() ? Position::Value : Position::Index;
   const auto side = [&](std::size_t position) {
     const Text text = print(comparison.operand(position), context);
     return text.code.front() == '!' ? "(" + text.code + ")" : text.above(Precedence::Comparison);
@@ -226,10 +226,10 @@ ExprPrinter::Text ExprPrinter::call(Helper helper, std::string_view type, const 
   return {fmt::format("{}<{}>({})", helpers_.use(helper), type, Text::list(operands))};
 }
 
-ExprPrinter::Text ExprPrinter::apply(Op op, Type type, const std::vector<Text>& operands, Context context) {
+ExprPrinter::Text ExprPrinter::apply(Op op, Type type, const std::vector<Text>& operands, Position context) {
   const Text& a = operands.front();
   const Text& b = operands.back();
-  const std::string_view type_name = context == Context::Index ? index_type() : c_type(type);
+  const std::string_view type_name = context == Position::Index ? index_type() : c_type(type);
   switch (op) {
     case Op::Not: return a.prefixed("!");
     case Op::And: return a.infix("&&", b, Precedence::And);
@@ -275,8 +275,9 @@ ExprPrinter::Text ExprPrinter::apply_to_floats(Op op, Type type, const std::vect
   return {fmt::format("{}({})", c_function(op, type), Text::list(operands))};
 }
 
-ExprPrinter::Text ExprPrinter::apply_to_integers(Op op, Type type, const std::vector<Text>& operands, Context context) {
-  const bool is_index = context == Context::Index;
+ExprPrinter::Text ExprPrinter::apply_to_integers(Op op, Type type, const std::vector<Text>& operands,
+                                                 Position context) {
+  const bool is_index = context == Position::Index;
   const std::string_view type_name = is_index ? index_type() : c_type(type);
   const Text& b = operands.back();
   const Text a = operands.front().is_int && b.is_int ? operands.front().as(type_name) : operands.front();

@@ -61,17 +61,17 @@ class ExprPrinter {
   const std::set<std::pair<Op, Type>>& math_functions() const { return math_functions_; }
 
  private:
-  enum class Context : std::uint8_t { Value, Index };
+  enum class Position : std::uint8_t { Value, Index };
   struct Text;
 
-  Text print(const Expr& expr, Context context);
+  Text print(const Expr& expr, Position context);
   Text print_load(const Expr& load);
   Text print_cast(const Expr& cast);
-  Text print_select(const Expr& select, Context context);
+  Text print_select(const Expr& select, Position context);
   Text print_comparison(const Expr& comparison);
-  Text apply(Op op, Type type, const std::vector<Text>& operands, Context context);
+  Text apply(Op op, Type type, const std::vector<Text>& operands, Position context);
   Text apply_to_floats(Op op, Type type, const std::vector<Text>& operands);
-  Text apply_to_integers(Op op, Type type, const std::vector<Text>& operands, Context context);
+  Text apply_to_integers(Op op, Type type, const std::vector<Text>& operands, Position context);
   Text call(Helper helper, std::string_view type, const std::vector<Text>& operands);
 
   const Identifiers& names_;

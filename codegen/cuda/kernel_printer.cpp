@@ -6,6 +6,7 @@
 
 #include "codegen/c/kernel.h"
 #include "codegen/cuda/device_printer.h"
+#include "codegen/digest.h"
 #include "codegen/entry.h"
 #include "graph/kinds.h"
 #include "graph/traverse.h"
@@ -14,13 +15,6 @@
 
 namespace sdfuse::core::cuda {
 namespace {
-
-// FNV-1a, cut to 48 bits.
-std::string digest_of(std::string_view text) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
-  return fmt::format("{:012x}", hash >> 16);
-}
 
 // Such an operation may end in a product that the compiler can see, and would contract with a following sum.
 bool may_hide_product(const Expr& expr) {
@@ -150,7 +144,7 @@ KernelCall KernelPrinter::print(const Node& kernel) {
   exprs_.set_index_type("int64_t");
 
   const std::string head = fmt::format("extern \"C\" __global__ void __launch_bounds__({})", thread_count(call.block));
-  call.name = fmt::format("{}_{}", prefix_, digest_of(head + function.text()));
+  call.name = fmt::format("{}_{:.12}", prefix_, digest_of(head + function.text()));
   printed_.back().name = call.name;
   printed_.back().source = fmt::format("{} {}(\n    {}", head, call.name, function.text());
   if (defined_.insert(call.name).second) {

@@ -4,12 +4,10 @@
 #include "analysis/dependence.h"
 #include "graph/linear.h"
 #include "passes/fusion/merge_plan.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core {
 namespace {
-
-// A shift this small is better dropped than paid for with guards. A dependence that needs it brings it back.
-constexpr std::int64_t kLargestIgnoredShift = 16;
 
 /// `subscript == slope * time + rest` on one axis of a member.
 struct Line {
@@ -42,59 +40,61 @@ class Aligner {
 
   Matches matches;
 
-  void match_subscripts(const Touch& host, const Touch& guest) {
-    for (std::size_t dim = 0; dim < host.site->memlet.operands().size(); ++dim) {
+  void match_subscripts(const Touch& receiver, const Touch& guest) {
+    for (std::size_t dim = 0; dim < receiver.site->memlet.operands().size(); ++dim) {
       const Expr& guest_subscript = guest.site->memlet.operand(dim);
       const std::vector<Line> guest_lines = lines_of(guest_subscript, *guest.member);
-      for (const Line& line : lines_of(host.site->memlet.operand(dim), *host.member)) {
+      for (const Line& line : lines_of(receiver.site->memlet.operand(dim), *receiver.member)) {
         if (pairing_.merge == Merge::Embed) {
-          match_point(line, guest_subscript - line.rest, host, guest);
+          match_point(line, guest_subscript - line.rest, receiver, guest);
           continue;
         }
-        for (const Line& other : guest_lines) match_lines(line, other, host, guest);
+        for (const Line& other : guest_lines) match_lines(line, other, receiver, guest);
       }
     }
   }
 
   void match_bounds() {
-    for (std::size_t host = 0; host < pairing_.host.axes().size(); ++host) {
+    for (std::size_t receiver = 0; receiver < pairing_.receiver.axes().size(); ++receiver) {
       for (std::size_t guest = 0; guest < pairing_.guest.axes().size(); ++guest) {
-        if (is_free(host, guest) && pairing_.host.axes()[host].range == pairing_.guest.axes()[guest].range) {
-          matches.push_back({host, guest, 1, Expr::integer(0)});
+        if (is_free(receiver, guest) &&
+            pairing_.receiver.axes()[receiver].range == pairing_.guest.axes()[guest].range) {
+          matches.push_back({receiver, guest, 1, Expr::integer(0)});
         }
       }
     }
   }
 
  private:
-  bool is_free(std::size_t host, std::optional<std::size_t> guest) const {
+  bool is_free(std::size_t receiver, std::optional<std::size_t> guest) const {
     return std::ranges::none_of(
-        matches, [&](const AxisMatch& match) { return match.host == host || (guest && match.guest == guest); });
+        matches, [&](const AxisMatch& match) { return match.receiver == receiver || (guest && match.guest == guest); });
   }
 
-  void match_point(const Line& line, const Expr& offset, const Touch& host, const Touch& guest) {
+  void match_point(const Line& line, const Expr& offset, const Touch& receiver, const Touch& guest) {
     const std::int64_t slope = line.slope.as_int().value_or(0);
-    if (std::abs(slope) == 1 && is_free(line.axis, std::nullopt) && is_invariant(offset, host) &&
+    if (std::abs(slope) == 1 && is_free(line.axis, std::nullopt) && is_invariant(offset, receiver) &&
         is_invariant(offset, guest)) {
       matches.push_back({line.axis, std::nullopt, 1, offset * slope});
     }
   }
 
-  void match_lines(const Line& line, const Line& other, const Touch& host, const Touch& guest) {
+  void match_lines(const Line& line, const Line& other, const Touch& receiver, const Touch& guest) {
     const int sign = line.slope == other.slope ? 1 : line.slope == -other.slope ? -1 : 0;
     if (sign == 0 || !is_free(line.axis, other.axis)) return;
-    const Interval& host_range = pairing_.host.axes()[line.axis].range;
+    const Interval& receiver_range = pairing_.receiver.axes()[line.axis].range;
     const Interval guest_range = moved(pairing_.guest.axes()[other.axis].range, sign, Expr::integer(0));
-    const Expr by_bounds = host_range.low - guest_range.low;
-    const bool are_equally_long = by_bounds == host_range.high - guest_range.high && is_bound_like(by_bounds);
+    const Expr by_bounds = receiver_range.low - guest_range.low;
+    const bool are_equally_long = by_bounds == receiver_range.high - guest_range.high && is_bound_like(by_bounds);
 
     const std::int64_t slope = line.slope.as_int().value_or(0);
     const Expr offset = other.rest - line.rest;
     Expr shift = Expr::integer(0);
-    if (std::abs(slope) == 1 && is_invariant(offset, host) && is_invariant(offset, guest)) {
+    if (std::abs(slope) == 1 && is_invariant(offset, receiver) && is_invariant(offset, guest)) {
       shift = offset * slope;
       const auto gap = constant_difference(shift, by_bounds);
-      if ((are_equally_long || pairing_.merge != Merge::Ordered) && gap && std::abs(*gap) <= kLargestIgnoredShift)
+      if ((are_equally_long || pairing_.merge != Merge::Ordered) && gap &&
+          std::abs(*gap) <= tuning::kLargestIgnoredShift)
         shift = by_bounds;
     } else if (are_equally_long) {
       shift = by_bounds;
@@ -113,10 +113,9 @@ int rank_of(const Touch& touch) {
 
 // Of the first few, the one that involves most axes says most about them.
 Touch most_telling(const Touches& touches) {
-  constexpr std::size_t kMostConsidered = 8;
   std::optional<Touch> best;
   for (const std::vector<Touch>* list : {&touches.writes, &touches.reads}) {
-    for (const Touch& touch : std::span(*list).first(std::min(list->size(), kMostConsidered))) {
+    for (const Touch& touch : std::span(*list).first(std::min(list->size(), tuning::kMostAlignedAccesses))) {
       if (!best || rank_of(touch) > rank_of(*best)) best = touch;
     }
   }
@@ -126,17 +125,17 @@ Touch most_telling(const Touches& touches) {
 }  // namespace
 
 std::pair<Touch, Touch> shared_accesses(const Pairing& pairing) {
-  return {most_telling(*pairing.host.find(*pairing.shared)), most_telling(*pairing.guest.find(*pairing.shared))};
+  return {most_telling(*pairing.receiver.find(*pairing.shared)), most_telling(*pairing.guest.find(*pairing.shared))};
 }
 
 Matches align(const Pairing& pairing) {
   Aligner aligner(pairing);
   if (pairing.shared != nullptr) {
-    const auto [host, guest] = shared_accesses(pairing);
-    if (host.site->memlet.name() == guest.site->memlet.name()) aligner.match_subscripts(host, guest);
+    const auto [receiver, guest] = shared_accesses(pairing);
+    if (receiver.site->memlet.name() == guest.site->memlet.name()) aligner.match_subscripts(receiver, guest);
   }
   if (pairing.merge != Merge::Embed) aligner.match_bounds();
-  std::ranges::sort(aligner.matches, {}, &AxisMatch::host);
+  std::ranges::sort(aligner.matches, {}, &AxisMatch::receiver);
   return std::move(aligner.matches);
 }
 

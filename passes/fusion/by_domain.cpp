@@ -8,14 +8,12 @@
 #include "passes/fusion/merger.h"
 #include "passes/loops/nest.h"
 #include "passes/plan.h"
+#include "passes/tuning.h"
 
 // Which pairs of loops to ask the Merger about, and in which order.
 
 namespace sdfuse::core {
 namespace {
-
-// Each user of an array is paired with its last writer and with this many users before it. Later rounds reach further.
-constexpr std::size_t kNearbyUsers = 3;
 
 struct Candidate {
   std::size_t first;
@@ -99,7 +97,7 @@ class DomainFuser {
             std::min(footprint(other), footprint(user)) * (user.storage->container->is_argument() ? 1 : 2);
         found.push_back({other.position, user.position, &user.storage->storage, saved, is_dependence, {-1, -1}});
       };
-      const std::size_t nearby = earlier.size() - std::min(earlier.size(), kNearbyUsers);
+      const std::size_t nearby = earlier.size() - std::min(earlier.size(), tuning::kNearbyUsers);
       if (last_writer && *last_writer < nearby) pair_with(earlier[*last_writer]);
       std::for_each(earlier.begin() + static_cast<std::ptrdiff_t>(nearby), earlier.end(), pair_with);
       if (!user.storage->writes.empty()) last_writer = earlier.size();
@@ -112,7 +110,7 @@ class DomainFuser {
     std::vector<std::size_t> earlier;
     for (std::size_t node = 0; node < dataflow_.size(); ++node) {
       if (!merger_.has_loop(node)) continue;
-      for (std::size_t i = earlier.size() - std::min(earlier.size(), kNearbyUsers); i < earlier.size(); ++i) {
+      for (std::size_t i = earlier.size() - std::min(earlier.size(), tuning::kNearbyUsers); i < earlier.size(); ++i) {
         found.push_back({earlier[i], node, nullptr, 0, false, {-1, -1}});
       }
       earlier.push_back(node);
@@ -124,7 +122,9 @@ class DomainFuser {
     for (const Dataflow::Users& list : dataflow_.users()) {
       if (!list.front().storage->container->is_scalar() || context_.is_explaining()) add_candidates(list, found);
     }
-    std::erase_if(found, [](const Candidate& candidate) { return candidate.bytes <= 16 && !candidate.is_dependence; });
+    std::erase_if(found, [](const Candidate& candidate) {
+      return candidate.bytes <= tuning::kNegligibleSharedBytes && !candidate.is_dependence;
+    });
     if (place_.is_nested && (merge_ == Merge::AllMaps || merge_ == Merge::SomeMaps)) add_unrelated(found);
     std::ranges::stable_sort(found, {},
                              [](const Candidate& c) { return std::tuple(-magnitude(c), !c.is_dependence, c.second); });

@@ -7,11 +7,10 @@
 #include "analysis/instance.h"
 #include "graph/extremes.h"
 #include "passes/loops/nest.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core {
 namespace {
-
-constexpr std::size_t kMostListedUpdates = 32;
 
 /// All that decides a touch's dependences, as one expression with the indices named by depth.
 Expr signature(const Touch& touch) {
@@ -111,7 +110,7 @@ Group::Group(Nest nest, const std::vector<const Loop*>& axes, PassContext& conte
     for (const Site& site : storage.reads) touches.reads.push_back({&site, &member});
     for (const Site& site : storage.writes) {
       touches.writes.push_back({&site, &member});
-      if (site.use == Use::Update && updates_.size() < kMostListedUpdates) updates_.push_back({&site, &member});
+      if (site.use == Use::Update && updates_.size() < tuning::kMostListedUpdates) updates_.push_back({&site, &member});
     }
     touches.footprint = std::max(context.costs().footprint(storage.reads), context.costs().footprint(storage.writes));
     add_touches(std::move(touches));
@@ -157,7 +156,7 @@ void Group::absorb(Group&& guest, const std::vector<AxisMatch>& matches, bool gu
       has_inner_map_ || guest.has_inner_map_ || matches.size() < std::max(axes_.size(), guest.axes_.size());
   if (matches.size() != axes_.size()) {
     replace_placements(members_,
-                       [](const AxisMatch& match, const Member& member) { return member.placements[match.host]; });
+                       [](const AxisMatch& match, const Member& member) { return member.placements[match.receiver]; });
   }
   replace_placements(guest.members_, [](const AxisMatch& match, const Member& member) { return match.place(member); });
   axes_.clear();
@@ -169,7 +168,7 @@ void Group::absorb(Group&& guest, const std::vector<AxisMatch>& matches, bool gu
   }
   members_.splice(guest_runs_first ? members_.begin() : members_.end(), guest.members_);
   for (Touches& touches : guest.storages_) add_touches(std::move(touches));
-  if (updates_.size() < kMostListedUpdates)
+  if (updates_.size() < tuning::kMostListedUpdates)
     updates_.insert(updates_.end(), guest.updates_.begin(), guest.updates_.end());
   has_call_ = has_call_ || guest.has_call_;
   has_tree_order_ = has_tree_order_ || guest.has_tree_order_;

@@ -48,9 +48,9 @@ struct Touches {
   std::size_t distinct = 0;  ///< How many there were when alike ones were last weeded out.
 };
 
-/// How an axis of one group, the guest, lies on an axis of another, the host: `host = sign * guest + shift`.
+/// How an axis of one group, the guest, lies on an axis of another, the receiver: `receiver = sign * guest + shift`.
 struct AxisMatch {
-  std::size_t host = 0;
+  std::size_t receiver = 0;
   std::optional<std::size_t> guest;  ///< Absent if the whole guest runs at `shift`.
   int sign = 1;
   Expr shift;

@@ -7,12 +7,10 @@
 #include "graph/kinds.h"
 #include "graph/linear.h"
 #include "passes/fusion/merge_plan.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core {
 namespace {
-
-// A hull of more unrelated bounds than this mostly runs guards.
-constexpr std::size_t kMostBounds = 8;
 
 /// Two accesses, one a write, in the order in which they run.
 struct Conflict {
@@ -50,10 +48,10 @@ class Prover {
       : pairing_(pairing), setting_{pairing.context.solver(), pairing.place.facts, [this](const Container& container) {
                                       return changes(container);
                                     }} {
-    for_each_common(pairing, [&](const Touches& host, const Touches& guest) {
-      add_conflicts(host.writes, guest.reads);
-      add_conflicts(host.reads, guest.writes);
-      add_conflicts(host.writes, guest.writes);
+    for_each_common(pairing, [&](const Touches& receiver, const Touches& guest) {
+      add_conflicts(receiver.writes, guest.reads);
+      add_conflicts(receiver.reads, guest.writes);
+      add_conflicts(receiver.writes, guest.writes);
       return true;
     });
   }
@@ -69,10 +67,10 @@ class Prover {
 
   /// Shifts the guest so that the shortest dependence is within one iteration and no other runs backward.
   std::optional<Refusal> make_ordered(AxisMatch& match) {
-    const int host_direction = pairing_.host.axes()[match.host].direction;
+    const int receiver_direction = pairing_.receiver.axes()[match.receiver].direction;
     const int guest_direction = match.guest ? pairing_.guest.axes()[*match.guest].direction * match.sign : 0;
-    if (host_direction * guest_direction < 0) return Refusal{.reason = Reason::DomainsDiffer};
-    const int direction = host_direction + guest_direction < 0 ? -1 : 1;
+    if (receiver_direction * guest_direction < 0) return Refusal{.reason = Reason::DomainsDiffer};
+    const int direction = receiver_direction + guest_direction < 0 ? -1 : 1;
     const auto shortest = [&](const Range& range) { return (direction > 0 ? range : range.negated()).low; };
     Range range = distances(
         match, [&](const Range& so_far) { return so_far.empty || shortest(so_far).value_or(-1) >= 0; }, false);
@@ -88,10 +86,10 @@ class Prover {
  private:
   // A container that an access mentions and neither summary lists is declared inside a member.
   bool changes(const Container& container) const {
-    const Touches* host = pairing_.host.find(storage_of(container));
+    const Touches* receiver = pairing_.receiver.find(storage_of(container));
     const Touches* guest = pairing_.guest.find(storage_of(container));
-    if (host == nullptr && guest == nullptr) return true;
-    return (host != nullptr && !host->writes.empty()) || (guest != nullptr && !guest->writes.empty());
+    if (receiver == nullptr && guest == nullptr) return true;
+    return (receiver != nullptr && !receiver->writes.empty()) || (guest != nullptr && !guest->writes.empty());
   }
 
   bool commute(const Site& a, const Site& b) const {
@@ -100,19 +98,20 @@ class Prover {
            pairing_.context.may_reorder(*op, a.memlet.type());
   }
 
-  void add_conflicts(const std::vector<Touch>& hosts, const std::vector<Touch>& guests) {
-    for (const Touch& host : hosts) {
+  void add_conflicts(const std::vector<Touch>& receivers, const std::vector<Touch>& guests) {
+    for (const Touch& receiver : receivers) {
       for (const Touch& guest : guests) {
-        const bool are_elements = !is_region(host.site->use) && !is_region(guest.site->use);
-        if (commute(*host.site, *guest.site) || (are_elements && are_apart(host.site->memlet, guest.site->memlet)))
+        const bool are_elements = !is_region(receiver.site->use) && !is_region(guest.site->use);
+        if (commute(*receiver.site, *guest.site) ||
+            (are_elements && are_apart(receiver.site->memlet, guest.site->memlet)))
           continue;
-        conflicts_.push_back(pairing_.guest_runs_first ? Conflict{guest, host} : Conflict{host, guest});
+        conflicts_.push_back(pairing_.guest_runs_first ? Conflict{guest, receiver} : Conflict{receiver, guest});
       }
     }
   }
 
   Expr time_of(const Touch& touch, const AxisMatch& match, bool is_guest) const {
-    return (is_guest ? match.place(*touch.member) : touch.member->placements[match.host]).time();
+    return (is_guest ? match.place(*touch.member) : touch.member->placements[match.receiver]).time();
   }
 
   std::pair<Expr, Expr> times(const Conflict& conflict, const AxisMatch& match) const {
@@ -149,12 +148,12 @@ class Prover {
   }
 
   std::optional<Refusal> set_hull(AxisMatch& match, int direction) const {
-    const Axis& host = pairing_.host.axes()[match.host];
+    const Axis& receiver = pairing_.receiver.axes()[match.receiver];
     const Interval guest = match.guest ? moved(pairing_.guest.axes()[*match.guest].range, match.sign, match.shift)
                                        : Interval{match.shift, match.shift + 1};
-    match.merged = {host.range, direction,
-                    std::max(host.extent, match.guest ? pairing_.guest.axes()[*match.guest].extent : 1)};
-    if (guest == host.range) return std::nullopt;
+    match.merged = {receiver.range, direction,
+                    std::max(receiver.extent, match.guest ? pairing_.guest.axes()[*match.guest].extent : 1)};
+    if (guest == receiver.range) return std::nullopt;
     if (pairing_.merge == Merge::SameDomain) return Refusal{.reason = Reason::DomainsDiffer};
     Interval& hull = match.merged.range;
     const bool share_an_end = constant_difference(hull.low, guest.low) || constant_difference(hull.high, guest.high);
@@ -162,7 +161,7 @@ class Prover {
     const Interval second = share_an_end ? guest : nowhere_if_empty(guest);
     hull.low = simplify_extreme(setting_.solver, setting_.facts, minimum(first.low, second.low));
     hull.high = simplify_extreme(setting_.solver, setting_.facts, maximum(first.high, second.high));
-    if (flatten(Op::Min, hull.low).size() + flatten(Op::Max, hull.high).size() > kMostBounds)
+    if (flatten(Op::Min, hull.low).size() + flatten(Op::Max, hull.high).size() > tuning::kMostHullBounds)
       return Refusal{.reason = Reason::DomainsDiffer};
     return std::nullopt;
   }
@@ -197,16 +196,16 @@ class Prover {
 };
 
 bool is_identity(const Pairing& pairing, const Matches& matches) {
-  return matches.size() == pairing.host.axes().size() && matches.size() == pairing.guest.axes().size() &&
+  return matches.size() == pairing.receiver.axes().size() && matches.size() == pairing.guest.axes().size() &&
          std::ranges::all_of(matches, [&](const AxisMatch& match) {
-           return match.guest == match.host && match.sign > 0 &&
-                  match.merged.range == pairing.host.axes()[match.host].range &&
-                  match.merged.range == moved(pairing.guest.axes()[match.host].range, 1, match.shift);
+           return match.guest == match.receiver && match.sign > 0 &&
+                  match.merged.range == pairing.receiver.axes()[match.receiver].range &&
+                  match.merged.range == moved(pairing.guest.axes()[match.receiver].range, 1, match.shift);
          });
 }
 
 std::variant<Matches, Refusal> legal_as_maps(const Pairing& pairing, const Matches& candidates) {
-  const std::size_t deepest = std::max(pairing.host.axes().size(), pairing.guest.axes().size());
+  const std::size_t deepest = std::max(pairing.receiver.axes().size(), pairing.guest.axes().size());
   const bool needs_all = pairing.merge != Merge::SomeMaps;
   if (needs_all && candidates.size() < deepest) return Refusal{.reason = Reason::DomainsDiffer};
   Prover prover(pairing);
@@ -225,9 +224,9 @@ std::variant<Matches, Refusal> legal_as_maps(const Pairing& pairing, const Match
 std::variant<Matches, Refusal> legal_in_order(const Pairing& pairing, Matches candidates) {
   // The loop that is ordered already is the one to sweep along; else the longest.
   std::ranges::stable_sort(candidates, std::greater{}, [&](const AxisMatch& match) {
-    const Axis& host = pairing.host.axes()[match.host];
-    return std::pair(host.direction != 0 || (match.guest && pairing.guest.axes()[*match.guest].direction != 0),
-                     host.extent);
+    const Axis& receiver = pairing.receiver.axes()[match.receiver];
+    return std::pair(receiver.direction != 0 || (match.guest && pairing.guest.axes()[*match.guest].direction != 0),
+                     receiver.extent);
   });
   Prover prover(pairing);
   std::optional<Refusal> first_refusal;
@@ -242,15 +241,15 @@ std::variant<Matches, Refusal> legal_in_order(const Pairing& pairing, Matches ca
 }  // namespace
 
 std::variant<Matches, Refusal> make_legal(const Pairing& pairing, Matches matches) {
-  if (pairing.host.has_call() && pairing.guest.has_call()) return Refusal{.reason = Reason::SideEffects};
+  if (pairing.receiver.has_call() && pairing.guest.has_call()) return Refusal{.reason = Reason::SideEffects};
   if (matches.empty()) return Refusal{.reason = Reason::DomainsDiffer};
   const bool has_ordered_axis =
-      std::ranges::any_of(pairing.host.axes(), [](const Axis& axis) { return axis.direction != 0; });
+      std::ranges::any_of(pairing.receiver.axes(), [](const Axis& axis) { return axis.direction != 0; });
   const bool is_ordered = pairing.merge == Merge::Ordered || (pairing.merge == Merge::Embed && has_ordered_axis);
   if (!is_ordered && pairing.guest.has_call()) return Refusal{.reason = Reason::SideEffects};
   auto result = is_ordered ? legal_in_order(pairing, std::move(matches)) : legal_as_maps(pairing, matches);
   const auto* legal = std::get_if<Matches>(&result);
-  if (legal != nullptr && (pairing.host.has_tree_order() || pairing.guest.has_tree_order()) &&
+  if (legal != nullptr && (pairing.receiver.has_tree_order() || pairing.guest.has_tree_order()) &&
       (is_ordered || !is_identity(pairing, *legal))) {
     return Refusal{.reason = Reason::ReductionOrder, .remedy = "--fp precise"};
   }

@@ -8,12 +8,10 @@
 #include "passes/fusion/nests.h"
 #include "passes/loops/nest.h"
 #include "passes/plan.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core {
 namespace {
-
-// Statements beside the map are repeated by each of its iterations, so they must be few.
-constexpr double kMostCopiedWork = 200;
 
 class Lifter {
  public:
@@ -63,7 +61,7 @@ class Lifter {
     Body rest = body_;
     std::erase(rest.nodes, carrier);
     const Effects effects(rest);
-    return !effects.has_call() && context_.costs().work(rest) <= kMostCopiedWork &&
+    return !effects.has_call() && context_.costs().work(rest) <= tuning::kMostCopiedWork &&
            std::ranges::all_of(effects.storages(), [&](const StorageEffects& storage) {
              return is_local(*storage.container) || (storage.writes.empty() && !by_map.changes(*storage.container));
            });

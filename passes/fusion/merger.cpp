@@ -29,8 +29,8 @@ std::vector<const Loop*> movable_loops(const Nest& nest, const Place& place, Pas
   return movable;
 }
 
-const Group& earlier_of(const Pairing& pairing) { return pairing.guest_runs_first ? pairing.guest : pairing.host; }
-const Group& later_of(const Pairing& pairing) { return pairing.guest_runs_first ? pairing.host : pairing.guest; }
+const Group& earlier_of(const Pairing& pairing) { return pairing.guest_runs_first ? pairing.guest : pairing.receiver; }
+const Group& later_of(const Pairing& pairing) { return pairing.guest_runs_first ? pairing.receiver : pairing.guest; }
 
 bool is_initialization(const Pairing& pairing, const Matches& matches) {
   const Group& first = earlier_of(pairing);
@@ -84,7 +84,7 @@ Remark remark_on(const Pairing& pairing, const std::string& verb, const std::str
 Answer refused(const Pairing& pairing, Refusal refusal, const std::string& detail = {}) {
   if (!pairing.context.is_explaining() || pairing.shared == nullptr) return {};
   const auto is_map = [](const Group& group) { return !group.axes().empty() && group.axes().front().direction == 0; };
-  if ((is_map(pairing.host) && is_map(pairing.guest)) != (pairing.merge <= Merge::SomeMaps)) return {};
+  if ((is_map(pairing.receiver) && is_map(pairing.guest)) != (pairing.merge <= Merge::SomeMaps)) return {};
   Remark remark = remark_on(pairing, "cannot fuse ", detail);
   remark.refusal = described(pairing, std::move(refusal));
   return remark;
@@ -141,13 +141,13 @@ std::pair<std::size_t, std::size_t> Merger::groups_of(std::size_t a, std::size_t
 }
 
 Answer Merger::query(std::size_t first, std::size_t second, const std::string* shared) {
-  const bool hosts_first = merge_ == Merge::Embed
-                               ? group(first).axes().size() >= group(second).axes().size() && holds_sweep(first, second)
-                               : group(first).weight() >= group(second).weight();
-  const std::size_t guest = hosts_first ? second : first;
+  const bool first_receives =
+      merge_ == Merge::Embed ? group(first).axes().size() >= group(second).axes().size() && holds_sweep(first, second)
+                             : group(first).weight() >= group(second).weight();
+  const std::size_t guest = first_receives ? second : first;
   if (merge_ == Merge::Embed && (group(guest).members().size() > 1 || !is_statement(guest))) return {};
   const Pairing pairing{
-      group(hosts_first ? first : second), group(guest), !hosts_first, shared, merge_, place_, context_};
+      group(first_receives ? first : second), group(guest), !first_receives, shared, merge_, place_, context_};
 
   auto legal = make_legal(pairing, align(pairing));
   if (auto* refusal = std::get_if<Refusal>(&legal)) return refused(pairing, std::move(*refusal));
@@ -162,15 +162,15 @@ Answer Merger::query(std::size_t first, std::size_t second, const std::string* s
   Remark remark = remark_on(pairing, "fused ", how(pairing, matches));
   if (is_initialization(pairing, matches)) remark.rule = Rule::FuseInit;
   remark.bytes = std::get<double>(gain);
-  return Plan{std::move(remark), [=, this](Edits&) { join(first, second, matches, hosts_first); }};
+  return Plan{std::move(remark), [=, this](Edits&) { join(first, second, matches, first_receives); }};
 }
 
-void Merger::join(std::size_t first, std::size_t second, const Matches& matches, bool hosts_first) {
-  std::unique_ptr<Group> host = std::move(groups_[hosts_first ? first : second]);
-  const std::unique_ptr<Group> guest = std::move(groups_[hosts_first ? second : first]);
-  host->absorb(std::move(*guest), matches, !hosts_first);
+void Merger::join(std::size_t first, std::size_t second, const Matches& matches, bool first_receives) {
+  std::unique_ptr<Group> receiver = std::move(groups_[first_receives ? first : second]);
+  const std::unique_ptr<Group> guest = std::move(groups_[first_receives ? second : first]);
+  receiver->absorb(std::move(*guest), matches, !first_receives);
   const std::size_t node = ordering_->merge(first, second);
-  groups_[node] = std::move(host);
+  groups_[node] = std::move(receiver);
   versions_[node] = ++merges_;
 }
 

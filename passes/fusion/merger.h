@@ -40,7 +40,7 @@ class Merger {
   Group& group(std::size_t node);
   Ordering& ordering();
   bool holds_sweep(std::size_t node, std::size_t other);
-  void join(std::size_t first, std::size_t second, const Matches& matches, bool hosts_first);
+  void join(std::size_t first, std::size_t second, const Matches& matches, bool first_receives);
 
   const Body body_;
   const Place& place_;

@@ -4,11 +4,10 @@
 #include "graph/kinds.h"
 #include "graph/linear.h"
 #include "passes/loops/nest.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core {
 namespace {
-
-constexpr std::int64_t kLongestShortLoop = 32;
 
 Nest fusible_nest(const NodePtr& node, bool admits_ordered, PassContext& context) {
   const auto changes = [&](const Expr& expr) { return expr.has_load() && context.effects(node).changes(expr); };
@@ -28,7 +27,8 @@ Nest nest_of_maps(const NodePtr& node, PassContext& context) { return fusible_ne
 Nest nest_of_loops(const NodePtr& node, PassContext& context) { return fusible_nest(node, true, context); }
 
 bool is_short(const Interval& interval) {
-  return constant_difference(interval.high, interval.low).value_or(kLongestShortLoop + 1) <= kLongestShortLoop;
+  return constant_difference(interval.high, interval.low).value_or(tuning::kLongestShortLoop + 1) <=
+         tuning::kLongestShortLoop;
 }
 
 }  // namespace sdfuse::core

@@ -8,19 +8,17 @@
 #include "passes/fusion/nests.h"
 #include "passes/loops/nest.h"
 #include "passes/normalize/normalize.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core {
 namespace {
-
-// Slicing takes time in proportion to the whole producer, for each of its arrays.
-constexpr int kLargestProducer = 1000;
 
 bool is_plain_code(const Node& root) {
   int nodes = 0;
   return !breaks_out(root) && !any_node(root, [&](const Node& node) {
     const bool is_plain = node.as<Tasklet>() != nullptr || node.as<Branch>() != nullptr || node.as<Loop>() != nullptr ||
                           node.as<While>() != nullptr || node.as<Break>() != nullptr;
-    return ++nodes > kLargestProducer || !is_plain || is_scheduled(node);
+    return ++nodes > tuning::kLargestProducer || !is_plain || is_scheduled(node);
   });
 }
 

@@ -7,19 +7,10 @@
 #include "analysis/dependence.h"
 #include "analysis/estimate/strides.h"
 #include "passes/fusion/merge_plan.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core {
 namespace {
-
-// Looking at this many arrays of a group tells enough about it, and keeps each attempt cheap.
-constexpr std::size_t kSampledStorages = 32;
-// A chunk of a parallel reduction is worth its partial result from this many iterations on.
-constexpr double kShortestChunk = 16;
-constexpr double kLongWalkBytes = 16384;
-constexpr double kInvertedShare = 1.0 / 16;
-constexpr double kColumnWalkPrice = 1.5;
-constexpr double kLikeSize = 4;
-constexpr double kAmpleWidths = 32;
 
 const Touch& any_touch(const Touches& touches) {
   return touches.writes.empty() ? touches.reads.front() : touches.writes.front();
@@ -36,7 +27,7 @@ struct Side {
   std::vector<std::size_t> kept;
 
   std::span<const Touches> sample() const {
-    return std::span(group.storages()).first(std::min(group.storages().size(), kSampledStorages));
+    return std::span(group.storages()).first(std::min(group.storages().size(), tuning::kSampledStorages));
   }
 
   bool is_flat() const { return kept.size() == group.axes().size() && !group.has_inner_map(); }
@@ -71,7 +62,7 @@ struct Side {
 
   /// The traffic of partial results if the threads divide this axis.
   double partial_bytes(std::size_t axis, const CostModel& costs) const {
-    const double chunks = std::min(group.axes()[axis].extent / kShortestChunk, costs.machine().parallel_width);
+    const double chunks = std::min(group.axes()[axis].extent / tuning::kShortestChunk, costs.machine().parallel_width);
     double bytes = 0;
     for (const Touch& update : group.updates()) {
       if (!varies_along(update.site->memlet, update, axis)) bytes += 2 * chunks * costs.footprint(*update.site);
@@ -108,16 +99,16 @@ class Scale {
       : pairing_(pairing),
         matches_(matches),
         costs_(pairing.context.costs()),
-        host_{pairing.host, {}},
+        receiver_{pairing.receiver, {}},
         guest_{pairing.guest, {}} {
     for (const AxisMatch& match : matches) {
-      host_.kept.push_back(match.host);
+      receiver_.kept.push_back(match.receiver);
       if (match.guest) guest_.kept.push_back(*match.guest);
       width_ *= match.merged.extent;
     }
-    for_each_common(pairing, [&](const Touches& host, const Touches& guest) {
-      const bool is_transient = !any_touch(host).site->memlet.container()->is_argument();
-      shared_bytes_ += std::min(host.footprint, guest.footprint) * (is_transient ? 2 : 1) * pairing.place.width;
+    for_each_common(pairing, [&](const Touches& receiver, const Touches& guest) {
+      const bool is_transient = !any_touch(receiver).site->memlet.container()->is_argument();
+      shared_bytes_ += std::min(receiver.footprint, guest.footprint) * (is_transient ? 2 : 1) * pairing.place.width;
       return true;
     });
   }
@@ -125,13 +116,13 @@ class Scale {
   // What has no price is refused outright: it closes off later rewrites, which no estimate of this one sees.
   std::variant<double, Refusal> weigh() const {
     const bool is_ordered = matches_.front().merged.direction != 0;
-    const bool is_free = is_ordered || frames_a_reduction(host_, guest_) || frames_a_reduction(guest_, host_);
+    const bool is_free = is_ordered || frames_a_reduction(receiver_, guest_) || frames_a_reduction(guest_, receiver_);
     double gain = shared_bytes_ + (pairing_.place.maps == 0 ? costs_.machine().launch_bytes : 1);
-    if (!is_free) gain -= idle_bytes(host_, guest_) + idle_bytes(guest_, host_) + idle_team_bytes();
+    if (!is_free) gain -= idle_bytes(receiver_, guest_) + idle_bytes(guest_, receiver_) + idle_team_bytes();
     if (gain <= 0 || (is_ordered && loses_a_map())) return Refusal{.reason = Reason::LosesParallelism};
     if (!is_worth_guards() || takes_a_tile_apart()) return Refusal{.reason = Reason::Unprofitable};
     if (!is_free && pairing_.place.maps == 0) {
-      gain -= added_partial_bytes() + column_walk_bytes() + inversion_bytes(host_) + inversion_bytes(guest_);
+      gain -= added_partial_bytes() + column_walk_bytes() + inversion_bytes(receiver_) + inversion_bytes(guest_);
     }
     if (gain <= 0) return Refusal{.reason = Reason::Unprofitable};
     return gain;
@@ -154,15 +145,15 @@ class Scale {
 
   // It cannot spread two long inner maps, which would then get a team for each of a few outer iterations.
   double idle_team_bytes() const {
-    if (!has_teams() || host_.is_flat() || guest_.is_flat() || is_light(host_) || is_light(guest_)) return 0;
-    return (host_.group.traffic() + guest_.group.traffic()) * slowdown(width_, costs_.machine().team_count);
+    if (!has_teams() || receiver_.is_flat() || guest_.is_flat() || is_light(receiver_) || is_light(guest_)) return 0;
+    return (receiver_.group.traffic() + guest_.group.traffic()) * slowdown(width_, costs_.machine().team_count);
   }
 
   // A narrower loop is no loss beside a partner of like size that is bound to that width anyway.
   double idle_bytes(const Side& side, const Side& other) const {
     const double idle = slowdown(width_ * pairing_.place.width, costs_.machine().parallel_width);
-    const bool is_bound_anyway =
-        other.kept.size() == other.group.axes().size() && other.group.traffic() * kLikeSize >= side.group.traffic();
+    const bool is_bound_anyway = other.kept.size() == other.group.axes().size() &&
+                                 other.group.traffic() * tuning::kLikeSize >= side.group.traffic();
     if (idle == 0 || side.kept.size() == side.group.axes().size() || is_bound_anyway) return 0;
     // Short constant loops outermost would also hide the long ones from every later merge.
     const auto is_constant = [](const AxisMatch& match) { return is_short(match.merged.range); };
@@ -172,30 +163,30 @@ class Scale {
 
   bool loses_a_map() const {
     const AxisMatch& match = matches_.front();
-    const Axis& host = pairing_.host.axes()[match.host];
-    const bool is_host_map = host.direction == 0;
+    const Axis& receiver = pairing_.receiver.axes()[match.receiver];
+    const bool is_receiver_map = receiver.direction == 0;
     const bool is_guest_map = match.guest && pairing_.guest.axes()[*match.guest].direction == 0;
-    if (!is_host_map && !is_guest_map) return false;
+    if (!is_receiver_map && !is_guest_map) return false;
     if (pairing_.place.maps == 0) return !is_short(match.merged.range);
-    if (is_host_map != is_guest_map && match.guest) return false;
+    if (is_receiver_map != is_guest_map && match.guest) return false;
     // Two maps are put in order only for a sliding window across vectors, with the machine busy without them.
-    return host_.is_unit_stride(match.host) ||
-           (pairing_.place.width < costs_.machine().parallel_width && !is_light(host_));
+    return receiver_.is_unit_stride(match.receiver) ||
+           (pairing_.place.width < costs_.machine().parallel_width && !is_light(receiver_));
   }
 
   // Loops that never touch one element gain nothing, and their hull would only run them one after the other.
   bool is_worth_guards() const {
     const bool needs_guards = std::ranges::any_of(matches_, [&](const AxisMatch& match) {
       return match.guest &&
-             (match.merged.range != pairing_.host.axes()[match.host].range ||
+             (match.merged.range != pairing_.receiver.axes()[match.receiver].range ||
               match.merged.range != moved(pairing_.guest.axes()[*match.guest].range, match.sign, match.shift));
     });
     if (!needs_guards) return true;
     return pairing_.shared != nullptr && std::ranges::all_of(matches_, [&](const AxisMatch& match) {
-             const Interval& host = pairing_.host.axes()[match.host].range;
+             const Interval& receiver = pairing_.receiver.axes()[match.receiver].range;
              const Interval guest =
                  moved(pairing_.guest.axes()[match.guest.value_or(0)].range, match.sign, match.shift);
-             const Expr common = both(less(host.low, guest.high), less(guest.low, host.high));
+             const Expr common = both(less(receiver.low, guest.high), less(guest.low, receiver.high));
              return !pairing_.context.solver().is_impossible({common});
            });
   }
@@ -207,7 +198,7 @@ class Scale {
       return std::ranges::all_of(side.group.axes(),
                                  [](const Axis& axis) { return axis.direction == 0 && axis.range.high.is(Op::Min); });
     };
-    return pairing_.merge != Merge::Embed && is_stage(host_) && is_stage(guest_);
+    return pairing_.merge != Merge::Embed && is_stage(receiver_) && is_stage(guest_);
   }
 
   // A large nest that is turned inside out reads some data again. It also slows down if it is then walked in narrow
@@ -217,40 +208,42 @@ class Scale {
     const auto is_unit_stride = [&](std::size_t axis) { return side.is_unit_stride(axis); };
     const auto collides = [&](std::size_t axis) { return side.partial_bytes(axis, costs_) > 0; };
     const bool is_slower = (!has_teams() && std::ranges::any_of(side.kept, is_unit_stride)) ||
-                           width_ < kAmpleWidths * costs_.machine().parallel_width ||
+                           width_ < tuning::kAmpleWidths * costs_.machine().parallel_width ||
                            std::ranges::all_of(side.kept, collides);
-    return side.reread_bytes(costs_) + (is_slower && !is_light(side) ? kInvertedShare * side.group.traffic() : 0);
+    if (!is_slower || is_light(side)) return side.reread_bytes(costs_);
+    // Its updates would then be combined by another launch, so the one that the merge saves is no gain.
+    return side.reread_bytes(costs_) + tuning::kInvertedShare * side.group.traffic() + costs_.machine().launch_bytes;
   }
 
   // One walks long rows and the other long columns. Without teams, one of them must do so against its lanes.
   double column_walk_bytes() const {
     if (has_teams() || matches_.size() != 1 || guest_.kept.empty()) return 0;
-    const double bytes = std::min(host_.group.traffic(), guest_.group.traffic());
-    const bool differ = host_.is_unit_stride(host_.kept[0]) != guest_.is_unit_stride(guest_.kept[0]);
-    return differ && bytes >= kLongWalkBytes * width_ ? kColumnWalkPrice * bytes : 0;
+    const double bytes = std::min(receiver_.group.traffic(), guest_.group.traffic());
+    const bool differ = receiver_.is_unit_stride(receiver_.kept[0]) != guest_.is_unit_stride(guest_.kept[0]);
+    return differ && bytes >= tuning::kLongWalkBytes * width_ ? tuning::kColumnWalkPrice * bytes : 0;
   }
 
   double added_partial_bytes() const {
-    if (pairing_.host.updates().empty() && pairing_.guest.updates().empty()) return 0;
+    if (pairing_.receiver.updates().empty() && pairing_.guest.updates().empty()) return 0;
     double least = std::numeric_limits<double>::max();
     for (const AxisMatch& match : matches_) {
       // The unit-stride axis is for vector lanes and neighbouring threads.
-      if (matches_.size() > 1 && host_.is_unit_stride(match.host)) continue;
-      least = std::min(least, host_.partial_bytes(match.host, costs_) +
+      if (matches_.size() > 1 && receiver_.is_unit_stride(match.receiver)) continue;
+      least = std::min(least, receiver_.partial_bytes(match.receiver, costs_) +
                                   (match.guest ? guest_.partial_bytes(*match.guest, costs_) : 0));
     }
-    const bool has_one_reducer = pairing_.host.updates().empty() || pairing_.guest.updates().empty();
-    const Side& reducer = pairing_.host.updates().empty() ? guest_ : host_;
+    const bool has_one_reducer = pairing_.receiver.updates().empty() || pairing_.guest.updates().empty();
+    const Side& reducer = pairing_.receiver.updates().empty() ? guest_ : receiver_;
     if (least == std::numeric_limits<double>::max() ||
         (has_one_reducer && reducer.kept.size() == reducer.group.axes().size()))
       return 0;
-    return std::max(0.0, least - host_.least_partial_bytes(costs_) - guest_.least_partial_bytes(costs_));
+    return std::max(0.0, least - receiver_.least_partial_bytes(costs_) - guest_.least_partial_bytes(costs_));
   }
 
   const Pairing& pairing_;
   const Matches& matches_;
   const CostModel& costs_;
-  Side host_;
+  Side receiver_;
   Side guest_;
   double width_ = 1;
   double shared_bytes_ = 0;

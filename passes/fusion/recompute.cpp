@@ -12,21 +12,14 @@
 #include "passes/fusion/producer.h"
 #include "passes/normalize/normalize.h"
 #include "passes/plan.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core {
 namespace {
 
-// These bound the growth of the code, and the time spent on a trial.
-constexpr std::size_t kMostProducers = 8;
-constexpr std::size_t kMostReaders = 16;
-constexpr double kMostCopiedOperations = 1200;
-// The share of the saved traffic that added arithmetic may cost and still be a clear gain.
-constexpr double kClearShare = 0.75;
-
 // A small table falls apart into scalars instead, once the loops over it are unrolled.
 bool is_table(const Container& container) {
-  constexpr std::int64_t kLargestTable = 64;
-  return element_count(container).as_int().value_or(kLargestTable + 1) <= kLargestTable;
+  return element_count(container).as_int().value_or(tuning::kLargestTable + 1) <= tuning::kLargestTable;
 }
 
 bool has_only_maps(const Node& root) {
@@ -123,7 +116,7 @@ class Recomputer {
   }
 
   std::optional<Refusal> check(const Container& array, Trial& trial) {
-    if (trial.producers.size() > kMostProducers || trial.readers.size() > kMostReaders)
+    if (trial.producers.size() > tuning::kMostProducers || trial.readers.size() > tuning::kMostReaders)
       return Refusal{.reason = Reason::Unprofitable};
     for (const std::size_t reader : trial.readers) {
       if (const auto reason = unfit_reader(*body_.nodes[reader], *use_of(reader, array.name)))
@@ -175,7 +168,8 @@ class Recomputer {
     for (const std::size_t reader : trial.readers)
       copies += static_cast<double>(distinct_reads(*use_of(reader, array.name)));
     for (const Producer& producer : trial.definitions) slice_size += static_cast<double>(code_size(producer.slice()));
-    if (copies > 1 && copies * slice_size > kMostCopiedOperations) return Refusal{.reason = Reason::Unprofitable};
+    if (copies > 1 && copies * slice_size > tuning::kMostCopiedOperations)
+      return Refusal{.reason = Reason::Unprofitable};
 
     for (const std::size_t position : trial.producers) {
       const NodePtr rest = cleaned({.nodes = {body_.nodes[position]}}, body_.nodes[position], array.name);
@@ -197,7 +191,7 @@ class Recomputer {
     }
     const double saved = saved_traffic(array, trial);
     trial.gain = (saved - added_work) * place_.width;
-    if (added_work > saved * (policy_ == Recompute::ClearGain ? kClearShare : 1) || saved <= 0)
+    if (added_work > saved * (policy_ == Recompute::ClearGain ? tuning::kClearShare : 1) || saved <= 0)
       return Refusal{.reason = Reason::Unprofitable};
     return std::nullopt;
   }

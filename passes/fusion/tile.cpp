@@ -16,14 +16,12 @@
 #include "passes/fusion/nests.h"
 #include "passes/loops/nest.h"
 #include "passes/plan.h"
+#include "passes/tuning.h"
 
 // Overlapped tiling: each tile of the last stage first computes, into buffers of its own, all of the earlier stages
 // that it reads. Neighbouring tiles compute their common halo twice and so need nothing from each other.
 namespace sdfuse::core {
 namespace {
-
-constexpr std::int64_t kWidestHalo = 64;
-constexpr std::int64_t kDepthOfOuterTiles = 4;
 
 /// How far a stage's region reaches beyond the tile, on one axis.
 struct Halo {
@@ -152,7 +150,7 @@ class TileGroup {
     TileStage stage{position,
                     *nest,
                     std::vector<const Loop*>(depth),
-                    std::vector<Halo>(depth, {kWidestHalo + 1, -kWidestHalo - 1}),
+                    std::vector<Halo>(depth, {tuning::kWidestHalo + 1, -tuning::kWidestHalo - 1}),
                     {}};
     for (const StorageEffects& storage : context_.effects(nest->node()).storages()) {
       if (storage.writes.empty() ? keeps_its_input(position, storage) : add_output(stage, storage)) continue;
@@ -160,7 +158,7 @@ class TileGroup {
       return std::nullopt;
     }
     const auto is_narrow = [](const Halo& halo) {
-      return halo.low <= halo.high && halo.low >= -kWidestHalo && halo.high <= kWidestHalo;
+      return halo.low <= halo.high && halo.low >= -tuning::kWidestHalo && halo.high <= tuning::kWidestHalo;
     };
     return std::ranges::all_of(stage.halos, is_narrow) ? std::optional(std::move(stage)) : std::nullopt;
   }
@@ -210,9 +208,10 @@ class TileGroup {
     std::int64_t next = machine.tile_rows;
     for (std::size_t axis = shape.size(); axis-- > 0;) {
       const auto has_halo = [&](const TileStage& stage) { return stage.halos[axis].low < stage.halos[axis].high; };
-      if (axis != unit && std::ranges::any_of(stages_, has_halo)) shape[axis] = std::exchange(next, kDepthOfOuterTiles);
+      if (axis != unit && std::ranges::any_of(stages_, has_halo))
+        shape[axis] = std::exchange(next, tuning::kDepthOfOuterTiles);
     }
-    shape[unit] = next == machine.tile_rows ? machine.tile_columns * 4 : machine.tile_columns;
+    shape[unit] = next == machine.tile_rows ? machine.tile_columns * tuning::kLongerRowTiles : machine.tile_columns;
     return shape;
   }
 

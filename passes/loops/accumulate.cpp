@@ -10,7 +10,7 @@
 namespace sdfuse::core {
 namespace {
 
-constexpr std::int64_t kFoldedAtOnce = 8;
+constexpr std::int64_t kFoldedAtOnce = 8;  // Fewer fill no vector.
 
 }  // namespace
 

@@ -8,12 +8,10 @@
 #include "graph/print.h"
 #include "passes/normalize/normalize.h"
 #include "passes/plan.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core {
 namespace {
-
-// How many later users of the array may together overwrite it.
-constexpr std::size_t kMostLaterUsers = 4;
 
 NodePtr without(const NodePtr& root, const Node* dead) {
   return map_bodies(root, [&](const Body& body) {
@@ -43,8 +41,9 @@ bool is_hidden(const Setting& setting, const Site& store, const Body& later, boo
 const Site* dead_store(const Body& body, const Dataflow& dataflow, const Dataflow::Users& list, std::size_t first,
                        const Place& place, PassContext& context) {
   const StorageEffects& storage = *list[first].storage;
-  if (storage.is_read() || storage.container->may_alias || storage.writes.size() > kMostLaterUsers) return nullptr;
-  const std::size_t end = std::min(list.size(), first + 1 + kMostLaterUsers);
+  if (storage.is_read() || storage.container->may_alias || storage.writes.size() > tuning::kMostLaterUsers)
+    return nullptr;
+  const std::size_t end = std::min(list.size(), first + 1 + tuning::kMostLaterUsers);
   const auto later = std::span(list).subspan(first + 1, end - first - 1);
   if (std::ranges::none_of(later, [](const Dataflow::User& user) { return !user.storage->writes.empty(); }))
     return nullptr;

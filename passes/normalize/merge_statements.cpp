@@ -4,12 +4,10 @@
 #include "graph/extremes.h"
 #include "graph/kinds.h"
 #include "passes/normalize/normalize.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core {
 namespace {
-
-// Longer statements are no longer easy to read.
-constexpr int kLargestMergedExpression = 60;
 
 class StatementMerger {
  public:
@@ -70,7 +68,7 @@ class StatementMerger {
         Expr value = definition->as<Tasklet>()->value;
         const bool belongs_here =
             definition->origin.location == user->origin.location || value.is(Op::Load) || size == 1;
-        const bool fits = size == 1 || size + value.size() <= kLargestMergedExpression;
+        const bool fits = size == 1 || size + value.size() <= tuning::kLargestMergedExpression;
         if (!belongs_here || !fits || !clock_.is_unchanged_since(value, found->second.time)) return part;
         size += value.size();
         definition = nullptr;

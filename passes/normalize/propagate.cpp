@@ -9,12 +9,10 @@
 #include "graph/kinds.h"
 #include "graph/make.h"
 #include "passes/normalize/normalize.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core {
 namespace {
-
-constexpr int kLargestCopiedExpression = 24;
-constexpr std::size_t kMostStoresPerArray = 32;
 
 // Index arithmetic is copied into its users, where the analysis can see it, and never hidden behind a scalar.
 bool is_index_arithmetic(const Expr& value) {
@@ -22,7 +20,7 @@ bool is_index_arithmetic(const Expr& value) {
 }
 
 bool is_worth_copying(const Expr& value) {
-  return value.operands().empty() || (value.size() <= kLargestCopiedExpression && is_index_arithmetic(value));
+  return value.operands().empty() || (value.size() <= tuning::kLargestCopiedExpression && is_index_arithmetic(value));
 }
 
 /// One forward walk. A fact is never searched for and deleted: it carries the time when it was learnt, and is stale
@@ -190,7 +188,7 @@ class Propagator : public FlowWalk {
       if (is_dead) frame.slots[earlier.slot].node = nullptr;
     }
     std::erase_if(stores, [&](const Store& earlier) { return !are_apart(earlier.memlet, target); });
-    if (stores.size() == kMostStoresPerArray) stores.erase(stores.begin());
+    if (stores.size() == tuning::kMostStoresPerArray) stores.erase(stores.begin());
     stores.push_back({target, &frame, frame.slots.size() - 1, clock_.now(), breaks_});
     frame.stored.push_back(target.name());
   }

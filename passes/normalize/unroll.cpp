@@ -1,16 +1,14 @@
 #include "graph/kinds.h"
 #include "passes/normalize/normalize.h"
 #include "passes/plan.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core {
 namespace {
 
-constexpr std::int64_t kMostCopies = 8;
-constexpr std::int64_t kMostUnrolledNodes = 2000;
-
 bool is_short(const Loop& loop) {
   const auto trips = loop.begin.has_load() ? std::nullopt : trip_count(loop).as_int();
-  return trips && *trips <= kMostCopies;
+  return trips && *trips <= tuning::kMostUnrolledTrips;
 }
 
 // Unrolling pays when it makes a transient's subscripts constant, so that the array falls apart into scalars.
@@ -32,9 +30,9 @@ bool is_worth_unrolling(const Node& node, const Place& place) {
       writes_argument = writes_argument || (is_argument && writes(use));
     });
   });
-  if (nodes * trip_count(loop).as_int().value_or(0) > kMostUnrolledNodes) return false;
+  if (nodes * trip_count(loop).as_int().value_or(0) > tuning::kMostUnrolledNodes) return false;
   // Outside a wide map the loop may be the program's parallelism, or hold it. Only the set-up of tables goes.
-  if (place.width <= kMostCopies * kMostCopies) return indexes_transient && !has_long_loop && !writes_argument;
+  if (place.width <= tuning::kWideMap) return indexes_transient && !has_long_loop && !writes_argument;
   return indexes_transient || !has_loop;
 }
 

@@ -6,7 +6,8 @@
 #include "analysis/bounds/numeric.h"
 #include "analysis/estimate/estimate.h"
 #include "graph/names.h"
-#include "passes/options.h"
+#include "passes/loops/band.h"
+#include "passes/optimize.h"
 #include "passes/place.h"
 #include "passes/storage/budget.h"
 
@@ -37,9 +38,20 @@ class ScheduleContext {
   ContainerPtr transient(const std::string& wanted, Type type, std::vector<Expr> shape = {},
                          Space space = Space::Unassigned);
 
+  /// The value of one choice for the kernel of this node: `own`, unless Options::choices has another. That must be
+  /// among `allowed`, all of which give the same results.
+  std::int64_t choose(const Origin& origin, const std::string& name, std::int64_t own,
+                      const std::vector<std::int64_t>& allowed);
+  bool choose(const Origin& origin, const std::string& name, bool own) {
+    return choose(origin, name, own ? 1 : 0, {0, 1}) != 0;
+  }
+  /// Moves the loop that is chosen to the innermost place.
+  void choose_innermost(Band& band);
+
   void note(const Origin& origin, std::string message);
   void add(Remark remark) { remarks_.push_back(std::move(remark)); }
-  std::vector<Remark> take_remarks() { return std::move(remarks_); }
+  /// With the remarks and the choices.
+  Optimized result(Program scheduled);
 
  private:
   const Program& program_;
@@ -50,6 +62,7 @@ class ScheduleContext {
   NameSupply names_;
   std::optional<Bounds> bounds_;
   std::vector<Remark> remarks_;
+  Choices chosen_;
 };
 
 }  // namespace sdfuse::core

@@ -9,11 +9,10 @@
 #include "graph/names.h"
 #include "graph/traverse.h"
 #include "passes/storage/workspace.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core {
 namespace {
-
-constexpr std::int64_t kFreePartialElements = 1 << 22;
 
 /// Finds the transients outside maps, and the outermost maps.
 void split_at_maps(const Body& body, std::vector<ContainerPtr>& shared, std::vector<NodePtr>& maps) {
@@ -57,7 +56,7 @@ Expr MemoryBudget::workers_for(const Expr& bytes, std::int64_t allowance, std::i
 }
 
 Expr MemoryBudget::partial_elements() const {
-  return floor_div(shared_bytes_, size_of(Type::F64)) + kFreePartialElements;
+  return floor_div(shared_bytes_, size_of(Type::F64)) + tuning::kFreePartialElements;
 }
 
 Expr bytes_of_arrays(const std::vector<ContainerPtr>& containers) {

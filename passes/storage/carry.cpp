@@ -10,6 +10,7 @@
 #include "passes/plan.h"
 #include "passes/storage/shrink.h"
 #include "passes/storage/window.h"
+#include "passes/tuning.h"
 
 // The carries mirror memory: each element is loaded as it enters the window, and each store goes to both.
 namespace sdfuse::core {
@@ -125,7 +126,7 @@ class LevelCarrier {
       const auto reads_behind = [&](const Site* site) { return !writes(site->use) && column.age_of(site->memlet) > 0; };
       const auto behind = std::ranges::find_if(column.sites, reads_behind);
       if (behind == column.sites.end()) continue;
-      if (window->depth() > kDeepestCarry) {
+      if (window->depth() > tuning::kDeepestCarry) {
         refuse(**behind, Reason::StillLive, fmt::format("it would take {} of them", window->depth()));
       } else if (may_stray_into_other_thread(storage, *window)) {
         refuse(**behind, Reason::Dependence, "loading ahead might touch what another thread writes");

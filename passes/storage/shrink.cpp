@@ -13,12 +13,10 @@
 #include "passes/edits.h"
 #include "passes/plan.h"
 #include "passes/storage/window.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core {
 namespace {
-
-constexpr std::int64_t kDeepestRing = 256;
-constexpr std::int64_t kAlwaysAffordedRing = 4;
 
 bool is_shrinkable(const Container& array) { return !array.is_scalar() && array.space == Space::Unassigned; }
 
@@ -56,7 +54,7 @@ class ArrayShrinker {
       if (!slide) continue;
       const bool is_private = slide->window.depth() == 1 && users_.size() == 1;
       if (is_private) return drop_dimension(*slide);
-      if (array_->rank() == 1 && slide->window.depth() <= kDeepestCarry && is_ordered(*slide))
+      if (array_->rank() == 1 && slide->window.depth() <= tuning::kDeepestCarry && is_ordered(*slide))
         return make_scalars(*slide);
     }
     return move_inward();
@@ -65,7 +63,8 @@ class ArrayShrinker {
   Answer fold_into_ring() {
     for (std::size_t dim = 0; dim < array_->rank() && !has_region_access() && context_.allows(Rule::Shrink); ++dim) {
       const std::optional<Slide> slide = find_slide(dim);
-      const std::int64_t longest = std::min(kDeepestRing, array_->shape[dim].as_int().value_or(kDeepestRing + 1) - 1);
+      const std::int64_t longest =
+          std::min(tuning::kDeepestRing, array_->shape[dim].as_int().value_or(tuning::kDeepestRing + 1) - 1);
       if (slide && is_ordered(*slide) && slide->window.depth() <= longest) return make_ring(slide->window);
     }
     return context_.is_explaining() && !element_count(*array_).as_int() ? why_kept() : Answer();
@@ -212,7 +211,7 @@ class ArrayShrinker {
     // An array of symbolic size may turn out to have far fewer levels than the window.
     const Expr depth = Expr::integer(window.depth());
     ring.shape[window.dim] = depth;
-    if (window.depth() > kAlwaysAffordedRing && !element_count(ring).as_int()) {
+    if (window.depth() > tuning::kAlwaysAffordedRing && !element_count(ring).as_int()) {
       ring.shape[window.dim] = minimum(depth, array_->shape[window.dim]);
     }
     ring.strides.clear();

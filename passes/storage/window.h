@@ -9,9 +9,6 @@
 
 namespace sdfuse::core {
 
-/// The most elements of a window that become scalars.
-inline constexpr std::int64_t kDeepestCarry = 8;
-
 /// In one dimension, all subscripts of an array are `base + offset` for constant offsets, and `base` moves by one with
 /// a loop's index. So each element is used by at most depth() successive iterations.
 struct Window {

@@ -164,5 +164,13 @@ TEST(Overflow, AssumptionsMakeLimitsNeedless) {
   EXPECT_FALSE(has_limit(optimized.body.nodes.at(0)->as<Loop>()->end));
 }
 
+TEST(Overflow, AnIndexFarOutMayWrapIntoASubscript) {
+  const Program program = parse(R"(symbol N; in x: f64[N]; out a: f64[N]
+    map i in 9223372036854775607:9223372036854775607 + N // 2 {
+      a[i - 9223372036854775607] = x[2 * (i - 9223372036854775607)]
+    })");
+  EXPECT_THAT(schedule(optimize(program, {}).program, {}).program, ComputesSameAs(program, {{"N", 7}}));
+}
+
 }  // namespace
 }  // namespace sdfuse::core

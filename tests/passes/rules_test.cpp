@@ -104,6 +104,14 @@ TEST(Veto, KeepsLoopsApartAndSaysWhy) {
   }
 }
 
+TEST(Fixpoint, ReachingItsCapIsReportedAndLeavesARightProgram) {
+  const Program before = program_of(R"(tmp t: f64[N]; map i in 0:N { t[i] = a[i] }
+    for k in 1:M { map i in 0:N { q[k, i] = q[k - 1, i] * t[i] } })");
+  const auto gave_up = testing::Contains(testing::Field(&Remark::message, HasSubstr("without reaching a fixpoint")));
+  EXPECT_THAT(optimized(before, {.most_rounds = 1}).remarks, gave_up);
+  EXPECT_THAT(optimized(before).remarks, testing::Not(gave_up));
+}
+
 TEST(Cuts, OneBufferCrossesAnUpdateInPlace) {
   const Program after = optimized(program_of(R"(tmp s, t: f64[N]
     map i in 1:N - 1 { s[i] = b[i - 1] + b[i + 1] }

@@ -21,6 +21,7 @@ struct Code {
   std::vector<std::string> link_flags;
   std::string fortran_name;  ///< Such as `column_interface.f90`.
   std::string fortran;       ///< A module that declares what the header does.
+  std::string choices;       ///< What the schedule chose for each kernel, as JSON for Options::choices.
 };
 
 /// Optimizes the program and prints it for the target.

@@ -69,11 +69,13 @@ struct Options {
   std::vector<std::string> flags;
   /// The linker arguments that give CBLAS, such as `-L/opt/blis/lib` and `-lblis`.
   std::vector<std::string> blas = {"-lblas"};
+  /// Code::choices of an earlier run, perhaps edited. The schedule takes them, and the cost model their sizes.
+  std::string choices;
 };
 
 /// Sets an option from text, as a configuration file or a command line gives it. The keys are `target`, `arch`,
 /// `optimize`, `fp`, `define`, `size`, `disable`, `assume`, `block`, `check-resources`, `allow-foreign-source`, `cpu`,
-/// `flags` and `blas`. The last two take words with a shell's quotes; `flags` adds to those before.
+/// `choices`, `flags` and `blas`. The last two take words with a shell's quotes; `flags` adds to those before.
 void set_option(Options& options, const std::string& key, const std::string& value);
 
 struct Rule {

@@ -36,6 +36,7 @@ class Options(TypedDict, total=False):
     assumptions: Iterable[str]
     disabled_rules: Iterable[str]
     block_shape: Sequence[int]
+    choices: str
     check_resources: bool
     allow_foreign_source: bool
     veto: Callable[[Proposal], bool]
@@ -74,6 +75,8 @@ def native_options(target: str, options: Options) -> _native.Options:
         settings.append(("flags", _command_text(options["flags"])))
     if "blas" in options:
         settings.append(("blas", _command_text(options["blas"])))
+    if "choices" in options:
+        settings.append(("choices", options["choices"]))
     if "fp" in options:
         settings.append(("fp", options["fp"]))
     if "block_shape" in options:

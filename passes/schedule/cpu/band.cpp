@@ -10,13 +10,10 @@
 #include "graph/linear.h"
 #include "passes/loops/band.h"
 #include "passes/loops/strips.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cpu {
 namespace {
-
-constexpr double kWriteWeight = 1.5;
-constexpr std::int64_t kTileRows = 64;
-constexpr std::int64_t kTileColumns = 256;
 
 struct Access {
   Expr memlet;
@@ -40,7 +37,8 @@ std::vector<Access> outer_array_accesses(const Body& body) {
 double scatter_among(const Loop& loop, const std::vector<Access>& accesses, const Place& place) {
   double total = 0;
   for (const auto& [memlet, is_write] : accesses) {
-    total += (is_write ? kWriteWeight : 1) * std::log2(std::max(1.0, likely_stride(memlet, loop, place.estimate)));
+    total +=
+        (is_write ? tuning::kWriteWeight : 1) * std::log2(std::max(1.0, likely_stride(memlet, loop, place.estimate)));
   }
   return total;
 }
@@ -57,16 +55,17 @@ void order_by_stride(Band& band, const Place& place) {
   std::vector<std::pair<double, Loop>> ranked;
   for (const Loop& loop : band.loops) {
     // A loop of a few iterations fills no vector, however contiguous.
-    const bool is_short = trip_count(loop).as_int().value_or(CpuFigures::kLineBytes) < 4;
+    const bool is_short = trip_count(loop).as_int().value_or(INT64_MAX) < tuning::kShortestInnermost;
     ranked.emplace_back(is_short ? HUGE_VAL : scatter_among(loop, accesses, place), loop);
   }
   std::ranges::stable_sort(ranked, std::greater{}, &std::pair<double, Loop>::first);
   std::ranges::transform(ranked, band.loops.begin(), &std::pair<double, Loop>::second);
 }
 
-bool tile_transposed(Band& band, const Place& place, NameSupply& names) {
+bool tile_transposed(Band& band, const Place& place, ScheduleContext& context) {
   const std::size_t last = band.loops.size() - 1;
-  if (last == 0 || any_node(band.body, is_loop) || place.estimate.trips(band.loops[last]) <= kTileColumns) return false;
+  if (last == 0 || any_node(band.body, is_loop) || place.estimate.trips(band.loops[last]) <= tuning::kTransposedColumns)
+    return false;
   const std::vector<Access> accesses = outer_array_accesses(band.body);
   const auto is_transposed_along = [&](const Loop& loop) {
     return std::ranges::any_of(accesses, [&](const Access& access) {
@@ -77,13 +76,13 @@ bool tile_transposed(Band& band, const Place& place, NameSupply& names) {
   };
   const auto across =
       static_cast<std::size_t>(std::ranges::find_if(band.loops, is_transposed_along) - band.loops.begin());
-  if (across >= last) return false;
+  if (across >= last || !context.choose(band.origin, "tiles", true)) return false;
 
   band.make_unit_step(across);
   band.make_unit_step(last);
   Band tile{band.origin, {band.loops[across], band.loops[last]}, band.body};
-  band.loops[across] = strip_mine(tile.loops[0], kTileRows, names);
-  band.loops[last] = strip_mine(tile.loops[1], kTileColumns, names);
+  band.loops[across] = strip_mine(tile.loops[0], tuning::kTransposedRows, context.names());
+  band.loops[last] = strip_mine(tile.loops[1], tuning::kTransposedColumns, context.names());
   band.body = tile.nest();
   return true;
 }

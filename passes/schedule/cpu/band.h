@@ -16,6 +16,6 @@ void order_by_stride(Band& band, const Place& place);
 
 /// If some access is contiguous along another loop than the innermost, tiles both, so that each cache line is used up
 /// while it is near. The band then ends with the loops over tiles.
-bool tile_transposed(Band& band, const Place& place, NameSupply& names);
+bool tile_transposed(Band& band, const Place& place, ScheduleContext& context);
 
 }  // namespace sdfuse::core::cpu

@@ -11,20 +11,14 @@
 #include "passes/loops/strips.h"
 #include "passes/schedule/cpu/kernels.h"
 #include "passes/storage/workspace.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cpu {
 namespace {
 
-constexpr std::int64_t kMostChunks = 512;
-constexpr std::int64_t kChunksOfAnyMap = 64;   // However large their partial results are.
-constexpr std::int64_t kChunkOverhead = 1024;  // In elements of partial results.
-// The operations per element of partial results that pay for one of the first two pairs of chunks, and for a later one.
-constexpr std::int64_t kWorkPerEarlyPair = 32;
-constexpr std::int64_t kWorkPerPair = 512;
-
 // An even number, which two threads share evenly, or 1.
 Expr chunk_count(const Expr& work, const std::vector<Reduction>& reductions, const MemoryBudget& budget) {
-  Expr elements = Expr::integer(kChunkOverhead);
+  Expr elements = Expr::integer(tuning::kChunkOverhead);
   for (const Reduction& reduction : reductions) {
     if (!reduction.is_single_element()) elements = elements + updated_elements(reduction);
   }
@@ -32,14 +26,15 @@ Expr chunk_count(const Expr& work, const std::vector<Reduction>& reductions, con
     return elements.as_int() ? floor_div(work, *elements.as_int() * price)
                              : fold(Op::FloorDiv, {work, elements * price});
   };
-  const Expr count = maximum(pairs(kWorkPerPair), minimum(pairs(kWorkPerEarlyPair), Expr::integer(2))) * 2;
-  Expr most = Expr::integer(kMostChunks);
+  const Expr count =
+      maximum(pairs(tuning::kWorkPerPair), minimum(pairs(tuning::kWorkPerEarlyPair), Expr::integer(2))) * 2;
+  Expr most = Expr::integer(tuning::kMostChunks);
   if (!std::ranges::all_of(reductions, &Reduction::is_single_element)) {
     const bool is_as_written = std::ranges::all_of(reductions, [&](const Reduction& reduction) {
       return reduction.is_single_element() || budget.is_reduced(*reduction.container);
     });
     const Expr room = fold(Op::FloorDiv, {budget.partial_elements(), elements * 2}) * 2;
-    most = minimum(is_as_written ? maximum(room, Expr::integer(kChunksOfAnyMap)) : room, most);
+    most = minimum(is_as_written ? maximum(room, Expr::integer(tuning::kChunksOfAnyMap)) : room, most);
   }
   return maximum(minimum(count, most), Expr::integer(1));
 }
@@ -92,7 +87,7 @@ Chunked in_chunks(const NodePtr& map, const std::vector<Reduction>& reductions, 
                  .needs_several = !std::ranges::all_of(reductions, &Reduction::is_single_element)};
   result.prologue = {{result.count.container()}, {assignment(origin, result.count, minimum(wanted, most))}};
   // An even number of rows, which is 0 where there is only one chunk.
-  const Expr rows = result.needs_several ? floor_div(most, 2) * 2 : Expr::integer(kMostChunks);
+  const Expr rows = result.needs_several ? floor_div(most, 2) * 2 : Expr::integer(tuning::kMostChunks);
   const Expr chunk = Expr::variable(context.fresh("chunk"));
 
   std::vector<Partials> partials;

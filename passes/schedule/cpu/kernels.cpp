@@ -8,11 +8,10 @@
 #include "graph/kinds.h"
 #include "graph/linear.h"
 #include "graph/traverse.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core {
 namespace {
-
-constexpr std::int64_t kLeastParallelWork = 100'000;  // Some microseconds of vector code.
 
 // Whether the map's iterations cut a range into as many equal chunks. Their number already reflects the work.
 bool is_over_chunks(const Loop& map) {
@@ -95,7 +94,7 @@ Expr is_worth_threads(const Node& node) {
   if (const auto* loop = node.as<Loop>(); loop != nullptr && is_over_chunks(*loop)) {
     return greater(loop->end, Expr::integer(1));
   }
-  return at_least(leading_terms(work_of(node)), Expr::integer(kLeastParallelWork));
+  return at_least(leading_terms(work_of(node)), Expr::integer(tuning::kLeastParallelWork));
 }
 
 }  // namespace sdfuse::core

@@ -5,14 +5,13 @@
 #include "analysis/bounds/symbolic.h"
 #include "analysis/instance.h"
 #include "graph/linear.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cpu {
 namespace {
 
-constexpr std::int64_t kMostBlocksAtEnds = 4;
-
 /// The first subscript of an access, less its row.
-std::optional<std::int64_t> row_distance(const Expr& memlet, const Stage& stage) {
+std::optional<std::int64_t> row_distance(const Expr& memlet, const WaveStage& stage) {
   return constant_difference(memlet.operand(0), Expr::variable(stage.loop().index) + stage.offset);
 }
 
@@ -34,7 +33,7 @@ std::optional<Ring> Ring::of(const ContainerPtr& container, const WavePlan& plan
   if (container->is_scalar() || !container->strides.empty()) return std::nullopt;
   Ring ring(plan);
   std::optional<std::int64_t> first_use;  // In steps after the front has reached a block. The last is `before_`.
-  for (const Stage& stage : plan.stages) {
+  for (const WaveStage& stage : plan.stages) {
     const StorageEffects* storage = analyses.effects(stage.map).find(*container);
     if (storage == nullptr) continue;
     for (const Site* site : storage->sites()) {
@@ -74,7 +73,7 @@ bool Ring::keep_ends(const Container& container, const Place& place, Analyses& a
         return both(at_least(block, seam - kept), less(block, seam + kept));
       };
       while (!solver.proves(facts, either(is_near(Expr::integer(0)), is_near(plan_->blocks())))) {
-        if (++kept > kMostBlocksAtEnds) return false;
+        if (++kept > tuning::kMostBlocksAtEnds) return false;
       }
     }
   }
@@ -83,7 +82,7 @@ bool Ring::keep_ends(const Container& container, const Place& place, Analyses& a
   return true;
 }
 
-std::int64_t Ring::blocks_ahead(const Expr& memlet, const Stage& stage) const {
+std::int64_t Ring::blocks_ahead(const Expr& memlet, const WaveStage& stage) const {
   return row_distance(memlet, stage).value_or(origin_) - origin_;
 }
 

@@ -14,7 +14,7 @@ class Ring {
                                 Analyses& analyses);
 
   /// How many blocks beyond the stage's own an access of that stage goes.
-  std::int64_t blocks_ahead(const Expr& memlet, const Stage& stage) const;
+  std::int64_t blocks_ahead(const Expr& memlet, const WaveStage& stage) const;
 
   /// By how many blocks storage moves those around a seam, which lies at the block `middle`.
   Expr shift_at_seam(const Expr& seam, const Expr& middle) const;

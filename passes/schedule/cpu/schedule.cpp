@@ -23,15 +23,10 @@
 #include "passes/schedule/cpu/trees.h"
 #include "passes/schedule/cpu/wave.h"
 #include "passes/schedule/cpu/worker.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cpu {
 namespace {
-
-constexpr std::int64_t kAmpleWidth = 64;  // Iterations that threads can share evenly.
-constexpr std::int64_t kLeastWidth = 8;
-constexpr std::int64_t kCheapChunks = 16;
-constexpr std::int64_t kLongestStrip = 4096;
-constexpr std::int64_t kShortestStrip = 64;
 
 /// For each transient of a body, how many of the body's nodes use it. A member of a pack counts as a node.
 std::map<std::string, int> count_users(const Body& body) {
@@ -73,7 +68,7 @@ class HostScheduler {
 
   bool approve(const WavePlan& plan) {
     Remark proposal{Rule::Schedule, fmt::format("on large data, {} maps run as one wave", plan.stages.size())};
-    for (const Stage& stage : plan.stages) proposal.nodes.push_back(stage.map->origin);
+    for (const WaveStage& stage : plan.stages) proposal.nodes.push_back(stage.map->origin);
     const std::optional<Remark> refusal = veto_of(context_.options(), proposal);
     context_.add(refusal.value_or(proposal));
     return !refusal;
@@ -82,7 +77,7 @@ class HostScheduler {
   Body schedule_wave(const WavePlan& plan, std::span<const NodePtr> nodes, const std::map<std::string, int>& users,
                      const Place& place) {
     const auto wave = make_wave(plan, users, place, context_);
-    const bool goes_ahead = wave && approve(plan);
+    const bool goes_ahead = wave && context_.choose(nodes.front()->origin, "wave", true) && approve(plan);
     Body apart;
     for (const NodePtr& node : goes_ahead ? std::span(plan.apart) : nodes) append(apart, schedule(node, place));
     if (!goes_ahead) return apart;
@@ -155,17 +150,18 @@ class HostScheduler {
   Body schedule_nest(const NodePtr& map, const Place& place) {
     Band band = Band::of(map);
     order_by_stride(band, place);
-    const bool is_tiled = tile_transposed(band, place, context_.names());
+    context_.choose_innermost(band);
+    const bool is_tiled = tile_transposed(band, place, context_);
     const std::size_t last = band.loops.size() - 1;
-    const std::int64_t lanes = is_tiled ? 0 : lane_count(band, place, context_.options().fp);
+    const std::int64_t lanes = is_tiled ? 0 : lane_count(band, place, context_);
 
     // Chunks of the outermost loop keep the best order, if their partial results are cheap.
     const ChunkPlan outermost = plan_chunks(band, 0, place);
-    if (outermost.count >= kCheapChunks) return in_chunks_or_serial(outermost.map, place);
+    if (outermost.count >= tuning::kCheapChunks) return in_chunks_or_serial(outermost.map, place);
 
     Band owned = band;
     const auto [depth, width] = hoist_owners(owned, lanes, place);
-    if (width >= kLeastWidth) return on_grid(owned, depth, place);
+    if (width >= tuning::kLeastWidth) return on_grid(owned, depth, place);
 
     ChunkPlan best = outermost;
     for (std::size_t position = 1; position < std::max<std::size_t>(last, 1); ++position) {
@@ -185,25 +181,31 @@ class HostScheduler {
     std::int64_t width = 1;
     for (std::size_t position = 0; position < count; ++position) {
       const bool is_vector_loop = ends_in_vector_loop && position + 1 == count;
-      if (is_vector_loop && width >= kAmpleWidth) break;
+      if (is_vector_loop && width >= tuning::kAmpleWidth) break;
       Band trial = band;
       trial.move(position);
       if (is_contended(trial.node(), place, context_)) continue;
       if (is_vector_loop) {
         band.make_unit_step(position);
         Loop strip = band.loops[position];
-        band.loops[position] = strip_mine(strip, lanes > 0 ? lanes : strip_length(band, place), context_.names());
+        band.loops[position] =
+            strip_mine(strip,
+                       lanes > 0 ? lanes
+                                 : context_.choose(band.origin, "strip", strip_length(band, place),
+                                                   {64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384}),
+                       context_.names());
         band.loops.push_back(strip);
       }
-      width = std::min(width, kAmpleWidth) * std::min(place.estimate.trips(band.loops[position]), kAmpleWidth);
+      width = std::min(width, tuning::kAmpleWidth) *
+              std::min(place.estimate.trips(band.loops[position]), tuning::kAmpleWidth);
       band.move(position, depth++);
     }
     return {depth, width};
   }
 
   static std::int64_t strip_length(const Band& band, const Place& place) {
-    const auto share = static_cast<std::uint64_t>(place.estimate.trips(band.loops.back()) / kLeastWidth);
-    return std::clamp(static_cast<std::int64_t>(std::bit_floor(share)), kShortestStrip * 4, kLongestStrip);
+    const auto share = static_cast<std::uint64_t>(place.estimate.trips(band.loops.back()) / tuning::kLeastWidth);
+    return std::clamp(static_cast<std::int64_t>(std::bit_floor(share)), tuning::kShortestStrip, tuning::kLongestStrip);
   }
 
   // A few iterations around larger maps: those get the threads.
@@ -211,7 +213,8 @@ class HostScheduler {
     const Place within = place.inside(band.loops, band.loops.size());
     const bool has_wide_map = std::ranges::any_of(band.body.nodes, [&](const NodePtr& node) {
       const auto* loop = node->as<Loop>();
-      return loop != nullptr && loop->is_map() && within.estimate.trips(*loop) >= kAmpleWidth * kAmpleWidth;
+      return loop != nullptr && loop->is_map() &&
+             within.estimate.trips(*loop) >= tuning::kAmpleWidth * tuning::kAmpleWidth;
     });
     if (!has_wide_map) return std::nullopt;
     const std::size_t last = band.loops.size() - 1;
@@ -219,7 +222,7 @@ class HostScheduler {
       band.make_unit_step(last);
       Band strip{band.origin, {band.loops[last]}, band.body};
       band.loops[last] = strip_mine(strip.loops[0], lanes, context_.names());
-      band.body = normalized(sunk(strip.node(), lanes, context_), context_.names());
+      band.body = normalized(in_affordable_lanes(strip.node(), lanes, context_), context_.names());
     }
     band.body = schedule(band.body, place.inside(band.loops, last + 1));
     return band.nest();
@@ -273,7 +276,7 @@ Optimized schedule_cpu(const Program& program, const MemoryBudget& budget, const
   ScheduleContext context(result, budget, options);
   const Body plain = cpu::lower_trees(cpu::normalized(cpu::without_spaces(result.body), context.names()), context);
   result.body = cpu::assign_spaces(cpu::HostScheduler(context).schedule_all(plain, {context.estimate()}), context);
-  return {with_plain_names(result), context.take_remarks()};
+  return context.result(with_plain_names(result));
 }
 
 }  // namespace sdfuse::core

@@ -9,12 +9,10 @@
 #include "passes/loops/strips.h"
 #include "passes/schedule/cpu/kernels.h"
 #include "passes/storage/workspace.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cpu {
 namespace {
-
-constexpr std::int64_t kSpareSliceBytes = 1 << 20;
-constexpr std::int64_t kUnknownBatch = 1024;  // Of an inner loop whose length is data.
 
 bool is_poolable(const ContainerPtr& local) {
   return local->space == Space::Global && local->strides.empty() && element_span(*local).as_int().has_value();
@@ -73,9 +71,9 @@ NodePtr in_affordable_batches(const NodePtr& kernel, ScheduleContext& context) {
   // Without shared transients, the slices are the program's own, for at most four lanes or within the allowance.
   if (!context.options().optimize || context.budget().shared_bytes().as_int() == 0) return kernel;
   const Expr bytes = bytes_of_arrays(slices);
-  if (bytes.as_int().value_or(kFreeSliceBytes + 1) <= kFreeSliceBytes) return kernel;
-  Expr room = context.budget().workers_for(bytes, kFreeSliceBytes, kSpareSliceBytes);
-  if (room.as_int().value_or(0) >= kSpareSliceBytes) return kernel;
+  if (bytes.as_int().value_or(tuning::kFreeSliceBytes + 1) <= tuning::kFreeSliceBytes) return kernel;
+  Expr room = context.budget().workers_for(bytes, tuning::kFreeSliceBytes, tuning::kSpareSliceBytes);
+  if (room.as_int().value_or(0) >= tuning::kSpareSliceBytes) return kernel;
 
   const std::vector<const Loop*> grid = perfect_nest(*kernel->as<Loop>(), is_grid_map);
   Body body = grid.back()->body;
@@ -84,7 +82,9 @@ NodePtr in_affordable_batches(const NodePtr& kernel, ScheduleContext& context) {
   for (std::size_t d = grid.size(); d-- > 0;) {
     Loop loop = *grid[d];
     const Expr trips = trip_count(loop);
-    const Expr wanted = context.is_size(trips) ? maximum(trips, one) : d > 0 ? Expr::integer(kUnknownBatch) : room;
+    const Expr wanted = context.is_size(trips) ? maximum(trips, one)
+                        : d > 0                ? Expr::integer(tuning::kUnknownBatch)
+                                               : room;
     const Expr length = minimum(wanted, room);
     room = maximum(fold(Op::FloorDiv, {room, wanted}), one);
     batches.emplace_back(context.fresh("batch"), ceil_ratio(trips, length));

@@ -7,9 +7,6 @@
 // The private arrays that are too large for the stack, of which each thread has a slice in the workspace.
 namespace sdfuse::core::cpu {
 
-/// What a thread's slices may take, however small the program's own transients are.
-constexpr std::int64_t kFreeSliceBytes = 2 << 20;
-
 /// Makes the slices of one constant shape that a body declares the rows of one array. They then share an address
 /// register, as they would on the stack.
 Body with_pooled_slices(const Body& body, NameSupply& names);

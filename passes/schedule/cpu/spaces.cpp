@@ -8,20 +8,15 @@
 #include "passes/schedule/cpu/kernels.h"
 #include "passes/schedule/cpu/slices.h"
 #include "passes/storage/workspace.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cpu {
 namespace {
 
-// Of a thread's 64 kB of stack, the rest is for scalars, spills and the buffers of streamed stores.
-constexpr std::int64_t kKernelStackBytes = 40 << 10;
-constexpr std::int64_t kStackBytesInAll = 48 << 10;  // The calling thread also holds the entry's arrays.
 constexpr std::int64_t kStackAlignment = 64;
-constexpr int kNominalThreads = 64;  // For reports. Generated code asks how many there are.
-
-using Placement = std::map<std::string, ContainerPtr>;
 
 // Fills the stack with the smallest first, and returns the bytes that it has used.
-std::int64_t place(std::vector<ContainerPtr> locals, Space stack, std::int64_t budget, Placement& placement) {
+std::int64_t place(std::vector<ContainerPtr> locals, Space stack, std::int64_t budget, Containers& placement) {
   const auto bytes_of = [too_many = budget + 1](const ContainerPtr& local) -> std::int64_t {
     const std::int64_t span = std::min(element_span(*local).as_int().value_or(too_many), too_many);
     return local->is_scalar() ? 0
@@ -53,8 +48,8 @@ class Placer {
 
   Body place_all(const Body& body) {
     const Body result = visit_host(body);
-    Placement placement;
-    place(host_locals_, Space::Host, kStackBytesInAll - deepest_kernel_, placement);
+    Containers placement;
+    place(host_locals_, Space::Host, tuning::kStackBytesInAll - deepest_kernel_, placement);
     return replace_containers(result, placement);
   }
 
@@ -74,9 +69,9 @@ class Placer {
 
   // A member of a pack that has slices needs a team of its own size, so it leaves the pack.
   std::vector<NodePtr> visit_kernel(const NodePtr& kernel) {
-    Placement placement;
+    Containers placement;
     deepest_kernel_ =
-        std::max(deepest_kernel_, place(locals_in(*kernel), Space::Private, kKernelStackBytes, placement));
+        std::max(deepest_kernel_, place(locals_in(*kernel), Space::Private, tuning::kKernelStackBytes, placement));
     const auto* pack = kernel->as<Pack>();
     std::vector<NodePtr> nodes;
     Pack kept;
@@ -97,7 +92,7 @@ class Placer {
 
   NodePtr with_slices(const NodePtr& kernel) {
     Loop grid = *kernel->as<Loop>();
-    grid.mapping.width = kNominalThreads;
+    grid.mapping.width = tuning::kNominalThreads;
     grid.body = with_pooled_slices(grid.body, context_.names());
     return in_affordable_batches(make_node(kernel->origin, std::move(grid)), context_);
   }
@@ -110,7 +105,7 @@ class Placer {
 }  // namespace
 
 Body without_spaces(const Body& body) {
-  Placement placement;
+  Containers placement;
   for_each_local(body, [&](const ContainerPtr& local) {
     if (local->space == Space::Unassigned && !local->slot) return;
     Container plain = *local;

@@ -14,22 +14,10 @@
 #include "passes/place.h"
 #include "passes/schedule/context.h"
 #include "passes/schedule/cpu/kernels.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cpu {
 namespace {
-
-// Many requests at once would fill the core's miss buffers, and stall the arithmetic that is to hide them.
-constexpr std::int64_t kPartBytes = 256;
-constexpr std::int64_t kStreamedPartBytes = 512;
-constexpr std::int64_t kLookAheadBytes = 2048;
-constexpr std::int64_t kMostBytesAhead = 256 << 10;
-constexpr std::int64_t kShortestRowBytes = 256;
-constexpr std::int64_t kShortestStreamBytes = 512;
-constexpr std::int64_t kFarthestRow = 8;
-constexpr std::int64_t kLineElements = 16;
-constexpr std::int64_t kSmallArraysInCache = 64;
-constexpr std::size_t kMostPrefetches = 48;
-constexpr std::size_t kMostStreams = 8;  // Each has a buffer on the stack.
 
 bool is_vector_loop(const Node& node) {
   const auto* loop = node.as<Loop>();
@@ -42,7 +30,7 @@ bool has_unit_stride(const Expr& offset, const std::string& index) {
 }
 
 /// A vector loop, or a loop in rounds of one.
-struct Sweep {
+struct VectorRun {
   const Node* node = nullptr;
   const Loop* lanes = nullptr;  ///< The vector loop itself.
   std::int64_t trips = 0;       ///< Of all rounds.
@@ -51,21 +39,21 @@ struct Sweep {
   const Loop& loop() const { return *node->as<Loop>(); }
   bool is_in_rounds() const { return lanes != &loop(); }
 
-  static std::optional<Sweep> of(const Node& node, const Place& place) {
+  static std::optional<VectorRun> of(const Node& node, const Place& place) {
     const auto* loop = node.as<Loop>();
     if (loop == nullptr) return std::nullopt;
     if (is_vector_loop(node))
-      return Sweep{&node, loop, place.estimate.trips(*loop), place.estimate.total(node, own_cost)};
+      return VectorRun{&node, loop, place.estimate.trips(*loop), place.estimate.total(node, own_cost)};
     if (loop->is_map() || loop->body.nodes.empty() || !is_vector_loop(*loop->body.nodes.back())) return std::nullopt;
     const Loop& lanes = *loop->body.nodes.back()->as<Loop>();
     if (loop->step == 1 || lanes.begin.as_int() != 0 || lanes.end.as_int() != loop->step) return std::nullopt;
-    return Sweep{&node, &lanes, place.estimate.trips(*loop) * loop->step, place.estimate.total(node, own_cost)};
+    return VectorRun{&node, &lanes, place.estimate.trips(*loop) * loop->step, place.estimate.total(node, own_cost)};
   }
 };
 
 /// The elements that a sweep touches through one memlet.
 struct Row {
-  const Sweep* sweep = nullptr;
+  const VectorRun* sweep = nullptr;
   ContainerPtr array;
   Expr offset;  ///< In terms of the sweep's own index.
 };
@@ -76,7 +64,7 @@ class TrafficPlanner {
       : options_(options), effects_(make_node(kernel.origin, kernel.kind)) {}
 
   void visit(const Node& node, const Place& place) {
-    std::vector<Sweep> sweeps;
+    std::vector<VectorRun> sweeps;
     visit(node, place, sweeps);
   }
 
@@ -94,14 +82,14 @@ class TrafficPlanner {
 
  private:
   // Adds to `sweeps` those that usually run, with no other loop around them.
-  void visit(const Node& node, const Place& place, std::vector<Sweep>& sweeps) {
-    if (const auto sweep = Sweep::of(node, place)) {
+  void visit(const Node& node, const Place& place, std::vector<VectorRun>& sweeps) {
+    if (const auto sweep = VectorRun::of(node, place)) {
       if (!sweep->is_in_rounds()) stream_stores(*sweep);
       return sweeps.push_back(*sweep);
     }
     const auto* branch = node.as<Branch>();
     const auto outcome = branch != nullptr ? place.estimate.value(branch->condition) : std::nullopt;
-    std::vector<Sweep> own;
+    std::vector<VectorRun> own;
     for (const Body* body : bodies_of(node)) {
       if (outcome && (*outcome != 0) != (body == &branch->then)) continue;
       const Place inside = place.inside(node, *body);
@@ -110,7 +98,7 @@ class TrafficPlanner {
     }
   }
 
-  void stream_stores(const Sweep& sweep) {
+  void stream_stores(const VectorRun& sweep) {
     const Body& body = sweep.loop().body;
     const Effects in_loop(body);
     for (const NodePtr& node : body.nodes) {
@@ -123,11 +111,11 @@ class TrafficPlanner {
       if (!only_written || in_loop.find(array)->writes.size() > 1 || size < size_of(Type::F32)) continue;
       const Expr offset = element_offset(store->target);
       if (!has_unit_stride(offset, sweep.loop().index) || !is_known_beforehand(offset, in_loop)) continue;
-      if (sweep.trips * size < kShortestStreamBytes) continue;
+      if (sweep.trips * size < tuning::kShortestStreamBytes) continue;
       LoopTraffic& traffic = plan_.loops[&sweep.loop()];
-      if (traffic.streamed.size() == kMostStreams) break;
+      if (traffic.streamed.size() == tuning::kMostStreams) break;
       traffic.streamed.push_back(store);
-      traffic.part = std::max(traffic.part, kStreamedPartBytes / size);
+      traffic.part = std::max(traffic.part, tuning::kStreamedPartBytes / size);
       note_bytes(sweep);
     }
   }
@@ -139,14 +127,15 @@ class TrafficPlanner {
   }
 
   // The distinct rows of large arrays, other than those that bypass the caches.
-  std::vector<Row> rows_of(const Sweep& sweep, const Place& place) const {
+  std::vector<Row> rows_of(const VectorRun& sweep, const Place& place) const {
     std::vector<Row> rows;
     for_each_node(sweep.lanes->body, [&](const Node& node) {
       for_each_memlet(node, [&](const Expr& memlet, Use use) {
         const Container& array = *memlet.container();
         if (effects_.find(array) == nullptr || (writes(use) && is_streamed(sweep, node))) return;
         const std::int64_t bytes = place.estimate.value(element_count(array)).value_or(0) * size_of(array.type);
-        if (bytes <= options_.cache_bytes / kSmallArraysInCache || !mentions(memlet, sweep.lanes->index)) return;
+        if (bytes <= options_.cache_bytes / tuning::kSmallArraysInCache || !mentions(memlet, sweep.lanes->index))
+          return;
         Row row{&sweep, memlet.container(), element_offset(memlet)};
         if (sweep.is_in_rounds()) row.offset = substitute(row.offset, {{sweep.lanes->index, Expr::integer(0)}});
         if (std::ranges::none_of(rows, [&](const Row& other) { return is_near(row, other); })) rows.push_back(row);
@@ -155,17 +144,17 @@ class TrafficPlanner {
     return rows;
   }
 
-  bool is_streamed(const Sweep& sweep, const Node& node) const {
+  bool is_streamed(const VectorRun& sweep, const Node& node) const {
     const auto found = plan_.loops.find(&sweep.loop());
     return found != plan_.loops.end() && std::ranges::count(found->second.streamed, node.as<Tasklet>()) > 0;
   }
 
   static bool is_near(const Row& a, const Row& b) {
     return a.array->name == b.array->name &&
-           std::abs(constant_difference(a.offset, b.offset).value_or(kLineElements)) < kLineElements;
+           std::abs(constant_difference(a.offset, b.offset).value_or(tuning::kLineElements)) < tuning::kLineElements;
   }
 
-  void note_bytes(const Sweep& sweep) {
+  void note_bytes(const VectorRun& sweep) {
     std::map<std::string, int> arrays;
     for_each_node(sweep.lanes->body, [&](const Node& node) {
       for_each_memlet(node, [&](const Expr& memlet, Use) {
@@ -180,20 +169,21 @@ class TrafficPlanner {
 
   // The hardware follows a row once it has missed a few lines of it, and only while they are being read. So the
   // longest sweep of an iteration asks for the rows of a later one.
-  void prefetch_next_iteration(const Node& parent, const std::vector<Sweep>& sweeps, const Place& place) {
+  void prefetch_next_iteration(const Node& parent, const std::vector<VectorRun>& sweeps, const Place& place) {
     const Loop& outer = *parent.as<Loop>();
-    const Sweep& carrier = *std::ranges::max_element(sweeps, {}, &Sweep::work);
+    const VectorRun& carrier = *std::ranges::max_element(sweeps, {}, &VectorRun::work);
     const Expr position = Expr::variable(carrier.loop().index);
     const Effects in_parent(outer.body);
 
     std::vector<Row> rows;
     std::size_t alike = 0;
-    for (const Sweep& sweep : sweeps) {
+    for (const VectorRun& sweep : sweeps) {
       if (sweep.trips * 2 < carrier.trips || sweep.trips > carrier.trips * 2) continue;
       ++alike;
       for (Row row : rows_of(sweep, place)) {
         const Expr shift = sweep.loop().begin - carrier.loop().begin;
-        const bool is_close = std::abs(place.estimate.value(shift).value_or(kLineElements)) < kLineElements;
+        const bool is_close =
+            std::abs(place.estimate.value(shift).value_or(tuning::kLineElements)) < tuning::kLineElements;
         row.offset = substitute(row.offset, {{sweep.loop().index, is_close ? position : position + shift}});
         const bool is_new = std::ranges::none_of(rows, [&](const Row& other) { return is_near(row, other); });
         if (is_new && is_known_beforehand(row.offset, in_parent)) rows.push_back(std::move(row));
@@ -206,21 +196,22 @@ class TrafficPlanner {
       const Expr ahead = has_unit_stride(row.offset, position.name())
                              ? later_row(row, rows, outer, carrier, alike > 1, place)
                              : next_strip(row, outer, carrier, place);
-      if (!ahead || !is_known_beforehand(ahead, in_parent) || prefetches.size() == kMostPrefetches) continue;
+      if (!ahead || !is_known_beforehand(ahead, in_parent) || prefetches.size() == tuning::kMostPrefetches) continue;
       prefetches.push_back({row.array, ahead});
       widest = std::max(widest, size_of(row.array->type));
     }
     if (prefetches.empty()) return;
     LoopTraffic& traffic = plan_.loops[&carrier.loop()];
     traffic.prefetches = std::move(prefetches);
-    traffic.part =
-        carrier.is_in_rounds() ? 0 : std::min(kPartBytes / widest, most_span(carrier.loop()).value_or(kPartBytes));
-    for (const Sweep& sweep : sweeps) note_bytes(sweep);
+    traffic.part = carrier.is_in_rounds() ? 0
+                                          : std::min(tuning::kPrefetchedPartBytes / widest,
+                                                     most_span(carrier.loop()).value_or(tuning::kPrefetchedPartBytes));
+    for (const VectorRun& sweep : sweeps) note_bytes(sweep);
   }
 
   /// For a contiguous row: the same position in the row of a later iteration, unless this one touches that too.
-  Expr later_row(const Row& row, const std::vector<Row>& rows, const Loop& outer, const Sweep& carrier, bool has_pauses,
-                 const Place& place) const {
+  Expr later_row(const Row& row, const std::vector<Row>& rows, const Loop& outer, const VectorRun& carrier,
+                 bool has_pauses, const Place& place) const {
     const auto after = [&](std::int64_t iterations) {
       const Substitution later{{outer.index, Expr::variable(outer.index) + iterations * outer.step}};
       return substitute(row.offset, later) + (substitute(carrier.loop().begin, later) - carrier.loop().begin);
@@ -229,26 +220,26 @@ class TrafficPlanner {
     const std::int64_t bytes = carrier.trips * size;
     const std::int64_t jump = place.estimate.value(after(1) - row.offset).value_or(0);
     const auto is_next = [&](const Row& other) { return is_near({row.sweep, row.array, after(1)}, other); };
-    if (jump == 0 || bytes < kShortestRowBytes || std::ranges::any_of(rows, is_next)) return {};
-    const bool continues = jump > 0 && jump <= carrier.trips + kLineElements;
-    if (bytes * std::ssize(rows) > kMostBytesAhead || (continues && !has_pauses)) {
+    if (jump == 0 || bytes < tuning::kShortestRowBytes || std::ranges::any_of(rows, is_next)) return {};
+    const bool continues = jump > 0 && jump <= carrier.trips + tuning::kLineElements;
+    if (bytes * std::ssize(rows) > tuning::kMostBytesAhead || (continues && !has_pauses)) {
       // The hardware follows one long row by itself, unless stores that bypass the caches hold up its requests.
       const bool needs_help = plan_.loops.contains(&carrier.loop()) || !continues;
-      return needs_help ? row.offset + kLookAheadBytes / size : Expr();
+      return needs_help ? row.offset + tuning::kLookAheadBytes / size : Expr();
     }
-    return after(std::clamp(kLookAheadBytes / bytes, std::int64_t{1}, kFarthestRow));
+    return after(std::clamp(tuning::kLookAheadBytes / bytes, std::int64_t{1}, tuning::kFarthestRow));
   }
 
   /// For lanes that each walk a short row, with the rows back to back: an equal share of the next strip's rows.
-  static Expr next_strip(const Row& row, const Loop& outer, const Sweep& carrier, const Place& place) {
+  static Expr next_strip(const Row& row, const Loop& outer, const VectorRun& carrier, const Place& place) {
     const auto lanes = most_span(carrier.loop());
     const auto across = slope_in(row.offset, carrier.loop().index);
-    if (!lanes || *lanes > kLineElements || !across || std::abs(outer.step) != 1) return {};
+    if (!lanes || *lanes > tuning::kLineElements || !across || std::abs(outer.step) != 1) return {};
     const std::int64_t length = place.estimate.value(across->slope).value_or(0);
     const bool is_dense =
-        length >= place.estimate.trips(outer) && length <= place.estimate.trips(outer) + kLineElements;
+        length >= place.estimate.trips(outer) && length <= place.estimate.trips(outer) + tuning::kLineElements;
     if (!has_unit_stride(row.offset, outer.index) || !is_dense) return {};
-    if (*lanes * length * size_of(row.array->type) > kMostBytesAhead) return {};
+    if (*lanes * length * size_of(row.array->type) > tuning::kMostBytesAhead) return {};
     const Expr lowest = outer.step > 0 ? outer.begin : outer.end + 1;
     const Expr start = substitute(row.offset, {{outer.index, lowest}}) + across->slope * *lanes;
     return start + (Expr::variable(outer.index) - outer.begin) * (outer.step * *lanes);

@@ -7,18 +7,15 @@
 #include "graph/kinds.h"
 #include "graph/make.h"
 #include "passes/loops/accumulate.h"
+#include "passes/loops/boundaries.h"
 #include "passes/loops/marks.h"
+#include "passes/loops/predicate.h"
 #include "passes/loops/strips.h"
-#include "passes/schedule/cpu/guards.h"
-#include "passes/schedule/cpu/predicate.h"
 #include "passes/schedule/cpu/updates.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cpu {
 namespace {
-
-constexpr std::int64_t kVectorsInFlight = 4;   // Enough to hide the latency of an addition.
-constexpr std::int64_t kMostAccumulators = 8;  // More would spill.
-constexpr std::int64_t kLeastRounds = 4;       // Fewer do not pay for folding the accumulators.
 
 // The accumulators are added to the target even if no update ran, which only the target's owner may do.
 bool can_accumulate(const Reduction& reduction, const Place& place) {
@@ -33,9 +30,10 @@ std::int64_t accumulator_count(const Loop& loop, const std::vector<Reduction>& r
   for (const Reduction& reduction : reductions) narrowest = std::min(narrowest, size_of(reduction.container->type));
   const std::int64_t per_vector = CpuFigures::kVectorBytes / narrowest;
   const std::int64_t rounds = place.estimate.trips(loop) / per_vector;
-  if (rounds < kLeastRounds) return 0;
-  std::int64_t vectors = kVectorsInFlight;
-  while (vectors > 1 && (rounds < kLeastRounds * vectors || vectors * std::ssize(reductions) > kMostAccumulators))
+  if (rounds < tuning::kLeastRounds) return 0;
+  std::int64_t vectors = tuning::kVectorsInFlight;
+  while (vectors > 1 &&
+         (rounds < tuning::kLeastRounds * vectors || vectors * std::ssize(reductions) > tuning::kMostAccumulators))
     vectors /= 2;
   return per_vector * vectors;
 }
@@ -76,17 +74,23 @@ Body with_accumulators(const NodePtr& map, const std::vector<Reduction>& reducti
   return guarded(origin, less(loop.begin, loop.end), std::move(result));
 }
 
+Body with_predicates_in(const NodePtr& map, const Place& place, ScheduleContext& context) {
+  return predicated(map, place, context.options().fp, context.analyses().solver(), context.names());
+}
+
 Body with_predicates(const Body& body, const Place& place, ScheduleContext& context) {
   return map_vector_loops(body, place,
-                          [&](const NodePtr& map, const Place& at) { return predicated(map, at, context); });
+                          [&](const NodePtr& map, const Place& at) { return with_predicates_in(map, at, context); });
 }
 
 Body vector_loop(const NodePtr& map, const Place& place, ScheduleContext& context) {
   const auto reductions = find_reductions(map, place, context);
-  if (reductions && reductions->empty()) return predicated(with_level(map, Mapping::Level::Block), place, context);
+  if (reductions && reductions->empty())
+    return with_predicates_in(with_level(map, Mapping::Level::Block), place, context);
   const auto can = [&](const Reduction& reduction) { return can_accumulate(reduction, place); };
   if (!reductions || !std::ranges::all_of(*reductions, can)) return body_of({map});
-  const std::int64_t width = accumulator_count(*map->as<Loop>(), *reductions, place);
+  const std::int64_t width = context.choose(
+      map->origin, "accumulators", accumulator_count(*map->as<Loop>(), *reductions, place), {0, 8, 16, 32, 64, 128});
   if (width == 0) return body_of({map});
   return with_predicates(with_accumulators(map, *reductions, width, context.names()), place, context);
 }
@@ -97,8 +101,9 @@ Body vectorized(const NodePtr& map, const Place& place, ScheduleContext& context
   const Loop& loop = *map->as<Loop>();
   const NodePtr unit = loop.step == 1 ? map : make_node(map->origin, with_unit_step(loop));
   const auto schedule = [&](const NodePtr& piece, const Place& at) { return vector_loop(piece, at, context); };
-  if (code_size(*unit) <= kLargestSplitBody) {
-    if (auto pieces = split_guards(unit, place, context.bounds(), context.names(), schedule)) return *std::move(pieces);
+  if (code_size(*unit) <= tuning::kLargestSplitBody) {
+    if (auto pieces = split_guards(unit, tuning::kWidestBoundary, place, context.bounds(), context.names(), schedule))
+      return *std::move(pieces);
   }
   return schedule(unit, place);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "passes/loops/boundaries.h"
 #include "passes/schedule/context.h"
-#include "passes/schedule/cpu/guards.h"
 
 namespace sdfuse::core::cpu {
 

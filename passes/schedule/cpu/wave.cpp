@@ -8,16 +8,10 @@
 #include "passes/schedule/cpu/kernels.h"
 #include "passes/schedule/cpu/ring.h"
 #include "passes/storage/workspace.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cpu {
 namespace {
-
-constexpr std::int64_t kLeastSeamsPerChunk = 8;
-constexpr std::int64_t kLeastChunks = 4;
-constexpr std::int64_t kEnoughChunks = 16;  // More only if they are this many times the shortest:
-constexpr std::int64_t kLongChunk = 4;
-constexpr std::int64_t kMostWaveChunks = 256;
-constexpr std::int64_t kSmallestShareOfCache = 4;
 
 Expr with_first_subscript(const Expr& memlet, const Expr& subscript) {
   std::vector<Expr> subscripts = memlet.operands();
@@ -33,14 +27,15 @@ class WaveBuilder {
   std::optional<Wave> build(const std::map<std::string, int>& users, const Place& place) && {
     const Expr wanted = chunk_count();
     const Expr is_large = at_least(array_bytes(Effects(body_of(plan_.apart))),
-                                   Expr::integer(context_.options().cache_bytes / kSmallestShareOfCache));
-    const Expr pays = both(at_least(wanted, Expr::integer(kLeastChunks)), is_large);
+                                   Expr::integer(context_.options().cache_bytes / tuning::kSmallestShareOfCache));
+    const Expr pays = both(at_least(wanted, Expr::integer(tuning::kLeastWaveChunks)), is_large);
     if (context_.hinted(pays) == 0) return std::nullopt;
     if (context_.is_size(pays)) find_rings(users, wanted, pays, place);
 
     count_ = define(wave_.prologue, "chunks", wanted);
-    wave_.typical[count_.name()] = std::max(place.estimate.value(wanted).value_or(kEnoughChunks), kLeastChunks);
-    wave_.pays = both(at_least(count_, Expr::integer(kLeastChunks)), is_large);
+    wave_.typical[count_.name()] =
+        std::max(place.estimate.value(wanted).value_or(tuning::kEnoughChunks), tuning::kLeastWaveChunks);
+    wave_.pays = both(at_least(count_, Expr::integer(tuning::kLeastWaveChunks)), is_large);
     wave_.chunks = chunks(place);
     wave_.seams = seams();
     for (const NodePtr& node : plan_.deferred) wave_.deferred.push_back(after_the_wave(node));
@@ -53,14 +48,14 @@ class WaveBuilder {
   // Two threads share an even count evenly.
   Expr chunk_count() const {
     const Expr short_pairs =
-        minimum(floor_div(plan_.blocks(), 2 * plan_.shortest_chunk()), Expr::integer(kEnoughChunks / 2));
-    const Expr long_pairs = floor_div(plan_.blocks(), 2 * kLongChunk * plan_.shortest_chunk());
-    return minimum(maximum(long_pairs, short_pairs), Expr::integer(kMostWaveChunks / 2)) * 2;
+        minimum(floor_div(plan_.blocks(), 2 * plan_.shortest_chunk()), Expr::integer(tuning::kEnoughChunks / 2));
+    const Expr long_pairs = floor_div(plan_.blocks(), 2 * tuning::kLongChunk * plan_.shortest_chunk());
+    return minimum(maximum(long_pairs, short_pairs), Expr::integer(tuning::kMostWaveChunks / 2)) * 2;
   }
 
   void find_rings(const std::map<std::string, int>& users, const Expr& chunks, const Expr& pays, const Place& place) {
     std::map<std::string, int> stages;
-    for (const Stage& stage : plan_.stages) {
+    for (const WaveStage& stage : plan_.stages) {
       for (const StorageEffects& storage : context_.analyses().effects(stage.map).storages()) {
         const auto all = users.find(storage.storage);
         if (all == users.end() || ++stages[storage.storage] < all->second) continue;
@@ -83,7 +78,7 @@ class WaveBuilder {
   Expr start_of(const Expr& chunk) const { return start_of_share(chunk, plan_.blocks(), count_); }
 
   /// The stage's iterations in one block, on the rings' storage.
-  Body block_of(const Stage& stage, const Expr& block, const Shift& shift_of) {
+  Body block_of(const WaveStage& stage, const Expr& block, const Shift& shift_of) {
     Body body;
     std::map<std::pair<std::string, std::int64_t>, Expr> shifts;
     const NodePtr map = rewrite_memlets(stage.map, [&](const Expr& memlet) {
@@ -120,7 +115,7 @@ class WaveBuilder {
       return ring.shift_in_chunk(block, chunk, begin, end);
     };
     Body step;
-    for (const Stage& stage : plan_.stages) {
+    for (const WaveStage& stage : plan_.stages) {
       const Expr block = front - stage.lag;
       const Expr is_due = stage.inset + stage.lag > 0 ? at_least(block, begin + stage.inset) : Expr::boolean(true);
       append(step, guarded(stage.map->origin, is_due, block_of(stage, block, shift)));
@@ -134,7 +129,7 @@ class WaveBuilder {
     Body body;
     const Expr middle = define(body, "middle", start_of(seam));
     const Shift shift = [&](const Ring& ring, const Expr&) { return ring.shift_at_seam(seam, middle); };
-    for (const Stage& stage : plan_.stages) {
+    for (const WaveStage& stage : plan_.stages) {
       if (stage.inset + stage.lag == 0) continue;
       const Expr block = Expr::variable(context_.fresh("block"));
       body.nodes.push_back(make_for(stage.map->origin, block.name(), middle - stage.lag, middle + stage.inset,
@@ -165,21 +160,21 @@ class WaveBuilder {
 
 Expr WavePlan::first_row() const {
   Expr first = stages.front().loop().begin + stages.front().offset;
-  for (const Stage& stage : stages) first = minimum(first, stage.loop().begin + stage.offset);
+  for (const WaveStage& stage : stages) first = minimum(first, stage.loop().begin + stage.offset);
   return first;
 }
 
 Expr WavePlan::blocks() const {
   Expr end = stages.front().loop().end + stages.front().offset;
-  for (const Stage& stage : stages) end = maximum(end, stage.loop().end + stage.offset);
+  for (const WaveStage& stage : stages) end = maximum(end, stage.loop().end + stage.offset);
   return ceil_div(end - first_row(), height);
 }
 
 // Longer than a seam, so that seams cannot reach each other.
 std::int64_t WavePlan::shortest_chunk() const {
   const std::int64_t seam =
-      std::ranges::max(stages, {}, &Stage::inset).inset + std::ranges::max(stages, {}, &Stage::lag).lag;
-  return kLeastSeamsPerChunk * std::max<std::int64_t>(seam, 1);
+      std::ranges::max(stages, {}, &WaveStage::inset).inset + std::ranges::max(stages, {}, &WaveStage::lag).lag;
+  return tuning::kLeastSeamsPerChunk * std::max<std::int64_t>(seam, 1);
 }
 
 std::optional<Wave> make_wave(const WavePlan& plan, const std::map<std::string, int>& users, const Place& place,

@@ -12,7 +12,7 @@
 namespace sdfuse::core::cpu {
 
 /// One map of a wave. Its iteration `i` is in row `i + offset`, and rows are taken in blocks of equal height.
-struct Stage {
+struct WaveStage {
   NodePtr map;  ///< Of unit step.
   std::int64_t offset = 0;
   std::int64_t inset = 0;  ///< The blocks at the start of a chunk that need something from the chunk before.
@@ -22,7 +22,7 @@ struct Stage {
 };
 
 struct WavePlan {
-  std::vector<Stage> stages;
+  std::vector<WaveStage> stages;
   std::int64_t height = 1;        ///< The rows of a block.
   std::size_t length = 0;         ///< The nodes of the sequence that it replaces.
   std::vector<NodePtr> apart;     ///< The stages as nodes that run one after the other.

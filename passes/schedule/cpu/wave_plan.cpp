@@ -5,20 +5,14 @@
 #include "graph/kinds.h"
 #include "graph/make.h"
 #include "passes/loops/band.h"
+#include "passes/loops/boundaries.h"
 #include "passes/schedule/cpu/band.h"
-#include "passes/schedule/cpu/guards.h"
 #include "passes/schedule/cpu/updates.h"
 #include "passes/schedule/cpu/wave.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cpu {
 namespace {
-
-constexpr std::size_t kMostStages = 8;
-constexpr std::size_t kMostDeferred = 8;
-constexpr std::size_t kMostSitePairs = 512;
-constexpr std::int64_t kLongestReach = 8;  // In blocks.
-constexpr std::int64_t kFarthestRows = 1 << 20;
-constexpr double kCacheBytesPerBlockElement = 65536;
 
 /// The node with its loop of the longest jumps outermost, if it is a map that can run row by row.
 NodePtr as_rows(const NodePtr& node, const Place& place, ScheduleContext& context) {
@@ -48,7 +42,7 @@ std::int64_t block_height(const NodePtr& map, const Place& place, const Options&
       if (const auto* loop = node.as<Loop>()) row_elements *= static_cast<double>(inside.estimate.trips(*loop));
     });
   }
-  const double wanted = static_cast<double>(options.cache_bytes) / kCacheBytesPerBlockElement;
+  const double wanted = static_cast<double>(options.cache_bytes) / tuning::kCacheBytesPerBlockElement;
   return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::max(1.0, wanted / row_elements))));
 }
 
@@ -58,7 +52,8 @@ class WavePlanner {
 
   std::optional<WavePlan> plan(std::span<const NodePtr> nodes) && {
     std::size_t deferred = 0;
-    for (std::size_t position = 0; position < nodes.size() && plan_.deferred.size() <= kMostDeferred; ++position) {
+    for (std::size_t position = 0; position < nodes.size() && plan_.deferred.size() <= tuning::kMostDeferred;
+         ++position) {
       if (add_stages(nodes[position]) || add_interior(nodes[position])) {
         plan_.length = position + 1;
         deferred = plan_.deferred.size();
@@ -90,7 +85,8 @@ class WavePlanner {
     const NodePtr map = plan_.stages.empty() ? nullptr : as_rows(node, place_, context_);
     if (!map || !can_overtake_deferred(map)) return false;
     const auto as_it_is = [](const NodePtr& piece, const Place&) { return body_of({piece}); };
-    const auto pieces = split_guards(map, place_, context_.bounds(), context_.names(), as_it_is);
+    const auto pieces =
+        split_guards(map, tuning::kWidestBoundary, place_, context_.bounds(), context_.names(), as_it_is);
     if (!pieces || pieces->nodes.size() != 2 || !add_stages(pieces->nodes[0])) return false;
     plan_.deferred.push_back(pieces->nodes[1]);
     plan_.ends.push_back(pieces->nodes[1]);
@@ -98,8 +94,8 @@ class WavePlanner {
   }
 
   bool add_stage(const NodePtr& node) {
-    if (plan_.stages.size() == kMostStages) return false;
-    Stage stage{as_rows(node, place_, context_)};
+    if (plan_.stages.size() == tuning::kMostStages) return false;
+    WaveStage stage{as_rows(node, place_, context_)};
     if (!stage.map || !can_overtake_deferred(stage.map)) return false;
     if (plan_.stages.empty()) {
       plan_.height = block_height(stage.map, place_, context_.options());
@@ -132,7 +128,7 @@ class WavePlanner {
       if (other == nullptr || (other->writes.empty() && storage.writes.empty())) continue;
       const std::vector<const Site*> firsts = other->sites();
       const std::vector<const Site*> seconds = storage.sites();
-      if (storage.container->is_scalar() || firsts.size() * seconds.size() > kMostSitePairs) return {Range{}};
+      if (storage.container->is_scalar() || firsts.size() * seconds.size() > tuning::kMostSitePairs) return {Range{}};
       for (const Site* first : firsts) {
         for (const Site* second : seconds) {
           if (!writes(first->use) && !writes(second->use)) continue;
@@ -147,15 +143,15 @@ class WavePlanner {
     return result;
   }
 
-  bool place_behind_the_others(Stage& stage) const {
+  bool place_behind_the_others(WaveStage& stage) const {
     const auto blocks = [&](std::int64_t rows) {
       return (std::max<std::int64_t>(rows, 0) - 1 + plan_.height) / plan_.height;
     };
     std::optional<std::int64_t> offset;
-    for (const Stage& earlier : plan_.stages) {
+    for (const WaveStage& earlier : plan_.stages) {
       const auto [range, through_transient] = distances(earlier.map, stage.map);
       if (range.empty) continue;
-      if (!range.low || !range.high || std::max(-*range.low, *range.high) > kFarthestRows) return false;
+      if (!range.low || !range.high || std::max(-*range.low, *range.high) > tuning::kFarthestRows) return false;
       // A transient can be folded if its writer and its reader agree on the rows of a block.
       if (!offset) offset = earlier.offset - through_transient.value_or((*range.low + *range.high) / 2);
       const std::int64_t shift = *offset - earlier.offset;
@@ -163,7 +159,7 @@ class WavePlanner {
       stage.lag = std::max(stage.lag, earlier.lag + blocks(-(*range.low + shift)));
     }
     stage.offset = offset.value_or(0);
-    return offset && std::max(stage.inset, stage.lag) <= kLongestReach;
+    return offset && std::max(stage.inset, stage.lag) <= tuning::kLongestReach;
   }
 
   const Place& place_;

@@ -4,13 +4,14 @@
 #include "graph/kinds.h"
 #include "graph/make.h"
 #include "passes/loops/band.h"
+#include "passes/loops/boundaries.h"
 #include "passes/loops/marks.h"
 #include "passes/loops/strips.h"
 #include "passes/schedule/cpu/band.h"
-#include "passes/schedule/cpu/guards.h"
 #include "passes/schedule/cpu/jam.h"
 #include "passes/schedule/cpu/lanes.h"
 #include "passes/schedule/cpu/vector.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cpu {
 namespace {
@@ -24,22 +25,24 @@ Body finish_lanes(const Body& body, const Place& place, ScheduleContext& context
 
 Body in_lanes(const NodePtr& map, std::int64_t width, const Place& place, ScheduleContext& context) {
   Loop loop = with_unit_step(*map->as<Loop>());
-  loop.body = with_steady_states(loop.body, loop, place.inside(*map, map->as<Loop>()->body), context.names());
-  const std::int64_t most = width == kStridedLanes ? width : kMostLanes;
+  loop.body = with_steady_states(loop.body, loop, tuning::kLargestSplitBody, place.inside(*map, map->as<Loop>()->body),
+                                 context.names());
+  const std::int64_t most = width == tuning::kStridedLanes ? width : tuning::kMostLanes;
   if (const auto extent = most_span(loop); extent && *extent <= most) {
-    return finish_lanes(sunk(make_node(map->origin, loop), std::max<std::int64_t>(*extent, 1), context), place,
-                        context);
+    return finish_lanes(in_affordable_lanes(make_node(map->origin, loop), std::max<std::int64_t>(*extent, 1), context),
+                        place, context);
   }
   const Loop strips = strip_mine(loop, width, context.names());
-  return finish_lanes(around(map->origin, strips, sunk(make_node(map->origin, loop), width, context)), place, context);
+  return finish_lanes(around(map->origin, strips, in_affordable_lanes(make_node(map->origin, loop), width, context)),
+                      place, context);
 }
 
 Body schedule_ordered_band(Band band, const Place& place, ScheduleContext& context) {
-  const bool is_tiled = tile_transposed(band, place, context.names());
+  const bool is_tiled = tile_transposed(band, place, context);
   const std::size_t last = band.loops.size() - 1;
   const Place at = place.inside(band.loops, last);
   const NodePtr innermost = band.node(last);
-  if (const std::int64_t width = is_tiled ? 0 : lane_count(band, place, context.options().fp); width > 0) {
+  if (const std::int64_t width = is_tiled ? 0 : lane_count(band, place, context); width > 0) {
     band.body = in_lanes(innermost, width, at, context);
     band.loops.pop_back();
   } else if (!any_node(band.body, is_loop)) {
@@ -55,7 +58,7 @@ Body schedule_band(const NodePtr& map, const Place& place, ScheduleContext& cont
   Band band = Band::of(map);
   order_by_stride(band, place);
   const auto parts = jammed(band, place, context);
-  if (!parts || lane_count(band, place, context.options().fp) > 0) return schedule_ordered_band(band, place, context);
+  if (!parts || lane_count(band, place, context) > 0) return schedule_ordered_band(band, place, context);
   Body result = schedule_ordered_band(parts->first, place, context);
   append(result, schedule_ordered_band(parts->second, place, context));
   return result;

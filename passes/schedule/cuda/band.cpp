@@ -8,11 +8,10 @@
 #include "graph/make.h"
 #include "passes/loops/band.h"
 #include "passes/schedule/cuda/memory.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cuda {
 namespace {
-
-constexpr std::size_t kMostSunkStatements = 8;
 
 Loop ascending_header(const Loop& loop) {
   Loop header = loop.step > 0
@@ -23,13 +22,11 @@ Loop ascending_header(const Loop& loop) {
 }
 
 double contiguity_of(const Expr& memlet, Use use, const Loop& loop) {
-  constexpr std::int64_t kSameSector = 4;
-  constexpr double kStoreWeight = 3;  // A scattered store costs a load as well, and no cache hides it.
-  const double weight = use == Use::Write ? kStoreWeight : 1;
+  const double weight = use == Use::Write ? tuning::kStoreWeight : 1;
   const auto stride = constant_stride(memlet, loop);
-  if (!stride) return mentions(fastest_subscript(memlet), loop.index) ? weight / 16 : 0;
+  if (!stride) return mentions(fastest_subscript(memlet), loop.index) ? weight * tuning::kIrregularContiguity : 0;
   const std::int64_t distance = std::abs(*stride);
-  return distance == 0 || distance > kSameSector ? 0 : weight / static_cast<double>(distance);
+  return distance == 0 || distance > tuning::kSameSector ? 0 : weight / static_cast<double>(distance);
 }
 
 double contiguity_within(const ScheduleContext& context, const Loop& loop, const Body& body,
@@ -51,7 +48,8 @@ double contiguity_within(const ScheduleContext& context, const Loop& loop, const
 Band band_of(const NodePtr& map) {
   const auto is_known_at_launch = [](const Loop& loop) { return !reads_device(loop.begin) && !reads_device(loop.end); };
   Band band = Band::of(map, is_known_at_launch);
-  for (Band sunk = band; sunk.body.nodes.size() <= kMostSunkStatements + 1 && sunk.sink_prologue(); band = sunk) {
+  for (Band sunk = band; sunk.body.nodes.size() <= tuning::kMostSunkStatements + 1 && sunk.sink_prologue();
+       band = sunk) {
     sunk = Band::of(sunk.node(), is_known_at_launch);
     if (sunk.loops.size() == band.loops.size()) break;
   }

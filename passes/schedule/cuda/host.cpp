@@ -11,14 +11,10 @@
 #include "passes/schedule/cuda/band.h"
 #include "passes/schedule/cuda/kernel.h"
 #include "passes/schedule/cuda/memory.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cuda {
 namespace {
-
-constexpr std::int64_t kMostSerialTasklets = 64;
-constexpr std::size_t kMostPredicatedNests = 4;
-// Leaves most of a kernel's parameter space to pointers and sizes.
-constexpr std::int64_t kMostHostArrayBytes = 2048;
 
 // The host's math library may round otherwise than the device's, and where an operation runs must not show.
 bool has_math_function(const Expr& expr) {
@@ -35,9 +31,9 @@ bool could_run_on_host(const NodePtr& node) {
 }
 
 /// Decides which containers the host keeps.
-class Placement {
+class Residence {
  public:
-  explicit Placement(const Program& program) {
+  explicit Residence(const Program& program) {
     for (const ContainerPtr& argument : program.arguments) {
       declare(argument, argument->is_scalar() && !argument->may_change());
     }
@@ -76,7 +72,7 @@ class Placement {
 
   void survey(const Body& body) {
     for (const ContainerPtr& local : body.locals) {
-      const bool fits = is_small(*local) && (local->is_scalar() || array_bytes_ < kMostHostArrayBytes);
+      const bool fits = is_small(*local) && (local->is_scalar() || array_bytes_ < tuning::kMostHostArrayBytes);
       if (fits && !local->is_scalar()) array_bytes_ += constant_bytes(*local).value_or(0);
       declare(local, fits);
     }
@@ -219,7 +215,7 @@ class Fetcher {
       return is_launched(*nest) && !any_node(*nest, is_special) && !nest->as<Loop>()->begin.has_load() &&
              !nest->as<Loop>()->end.has_load();
     };
-    return arms.nodes.size() <= kMostPredicatedNests && std::ranges::all_of(arms.nodes, is_plain_nest) &&
+    return arms.nodes.size() <= tuning::kMostPredicatedNests && std::ranges::all_of(arms.nodes, is_plain_nest) &&
            !Effects::of_scope(arms).changes(branch->condition);
   }
 
@@ -245,7 +241,7 @@ class Fetcher {
 bool is_launched(const Node& node) {
   const auto* loop = node.as<Loop>();
   return loop != nullptr && loop->is_map() &&
-         (!runs_at_most(node, kMostSerialTasklets) ||
+         (!runs_at_most(node, tuning::kMostSerialTasklets) ||
           any_node(node, [](const Node& part) { return is_tree(part) || is_scheduled(part); }));
 }
 
@@ -256,7 +252,7 @@ bool is_driven_by_host(const Node& node) {
 }
 
 Program divide_between_host_and_device(ScheduleContext& context, const Program& program) {
-  const Containers placed = Placement(program).placed();
+  const Containers placed = Residence(program).placed();
   Program result = program;
   for (ContainerPtr& argument : result.arguments) argument = placed.at(argument->name);
   result.body = Fetcher(context).rewrite(replace_containers(program.body, placed));

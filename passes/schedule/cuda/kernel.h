@@ -20,7 +20,6 @@
 namespace sdfuse::core::cuda {
 
 constexpr int kWarpSize = GpuLimits::kWarpSize;
-constexpr int kDefaultThreads = 256;
 /// The most shared memory that reductions need. It comes before the shared arrays.
 constexpr std::int64_t kMostScratchBytes = kTreeRun * 8;
 

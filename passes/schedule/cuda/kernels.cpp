@@ -17,13 +17,12 @@
 #include "passes/schedule/cuda/slices.h"
 #include "passes/schedule/cuda/staging.h"
 #include "passes/schedule/cuda/team.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cuda {
 namespace {
 
 constexpr std::int64_t kUsualSharedBytes = GpuLimits::kSharedWithoutOptIn - kMostScratchBytes;
-constexpr int kStencilWidth = 32;
-constexpr int kRaggedTeam = 8;  // For rows whose lengths are data, which tend to be short.
 
 bool has_long_loop(const Body& body) {
   return any_node(body, [](const Node& node) {
@@ -31,30 +30,34 @@ bool has_long_loop(const Body& body) {
   });
 }
 
-BlockDemand estimated_demand(const Stage& stage) {
-  constexpr std::int64_t kBaseRegisters = 28;
+BlockDemand estimated_demand(const KernelWork& stage) {
   std::int64_t private_bytes = 0;
   std::int64_t shared_bytes = 0;
   for_each_local(stage.band.body, [&](const ContainerPtr& local) {
     (is_small(*local) ? private_bytes : shared_bytes) += constant_bytes(*local).value_or(0);
   });
   // About half of the scalars are live at a time.
-  const auto registers = std::min<std::int64_t>(kBaseRegisters + private_bytes / 8, GpuLimits::kRegistersPerThread);
+  const auto registers =
+      std::min<std::int64_t>(tuning::kBaseRegisters + private_bytes / 8, GpuLimits::kRegistersPerThread);
   return {0, static_cast<int>(registers), stage.worker == Worker::Team ? std::min(shared_bytes, kUsualSharedBytes) : 0};
 }
 
 // The first candidate that keeps about as many threads resident as any.
-int threads_by_occupancy(const ScheduleContext& context, const Stage& stage, std::initializer_list<int> candidates) {
-  constexpr double kWorthwhileGain = 1.2;
+int threads_by_occupancy(const ScheduleContext& context, const KernelWork& stage, std::array<int, 2> candidates) {
   BlockDemand demand = estimated_demand(stage);
-  int best = kDefaultThreads;
+  int best = tuning::kDefaultThreads;
   double best_occupancy = 0;
   for (const int threads : candidates) {
     demand.threads = threads;
     const double reached = occupancy(gpu_limits(context.options().arch), demand);
-    if (reached > best_occupancy * kWorthwhileGain) std::tie(best, best_occupancy) = std::pair(threads, reached);
+    if (reached > best_occupancy * tuning::kWorthwhileGain)
+      std::tie(best, best_occupancy) = std::pair(threads, reached);
   }
   return best;
+}
+
+int chosen_threads(ScheduleContext& context, const Origin& origin, int own) {
+  return static_cast<int>(context.choose(origin, "threads", own, {32, 64, 128, 256, 512, 1024}));
 }
 
 // Whether neighbouring iterations of `loop` read the same rows, so that a block should span several.
@@ -98,12 +101,13 @@ Body with_accumulators(ScheduleContext& context, const Body& body, const std::se
   return result;
 }
 
-Band thread_per_point(ScheduleContext& context, const Stage& stage, bool is_packed) {
+Band thread_per_point(ScheduleContext& context, const KernelWork& stage, bool is_packed) {
   Band band = stage.band;
   std::set<std::string> own;
   for (const ContainerPtr& local : band.body.locals) own.insert(local->name);
   band.body = serialized(with_accumulators(context, band.body, own), stage.atomic);
-  if (band.loops.empty()) return {band.origin, {}, for_first_thread(context, band.origin, kDefaultThreads, band.body)};
+  if (band.loops.empty())
+    return {band.origin, {}, for_first_thread(context, band.origin, tuning::kDefaultThreads, band.body)};
 
   const std::size_t rank = band.loops.size();
   if (const auto& chosen = context.options().block_shape) {
@@ -116,10 +120,12 @@ Band thread_per_point(ScheduleContext& context, const Stage& stage, bool is_pack
   }
   // Long threads come in small blocks, which spread evenly over the multiprocessors.
   const bool is_long = has_long_loop(band.body) && !is_packed;
-  const int threads = is_long ? threads_by_occupancy(context, stage, {128, 64}) : kDefaultThreads;
-  if (rank > 1 && context.estimate().trips(band.loops[rank - 1]) >= 2 * kStencilWidth &&
+  const int threads = chosen_threads(
+      context, band.origin,
+      is_long ? threads_by_occupancy(context, stage, tuning::kBlocksOfLongThreads) : tuning::kDefaultThreads);
+  if (rank > 1 && context.estimate().trips(band.loops[rank - 1]) >= 2 * tuning::kStencilWidth &&
       shares_rows(band.body, band.loops[rank - 2])) {
-    return on_block(context, band, {{0, kStencilWidth}, {1, threads / kStencilWidth}});
+    return on_block(context, band, {{0, tuning::kStencilWidth}, {1, threads / tuning::kStencilWidth}});
   }
   return on_block(context, flattened(band, context.names()), {{0, threads}});
 }
@@ -146,26 +152,27 @@ int power_of_two_near(double wanted, int least, int most) {
 }
 
 // Several rows to a block, with at most a warp for each. Such teams have no memory of their own.
-std::optional<Band> warp_per_row(ScheduleContext& context, const Stage& stage, const Rows& rows) {
-  constexpr double kShortRow = 128;
-  constexpr double kMediumRow = 2048;
-  constexpr double kManyRows = 8192;
-  const bool has_many = context.estimate().points(stage.band.loops) >= kManyRows;
-  if (stage.band.loops.empty() || !(rows.are_ragged || rows.longest <= (has_many ? kMediumRow : kShortRow))) return {};
-  const int width = rows.are_ragged ? kRaggedTeam : power_of_two_near(rows.longest / 2, kRaggedTeam, kWarpSize);
+std::optional<Band> warp_per_row(ScheduleContext& context, const KernelWork& stage, const Rows& rows) {
+  const bool has_many = context.estimate().points(stage.band.loops) >= tuning::kManyRows;
+  if (stage.band.loops.empty() ||
+      !(rows.are_ragged || rows.longest <= (has_many ? tuning::kMediumRow : tuning::kShortRow)))
+    return {};
+  const int own =
+      rows.are_ragged ? tuning::kRaggedTeam : power_of_two_near(rows.longest / 2, tuning::kRaggedTeam, kWarpSize);
+  const auto width = static_cast<int>(context.choose(stage.band.origin, "row_threads", own, {0, 8, 16, 32}));
+  if (width == 0) return std::nullopt;
   Band band = stage.band;
   band.body = for_team(context, band.body, {{width, 1, 1}, kUsualSharedBytes}, stage.atomic);
   bool has_memory = false;
   for_each_team_local(band.body, [&](const ContainerPtr& local) { has_memory |= local->space != Space::Private; });
   if (has_memory) return std::nullopt;
-  return on_block(context, flattened(band, context.names()), {{1, kDefaultThreads / width}});
+  return on_block(context, flattened(band, context.names()), {{1, tuning::kDefaultThreads / width}});
 }
 
-Band team_per_point(ScheduleContext& context, const Stage& stage, bool is_packed) {
-  constexpr double kLongRow = 8192;
+Band team_per_point(ScheduleContext& context, const KernelWork& stage, bool is_packed) {
   const Rows rows = rows_of(context, stage.band.body);
   const auto& chosen = context.options().block_shape;
-  int threads = kDefaultThreads;
+  int threads = tuning::kDefaultThreads;
   if (any_node(stage.band.body, is_tree)) {
     threads = kTreeRun;
   } else if (chosen) {
@@ -173,10 +180,11 @@ Band team_per_point(ScheduleContext& context, const Stage& stage, bool is_packed
   } else if (auto band = warp_per_row(context, stage, rows)) {
     return *band;
   } else if (!is_packed && !stage.band.loops.empty()) {
-    const bool is_sparse = rows.longest >= kLongRow && context.estimate().points(stage.band.loops) <= 512;
-    threads =
-        is_sparse ? threads_by_occupancy(context, stage, {512, 256}) : threads_by_occupancy(context, stage, {256, 512});
-    threads = power_of_two_near(rows.longest, kWarpSize, threads);
+    const bool is_sparse =
+        rows.longest >= tuning::kLongRow && context.estimate().points(stage.band.loops) <= tuning::kFewLongRows;
+    threads = is_sparse ? threads_by_occupancy(context, stage, tuning::kBlocksOfFewTeams)
+                        : threads_by_occupancy(context, stage, tuning::kBlocksOfManyTeams);
+    threads = chosen_threads(context, stage.band.origin, power_of_two_near(rows.longest, kWarpSize, threads));
   }
   Band band = stage.band;
   band.body = for_team(context, band.body, {{threads, 1, 1}, kUsualSharedBytes}, stage.atomic);
@@ -200,7 +208,7 @@ std::optional<BlockShape> written_shape(const Body& body, BlockShape shape) {
     for (const Loop& loop : band.loops) {
       const int axis = loop.mapping.axis;
       if (std::ranges::count(band.loops, axis, [](const Loop& l) { return l.mapping.axis; }) > 1) return std::nullopt;
-      const std::int64_t usual = band.loops.size() == 1 ? kDefaultThreads : std::array{32, 8, 4}.at(axis);
+      const std::int64_t usual = band.loops.size() == 1 ? tuning::kDefaultThreads : tuning::kUsualBlockShape.at(axis);
       const std::int64_t trips = most_trips(loop).value_or(INT64_MAX);
       const auto fitted = static_cast<int>(trips <= GpuLimits::kBlock.at(axis) ? trips : usual);
       shape.at(axis) = std::max(shape.at(axis), loop.mapping.width > 0 ? loop.mapping.width : fitted);
@@ -211,14 +219,14 @@ std::optional<BlockShape> written_shape(const Body& body, BlockShape shape) {
 
 }  // namespace
 
-Body kernel_of(ScheduleContext& context, const Stage& stage, bool is_packed) {
-  std::optional<Stage> staged;
-  if (context.is_tuning()) {
+Body kernel_of(ScheduleContext& context, const KernelWork& stage, bool is_packed) {
+  std::optional<KernelWork> staged;
+  if (context.is_tuning() && !stage.band.loops.empty() && context.choose(stage.band.origin, "staging", true)) {
     for (const auto attempt : {with_shared_bins, with_transposed_tiles, with_wide_accesses}) {
       if (!staged) staged = attempt(context, stage);
     }
   }
-  const Stage& chosen = staged ? *staged : stage;
+  const KernelWork& chosen = staged ? *staged : stage;
   const auto lay_out = chosen.worker == Worker::Team ? team_per_point : thread_per_point;
   return with_storage(context, lay_out(context, chosen, is_packed));
 }

@@ -8,7 +8,7 @@
 namespace sdfuse::core::cuda {
 
 /// A kernel that is meant for a pack gets the usual number of threads, whatever would suit it alone.
-Body kernel_of(ScheduleContext& context, const Stage& stage, bool is_packed);
+Body kernel_of(ScheduleContext& context, const KernelWork& stage, bool is_packed);
 
 /// A nest with the grid and block maps that its author chose, unless they do not form a kernel.
 std::optional<Body> kernel_as_written(ScheduleContext& context, const NodePtr& nest);

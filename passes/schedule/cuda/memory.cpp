@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include "graph/algebra.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cuda {
 namespace {
 
-constexpr std::int64_t kSmallBytes = 256;
 constexpr std::int64_t kHugeBytes = std::int64_t{1} << 40;
 
 }  // namespace
@@ -21,7 +21,9 @@ std::optional<std::int64_t> constant_bytes(const Container& container) {
   return bytes;
 }
 
-bool is_small(const Container& container) { return constant_bytes(container).value_or(kHugeBytes) <= kSmallBytes; }
+bool is_small(const Container& container) {
+  return constant_bytes(container).value_or(kHugeBytes) <= tuning::kSmallBytes;
+}
 
 bool reads_device(const Expr& expr) {
   return expr.has_load() &&

@@ -9,11 +9,11 @@
 #include "passes/context.h"
 #include "passes/schedule/cuda/kernel.h"
 #include "passes/schedule/cuda/memory.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cuda {
 namespace {
 
-constexpr std::size_t kWindow = 8;  // How many launches a kernel may move back over.
 constexpr std::int64_t kParameterSize = 8;
 
 using Parameters = std::map<std::string, std::int64_t>;
@@ -40,7 +40,7 @@ Parameters parameters_of(const NodePtr& kernel) {
 }
 
 struct Launch {
-  std::vector<const Step*> members;
+  std::vector<const HostStep*> members;
   int threads = 0;  ///< 0 for what is not a kernel.
   Parameters parameters;
   std::int64_t bytes = 0;  ///< Of the parameters, with each member's first block.
@@ -52,12 +52,12 @@ struct Launch {
   }
 };
 
-class Window {
+class Packer {
  public:
-  explicit Window(ScheduleContext& context)
+  explicit Packer(ScheduleContext& context)
       : context_(context), is_free_(context.options().optimize && !context.options().disabled.contains(Rule::Pack)) {}
 
-  void add(const Step& step) {
+  void add(const HostStep& step) {
     const int threads = is_grid_map(*step.node) ? thread_count(layout_of(*step.node).block) : 0;
     const Parameters parameters = threads > 0 ? parameters_of(step.node) : Parameters();
     Launch* launch = threads > 0 ? find_room(step, threads, parameters) : nullptr;
@@ -71,7 +71,7 @@ class Window {
     std::vector<NodePtr> result;
     for (const Launch& launch : launches_) {
       Pack pack;
-      for (const Step* member : launch.members) pack.members.nodes.push_back(member->node);
+      for (const HostStep* member : launch.members) pack.members.nodes.push_back(member->node);
       const NodePtr first = pack.members.nodes[0];
       result.push_back(launch.members.size() == 1 ? first : make_node(first->origin, std::move(pack)));
     }
@@ -80,8 +80,8 @@ class Window {
 
  private:
   // What the program has packed was approved then.
-  bool is_vetoed(const Launch& launch, const Step& step) const {
-    const Step& first = *launch.members.front();
+  bool is_vetoed(const Launch& launch, const HostStep& step) const {
+    const HostStep& first = *launch.members.front();
     return (step.pack == 0 || step.pack != first.pack) &&
            veto_of(context_.options(), {.rule = Rule::Pack,
                                         .message = "packed 2 independent kernels into one launch",
@@ -89,18 +89,18 @@ class Window {
   }
 
   // The earliest launch that the kernel can reach and join.
-  Launch* find_room(const Step& step, int threads, const Parameters& parameters) {
+  Launch* find_room(const HostStep& step, int threads, const Parameters& parameters) {
     Launch* room = nullptr;
     std::int64_t refused_bytes = 0;
-    for (std::size_t back = 1; back <= std::min(kWindow, launches_.size()); ++back) {
+    for (std::size_t back = 1; back <= std::min(tuning::kPackingWindow, launches_.size()); ++back) {
       Launch& launch = launches_[launches_.size() - back];
-      const auto blocks = [&](const Step* member) {
+      const auto blocks = [&](const HostStep* member) {
         return depend(*member, step) || (!is_free_ && (step.pack == 0 || member->pack != step.pack));
       };
       if (std::ranges::any_of(launch.members, blocks)) break;
       if (launch.threads != threads || is_vetoed(launch, step)) continue;
       const std::int64_t bytes = launch.bytes_with(parameters);
-      if (bytes <= kMostPackParameterBytes) {
+      if (bytes <= tuning::kMostPackParameterBytes) {
         room = &launch;
       } else {
         refused_bytes = bytes;
@@ -109,7 +109,7 @@ class Window {
     if (room == nullptr && refused_bytes > 0) {
       context_.add({.rule = Rule::Pack,
                     .message = fmt::format("a new launch starts here: the pack's parameters would take {} bytes of {}",
-                                           refused_bytes, kMostPackParameterBytes),
+                                           refused_bytes, tuning::kMostPackParameterBytes),
                     .nodes = {step.node->origin},
                     .refusal = Refusal{.reason = Reason::TargetLimit}});
     }
@@ -123,9 +123,9 @@ class Window {
 
 }  // namespace
 
-std::vector<NodePtr> packed(ScheduleContext& context, const std::vector<Step>& steps) {
-  Window window(context);
-  for (const Step& step : steps) window.add(step);
+std::vector<NodePtr> packed(ScheduleContext& context, const std::vector<HostStep>& steps) {
+  Packer window(context);
+  for (const HostStep& step : steps) window.add(step);
   return window.nodes();
 }
 

@@ -12,25 +12,14 @@
 #include "passes/loops/trees.h"
 #include "passes/schedule/cuda/kernel.h"
 #include "passes/schedule/cuda/memory.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cuda {
 namespace {
 
-/// How much parallel work a kind of worker needs.
-struct Appetite {
-  std::int64_t workers;  ///< So many fill a large device.
-  double too_few;        ///< Fewer are worth a second kernel,
-  double long_enough;    ///< if each has this many iterations.
-  std::int64_t grain;    ///< The fewest iterations that are worth a chunk.
-  std::int64_t copies;   ///< The most copies of a whole array.
-};
-constexpr Appetite kThreadAppetite{1 << 18, 1 << 15, 256, 16, 1 << 15};
-constexpr Appetite kTeamAppetite{1024, 256, 16384, 2048, 256};
-constexpr std::int64_t kOneBlockTasklets = 8192;
-constexpr std::int64_t kRowsPerCopy = 16;
-constexpr std::int64_t kMostCopiedElements = 1 << 26;
-
-const Appetite& appetite_of(Worker worker) { return worker == Worker::Team ? kTeamAppetite : kThreadAppetite; }
+const tuning::Appetite& appetite_of(Worker worker) {
+  return worker == Worker::Team ? tuning::kTeamAppetite : tuning::kThreadAppetite;
+}
 
 Body combine(const Origin& origin, const Expr& target, Op op, bool is_certain, const Expr& partial,
              int tree_depth = 0) {
@@ -77,8 +66,8 @@ bool can_run_first(Sandwich& parts) {
 }
 
 bool is_narrow(const ScheduleContext& context, const Band& band, const Band& reduction, Worker worker) {
-  if (band.loops.empty()) return !runs_at_most(*band.body.nodes.at(0), kOneBlockTasklets);
-  const Appetite& appetite = appetite_of(worker);
+  if (band.loops.empty()) return !runs_at_most(*band.body.nodes.at(0), tuning::kOneBlockTasklets);
+  const tuning::Appetite& appetite = appetite_of(worker);
   return context.is_size(point_count(band.loops)) && context.estimate().points(band.loops) < appetite.too_few &&
          context.estimate().points(reduction.loops) >= appetite.long_enough;
 }
@@ -92,7 +81,7 @@ Worker worker_for_chunks(const ScheduleContext& context, const Band& band, const
 }
 
 // Leaves in `first` what each chunk computes, and returns the loop that combines the results.
-Body through_partials(ScheduleContext& context, Stage& first, const Band& reduction, const Chunks& chunks,
+Body through_partials(ScheduleContext& context, KernelWork& first, const Band& reduction, const Chunks& chunks,
                       const Expr& capacity, const std::vector<Accumulator>& accumulators) {
   const Origin& origin = reduction.origin;
   // Threads need neighbouring elements side by side; a team that combines needs its chunks so.
@@ -117,7 +106,8 @@ Body through_partials(ScheduleContext& context, Stage& first, const Band& reduct
 }
 
 /// Makes each chunk of `first` fill and update its own copy of an array, and returns the stage that combines them.
-Stage through_copies(ScheduleContext& context, Stage& first, const Collision& collision, const Expr& capacity) {
+KernelWork through_copies(ScheduleContext& context, KernelWork& first, const Collision& collision,
+                          const Expr& capacity) {
   const Origin& origin = first.band.origin;
   const Loop& chunk = first.band.loops.front();
   const Container& shared = *collision.container;
@@ -145,14 +135,14 @@ Stage through_copies(ScheduleContext& context, Stage& first, const Collision& co
 
 }  // namespace
 
-std::optional<std::vector<Stage>> split_long_reduction(ScheduleContext& context, const Band& band,
-                                                       const std::set<std::string>& atomic) {
+std::optional<std::vector<KernelWork>> split_long_reduction(ScheduleContext& context, const Band& band,
+                                                            const std::set<std::string>& atomic) {
   auto parts = as_sandwich(band);
   if (!parts) return std::nullopt;
   Band& reduction = parts->reduction;
   const Worker worker = worker_for_chunks(context, band, reduction);
-  if (!is_narrow(context, band, reduction, worker)) return std::nullopt;
-  Stage first{{band.origin, band.loops}, worker, atomic};
+  if (!is_narrow(context, band, reduction, worker) || !context.choose(band.origin, "split", true)) return std::nullopt;
+  KernelWork first{{band.origin, band.loops}, worker, atomic};
   for (const Collision& collision : collisions_of(context, reduction)) {
     if (collision.is_total()) continue;
     if (!is_scattered(collision) && !atomic.contains(collision.container->name)) return {};
@@ -165,7 +155,7 @@ std::optional<std::vector<Stage>> split_long_reduction(ScheduleContext& context,
   Band outer{band.origin, band.loops, reduction.body};
   order_for_coalescing(context, outer);
   first.band.loops = outer.loops;
-  const Appetite& appetite = appetite_of(worker);
+  const tuning::Appetite& appetite = appetite_of(worker);
   const Expr capacity =
       maximum(fold(Op::FloorDiv, {Expr::integer(appetite.workers), point_count(band.loops)}), Expr::integer(1));
   const Chunks chunks = cut_into_chunks(reduction.loops, capacity, appetite.grain, kWarpSize, context.names());
@@ -178,15 +168,14 @@ std::optional<std::vector<Stage>> split_long_reduction(ScheduleContext& context,
   return {{first, stage_of(context, with_fresh_names(outer, context.names()), atomic)}};
 }
 
-std::vector<Stage> split_trees(ScheduleContext& context, const Band& band) {
-  constexpr std::int64_t kOneLevel = 1 << 20;
+std::vector<KernelWork> split_trees(ScheduleContext& context, const Band& band) {
   const Expr count = trip_count(band.loops[0]);
-  int levels = context.hinted(count).value_or(INT64_MAX) <= kOneLevel ? 1 : 2;
-  if (!context.is_size(count) || most_trips(band.loops[0]).value_or(INT64_MAX) <= kOneBlockTasklets) levels = 0;
-  std::vector<Stage> stages;
+  int levels = context.hinted(count).value_or(INT64_MAX) <= tuning::kOneLevel ? 1 : 2;
+  if (!context.is_size(count) || most_trips(band.loops[0]).value_or(INT64_MAX) <= tuning::kOneBlockTasklets) levels = 0;
+  std::vector<KernelWork> stages;
   Band rest = band;
   for (int level = 0; level < levels; ++level) {
-    Stage stage{{band.origin}, Worker::Team};
+    KernelWork stage{{band.origin}, Worker::Team};
     const std::vector<Accumulator> accumulators = redirect_to_scalars(context, rest);
     stage.atomic = names_of(collisions_of(context, rest));
     for (const Accumulator& accumulator : accumulators) stage.atomic.erase(accumulator.scalar.name());
@@ -201,16 +190,16 @@ std::vector<Stage> split_trees(ScheduleContext& context, const Band& band) {
   return stages;
 }
 
-std::optional<std::vector<Stage>> copy_per_chunk(ScheduleContext& context, const Band& band) {
+std::optional<std::vector<KernelWork>> copy_per_chunk(ScheduleContext& context, const Band& band) {
   Band rows = band;
   order_for_coalescing(context, rows);
   Worker worker = best_worker(context, rows);
   if (worker == Worker::Thread && rows.loops.size() > 1 &&
-      context.estimate().trips(rows.loops.back()) >= kDefaultThreads) {
+      context.estimate().trips(rows.loops.back()) >= tuning::kDefaultThreads) {
     rows.cut_at(rows.loops.size() - 1);
     worker = Worker::Team;
   }
-  Stage first{{band.origin}, worker};
+  KernelWork first{{band.origin}, worker};
   std::vector<Collision> copied;
   Expr elements = Expr::integer(0);
   for (const Collision& collision : collisions_of(context, rows)) {
@@ -221,7 +210,7 @@ std::optional<std::vector<Stage>> copy_per_chunk(ScheduleContext& context, const
       first.atomic.insert(collision.container->name);
     }
   }
-  Expr most = Expr::integer(kMostCopiedElements);
+  Expr most = Expr::integer(tuning::kMostCopiedElements);
   const auto is_as_written = [&](const Collision& collision) {
     return context.budget().is_reduced(*collision.container);
   };
@@ -230,14 +219,15 @@ std::optional<std::vector<Stage>> copy_per_chunk(ScheduleContext& context, const
   }
   const Expr room = maximum(fold(Op::FloorDiv, {most, elements}), Expr::integer(1));
   const Expr capacity = minimum(room, Expr::integer(appetite_of(worker).copies));
-  const Expr chunks = minimum(ceil_div(point_count(rows.loops), kRowsPerCopy), capacity);
-  if (context.estimate().extent(chunks * elements) > context.estimate().total(rows.nest(), own_statements) / 4)
+  const Expr chunks = minimum(ceil_div(point_count(rows.loops), tuning::kRowsPerCopy), capacity);
+  if (context.estimate().extent(chunks * elements) >
+      context.estimate().total(rows.nest(), own_statements) / tuning::kWorkPerCopiedElement)
     return std::nullopt;
-  if (copied.empty()) return {{Stage{rows, worker, first.atomic}}};
+  if (copied.empty()) return {{KernelWork{rows, worker, first.atomic}}};
 
   const Loop& chunk = first.band.loops.emplace_back(map_over(context.fresh("chunk"), chunks));
   first.band.body = dealt(rows, index_of(chunk), chunks, context.names());
-  std::vector<Stage> stages(1);
+  std::vector<KernelWork> stages(1);
   for (const Collision& collision : copied) {
     stages.push_back(through_copies(context, first, collision, context.is_size(chunks) ? chunks : capacity));
   }

@@ -18,7 +18,7 @@ bool is_regular(const Collision& collision) {
   return collision.is_fixed() || (can_be_copied(collision) && !is_scattered(collision));
 }
 
-std::vector<Stage> as_one_or_two_stages(ScheduleContext& context, const Band& band, const Names& atomic) {
+std::vector<KernelWork> as_one_or_two_stages(ScheduleContext& context, const Band& band, const Names& atomic) {
   if (auto split = split_long_reduction(context, band, atomic)) return *split;
   return {stage_of(context, band, atomic)};
 }
@@ -69,7 +69,7 @@ void report_atomics(ScheduleContext& context, const Band& band, const std::vecto
 
 }  // namespace
 
-std::vector<Stage> stages_of(ScheduleContext& context, const Band& band) {
+std::vector<KernelWork> stages_of(ScheduleContext& context, const Band& band) {
   if (any_node(band.body, is_tree)) return split_trees(context, band);
   std::vector<Collision> irregular = collisions_of(context, band);
   std::vector<Collision> regular;
@@ -84,9 +84,9 @@ std::vector<Stage> stages_of(ScheduleContext& context, const Band& band) {
   }
   if (auto copied = copy_per_chunk(context, band)) return *copied;
 
-  std::vector<Stage> stages;
+  std::vector<KernelWork> stages;
   for (const Band& part : are_alike ? std::vector<Band>() : split_by_loops(context, band, regular)) {
-    for (Stage& stage : stages_of(context, part)) stages.push_back(std::move(stage));
+    for (KernelWork& stage : stages_of(context, part)) stages.push_back(std::move(stage));
   }
   if (!stages.empty()) return stages;
   irregular.insert(irregular.end(), regular.begin(), regular.end());

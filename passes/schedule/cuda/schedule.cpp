@@ -25,7 +25,7 @@ class HostSequence {
     for (const NodePtr& node : body.nodes) add(node);
     join_small_stages(context_, steps_);
     localize(context_, steps_, locals_);
-    for (Step& step : steps_) {
+    for (HostStep& step : steps_) {
       if (step.stage) step.node = declare(kernel_of(context_, *step.stage, step.pack != 0));
     }
     return {locals_, packed(context_, steps_)};
@@ -36,21 +36,21 @@ class HostSequence {
     if (node->as<Transfer>() == nullptr && !is_driven_by_host(*node)) return add_serial(node);
     if (is_launched(*node)) return add_nest(node);
     if (const auto* pack = node->as<Pack>()) return add_pack(*pack);
-    push(Step::of(map_bodies(node, [&](const Body& body) { return HostSequence(context_).schedule(body); })));
+    push(HostStep::of(map_bodies(node, [&](const Body& body) { return HostSequence(context_).schedule(body); })));
   }
 
   void add_serial(const NodePtr& node) {
     const Containers written = Effects(node).written();
     if (written.empty()) return;
     const Body body = serialized({.nodes = {node}});
-    if (written.begin()->second->space != Space::Host) return push(Step::of(Stage{{node->origin, {}, body}}));
-    for (const NodePtr& statement : body.nodes) push(Step::of(statement));
+    if (written.begin()->second->space != Space::Host) return push(HostStep::of(KernelWork{{node->origin, {}, body}}));
+    for (const NodePtr& statement : body.nodes) push(HostStep::of(statement));
   }
 
   void add_nest(const NodePtr& node) {
     const NodePtr plain = without_mappings(node);
     if (plain != node) {
-      if (const auto kernel = kernel_as_written(context_, node)) return push(Step::of(declare(*kernel)));
+      if (const auto kernel = kernel_as_written(context_, node)) return push(HostStep::of(declare(*kernel)));
       context_.add({.rule = Rule::Schedule,
                     .message = "these grid and block maps do not form a kernel, so the nest is scheduled anew",
                     .nodes = {node->origin},
@@ -58,9 +58,9 @@ class HostSequence {
                                        .remedy = "nest rectangular grid maps outermost, and block maps directly, on "
                                                  "distinct axes and with at most 1024 threads"}});
     }
-    for (Stage& stage : stages_of(context_, band_of(plain))) {
+    for (KernelWork& stage : stages_of(context_, band_of(plain))) {
       locals_.insert(locals_.end(), stage.partials.begin(), stage.partials.end());
-      push(Step::of(std::move(stage)));
+      push(HostStep::of(std::move(stage)));
     }
   }
 
@@ -74,7 +74,7 @@ class HostSequence {
     if (is_outermost) pack_ = 0;
   }
 
-  void push(Step step) {
+  void push(HostStep step) {
     step.pack = pack_;
     step.member = member_;
     steps_.push_back(std::move(step));
@@ -87,7 +87,7 @@ class HostSequence {
 
   ScheduleContext& context_;
   std::vector<ContainerPtr> locals_;
-  std::vector<Step> steps_;
+  std::vector<HostStep> steps_;
   int packs_ = 0;
   int pack_ = 0;
   int member_ = 0;
@@ -113,7 +113,7 @@ Optimized schedule_cuda(const Program& program, const MemoryBudget& budget, cons
   result.body = cuda::prepare(context, result.body);
   result = cuda::divide_between_host_and_device(context, result);
   result.body = cuda::HostSequence(context).schedule(result.body);
-  return {result, context.take_remarks()};
+  return context.result(std::move(result));
 }
 
 }  // namespace sdfuse::core

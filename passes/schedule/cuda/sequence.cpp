@@ -4,21 +4,20 @@
 #include <span>
 #include "analysis/bounds/symbolic.h"
 #include "passes/schedule/cuda/memory.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cuda {
 namespace {
 
-constexpr std::int64_t kMostRepeatedTasklets = 128;
-
-bool can_pass(const ScheduleContext& context, const Step& moved, std::span<const Step> others) {
-  return std::ranges::none_of(others, [&](const Step& other) {
+bool can_pass(const ScheduleContext& context, const HostStep& moved, std::span<const HostStep> others) {
+  return std::ranges::none_of(others, [&](const HostStep& other) {
     const bool is_statement = other.node && other.node->as<Tasklet>() != nullptr;
     return (!context.options().optimize && !is_statement) || depend(moved, other);
   });
 }
 
-void absorb(Step& first, const Step& second) {
-  Stage& stage = *first.stage;
+void absorb(HostStep& first, const HostStep& second) {
+  KernelWork& stage = *first.stage;
   append(stage.band.body, second.stage->band.body);
   if (second.stage->worker == Worker::Team) stage.worker = Worker::Team;
   first.effects.append(second.stage->band.body);
@@ -26,11 +25,11 @@ void absorb(Step& first, const Step& second) {
 }
 
 // Appends a small step to `done`, or to the latest small step there.
-void join(const ScheduleContext& context, std::vector<Step>& done, Step step) {
+void join(const ScheduleContext& context, std::vector<HostStep>& done, HostStep step) {
   while (true) {
-    const auto latest = std::find_if(done.rbegin(), done.rend(), [](const Step& s) { return s.is_small(); });
+    const auto latest = std::find_if(done.rbegin(), done.rend(), [](const HostStep& s) { return s.is_small(); });
     if (latest == done.rend()) break;
-    const std::span<const Step> between(latest.base(), done.end());
+    const std::span<const HostStep> between(latest.base(), done.end());
     if (can_pass(context, *latest, between)) {
       absorb(*latest, step);
       step = std::move(*latest);
@@ -45,12 +44,12 @@ void join(const ScheduleContext& context, std::vector<Step>& done, Step step) {
 }
 
 // The steps that would repeat the one at `at`, if all that use its results can.
-std::optional<std::vector<Step*>> repeaters(std::vector<Step>& steps, std::size_t at) {
+std::optional<std::vector<HostStep*>> repeaters(std::vector<HostStep>& steps, std::size_t at) {
   const Effects& setup = steps[at].effects;
-  std::vector<Step*> found;
+  std::vector<HostStep*> found;
   bool inputs_changed = false;
   for (std::size_t i = 0; i < steps.size(); ++i) {
-    Step& step = steps[i];
+    HostStep& step = steps[i];
     inputs_changed |= i > at && feeds(step.effects, setup);
     if (i == at || !disturbs(setup, step.effects)) continue;
     if (i < at || inputs_changed || !step.stage || disturbs(step.effects, setup)) return {};
@@ -59,12 +58,12 @@ std::optional<std::vector<Step*>> repeaters(std::vector<Step>& steps, std::size_
   return found;
 }
 
-bool repeat(ScheduleContext& context, std::vector<Step>& steps, std::size_t at, Containers& movable) {
+bool repeat(ScheduleContext& context, std::vector<HostStep>& steps, std::size_t at, Containers& movable) {
   Body setup = steps[at].stage->band.body;
   const Containers results = steps[at].effects.written();
   const auto is_movable = [&](const auto& entry) { return movable.contains(entry.first); };
   if (!std::ranges::all_of(results, is_movable) ||
-      !runs_at_most(Node{{}, Branch{Expr::boolean(true), setup, {}}}, kMostRepeatedTasklets)) {
+      !runs_at_most(Node{{}, Branch{Expr::boolean(true), setup, {}}}, tuning::kMostRepeatedTasklets)) {
     return false;
   }
   const auto users = repeaters(steps, at);
@@ -73,7 +72,7 @@ bool repeat(ScheduleContext& context, std::vector<Step>& steps, std::size_t at, 
     setup.locals.push_back(container);
     movable.erase(name);
   }
-  for (Step* user : *users) {
+  for (HostStep* user : *users) {
     Body body = setup;
     append(body, user->stage->band.body);
     user->stage->band.body = user == users->front() ? body : with_fresh_names(body, context.names());
@@ -85,24 +84,24 @@ bool repeat(ScheduleContext& context, std::vector<Step>& steps, std::size_t at, 
 
 }  // namespace
 
-Step Step::of(Stage stage) {
+HostStep HostStep::of(KernelWork stage) {
   Effects effects = Effects::of_scope(stage.band.nest());
   return {.stage = std::move(stage), .effects = std::move(effects)};
 }
 
-Step Step::of(NodePtr node) {
+HostStep HostStep::of(NodePtr node) {
   Effects effects(node);
   return {.node = std::move(node), .effects = std::move(effects)};
 }
 
-bool depend(const Step& a, const Step& b) {
+bool depend(const HostStep& a, const HostStep& b) {
   if (a.pack != 0 && a.pack == b.pack && a.member != b.member) return false;
   return conflict(a.effects, b.effects) || (a.node && breaks_out(*a.node)) || (b.node && breaks_out(*b.node));
 }
 
-void join_small_stages(const ScheduleContext& context, std::vector<Step>& steps) {
-  std::vector<Step> done;
-  for (Step& step : steps) {
+void join_small_stages(const ScheduleContext& context, std::vector<HostStep>& steps) {
+  std::vector<HostStep> done;
+  for (HostStep& step : steps) {
     if (step.is_small()) {
       join(context, done, std::move(step));
     } else {
@@ -112,7 +111,7 @@ void join_small_stages(const ScheduleContext& context, std::vector<Step>& steps)
   steps = std::move(done);
 }
 
-void localize(ScheduleContext& context, std::vector<Step>& steps, std::vector<ContainerPtr>& locals) {
+void localize(ScheduleContext& context, std::vector<HostStep>& steps, std::vector<ContainerPtr>& locals) {
   Containers movable;
   for (const ContainerPtr& local : locals) {
     if (local->space == Space::Global && is_small(*local)) movable[local->name] = local;
@@ -124,10 +123,10 @@ void localize(ScheduleContext& context, std::vector<Step>& steps, std::vector<Co
     }
   }
   std::map<std::string, int> users;
-  for (const Step& step : steps) {
+  for (const HostStep& step : steps) {
     for (const auto& [name, container] : step.effects.used()) ++users[name];
   }
-  for (Step& step : steps) {
+  for (HostStep& step : steps) {
     for (const auto& [name, container] : step.is_small() ? step.effects.used() : Containers()) {
       if (users[name] == 1 && movable.erase(name) > 0) step.stage->band.body.locals.push_back(container);
     }

@@ -9,16 +9,12 @@
 #include "passes/loops/strips.h"
 #include "passes/schedule/cuda/kernel.h"
 #include "passes/schedule/cuda/memory.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cuda {
 namespace {
 
-constexpr std::int64_t kMostStackBytes = 768;
-constexpr std::int64_t kMostThreads = 1 << 18;  // About what a large device keeps resident.
-constexpr std::int64_t kMostBlocks = 1024;
-constexpr std::int64_t kMostSliceBytes = std::int64_t{1} << 30;  // Unless that leaves less than a block.
-constexpr std::int64_t kFreeBytesPerWorker = kMostSliceBytes / kMostThreads;
-constexpr std::int64_t kSpareBytes = 64 << 20;
+constexpr std::int64_t kFreeBytesPerWorker = tuning::kMostSliceBytes / tuning::kResidentThreads;
 
 Body with_thread_spaces(const Body& body) {
   std::vector<ContainerPtr> locals;
@@ -33,7 +29,7 @@ Body with_thread_spaces(const Body& body) {
   for (const ContainerPtr& local : locals) {
     // Small arrays mostly end up in registers.
     if (!is_small(*local)) stack += bytes(local);
-    placed[local->name] = in_space(*local, stack <= kMostStackBytes ? Space::Private : Space::Global);
+    placed[local->name] = in_space(*local, stack <= tuning::kMostThreadStackBytes ? Space::Private : Space::Global);
   }
   return replace_containers(body, placed);
 }
@@ -102,16 +98,17 @@ Expr worker_blocks(const ScheduleContext& context, const Band& grid, const Expr&
     }
     wanted = ceil_div(longest, workers_per_block);
   }
-  const Expr most = Expr::integer(workers_per_block == 1 ? kMostBlocks : kMostThreads / workers_per_block);
+  const Expr most =
+      Expr::integer(workers_per_block == 1 ? tuning::kResidentBlocks : tuning::kResidentThreads / workers_per_block);
   return minimum(minimum(wanted, most), maximum(floor_div(room, workers_per_block), Expr::integer(1)));
 }
 
 Expr affordable_workers(const ScheduleContext& context, const Expr& bytes) {
-  Expr usual = fold(Op::FloorDiv, {Expr::integer(kMostSliceBytes), bytes});
+  Expr usual = fold(Op::FloorDiv, {Expr::integer(tuning::kMostSliceBytes), bytes});
   if (!context.options().optimize) return usual;
   const Expr replaced = fold(Op::FloorDiv, {context.budget().shared_bytes(), bytes});
-  return minimum(maximum(usual, minimum(replaced, Expr::integer(kDefaultThreads))),
-                 context.budget().workers_for(bytes, kFreeBytesPerWorker, kSpareBytes));
+  return minimum(maximum(usual, minimum(replaced, Expr::integer(tuning::kDefaultThreads))),
+                 context.budget().workers_for(bytes, kFreeBytesPerWorker, tuning::kSpareDeviceBytes));
 }
 
 // Where a block is one row of threads with a point each, only as many take part as have a point and can have a slice,

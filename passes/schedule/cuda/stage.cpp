@@ -7,15 +7,10 @@
 #include "graph/kinds.h"
 #include "passes/loops/band.h"
 #include "passes/schedule/cuda/kernel.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cuda {
 namespace {
-
-constexpr std::int64_t kFewestSharedTrips = 16;
-constexpr double kFewThreads = 256;
-// A team idles while one of its threads works alone, so that part must be this much smaller than the rest.
-constexpr double kSharedToSerialWork = 8;
-constexpr double kLongSerialWork = 16;
 
 struct InnerMaps {
   double contiguity = 0;
@@ -38,7 +33,8 @@ InnerMaps inner_maps_of(const ScheduleContext& context, const Band& band) {
   InnerMaps maps;
   survey(context, band.body, 1, maps, false);
   const double serial_work = context.estimate().total(band.body, own_statements) - maps.work;
-  return serial_work > kLongSerialWork && maps.work < kSharedToSerialWork * serial_work ? InnerMaps() : maps;
+  return serial_work > tuning::kLongSerialWork && maps.work < tuning::kSharedToSerialWork * serial_work ? InnerMaps()
+                                                                                                        : maps;
 }
 
 }  // namespace
@@ -48,10 +44,10 @@ bool is_worth_sharing(const Node& node) {
   if (any_node(node, is_tree)) return true;
   std::int64_t points = 1;
   for (const Loop* loop : perfect_nest(*node.as<Loop>(), is_map)) {
-    points *= std::min(most_trips(*loop).value_or(kFewestSharedTrips), kFewestSharedTrips);
-    if (points >= kFewestSharedTrips) break;
+    points *= std::min(most_trips(*loop).value_or(tuning::kFewestSharedTrips), tuning::kFewestSharedTrips);
+    if (points >= tuning::kFewestSharedTrips) break;
   }
-  return points >= kFewestSharedTrips;
+  return points >= tuning::kFewestSharedTrips;
 }
 
 bool prefers_inner_maps(const ScheduleContext& context, const Band& band) {
@@ -64,13 +60,17 @@ bool prefers_inner_maps(const ScheduleContext& context, const Band& band) {
 Worker best_worker(const ScheduleContext& context, const Band& band) {
   const double shared_work = inner_maps_of(context, band).work;
   if (band.loops.empty()) return any_node(band.body, is_worth_sharing) ? Worker::Team : Worker::Thread;
-  const bool is_narrow = context.estimate().points(band.loops) < kFewThreads && shared_work >= kFewThreads;
+  const bool is_narrow =
+      context.estimate().points(band.loops) < tuning::kFewThreads && shared_work >= tuning::kFewThreads;
   return is_narrow || prefers_inner_maps(context, band) ? Worker::Team : Worker::Thread;
 }
 
-Stage stage_of(const ScheduleContext& context, Band band, std::set<std::string> atomic) {
+KernelWork stage_of(ScheduleContext& context, Band band, std::set<std::string> atomic) {
   order_for_coalescing(context, band);
-  const Worker worker = best_worker(context, band);
+  context.choose_innermost(band);
+  Worker worker = best_worker(context, band);
+  if (any_node(band.body, is_worth_sharing))
+    worker = context.choose(band.origin, "team", worker == Worker::Team) ? Worker::Team : Worker::Thread;
   return {std::move(band), worker, std::move(atomic)};
 }
 

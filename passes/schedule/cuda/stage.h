@@ -17,7 +17,7 @@ enum class Worker : std::uint8_t {
 };
 
 /// The work of one kernel, before it is laid out on blocks and threads.
-struct Stage {
+struct KernelWork {
   Band band;  ///< Without loops if there is only one iteration.
   Worker worker = Worker::Thread;
   std::set<std::string> atomic;        ///< The containers whose elements several iterations update.
@@ -31,6 +31,6 @@ bool prefers_inner_maps(const ScheduleContext& context, const Band& band);
 /// The worker that makes the band's accesses contiguous and keeps the device busy.
 Worker best_worker(const ScheduleContext& context, const Band& band);
 /// The band as one kernel, with its loops in the best order.
-Stage stage_of(const ScheduleContext& context, Band band, std::set<std::string> atomic = {});
+KernelWork stage_of(ScheduleContext& context, Band band, std::set<std::string> atomic = {});
 
 }  // namespace sdfuse::core::cuda

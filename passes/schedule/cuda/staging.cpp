@@ -15,20 +15,12 @@
 #include "passes/loops/strips.h"
 #include "passes/schedule/cuda/collisions.h"
 #include "passes/schedule/cuda/memory.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cuda {
 namespace {
 
-constexpr std::int64_t kFewestWidePoints = 1024;
-constexpr std::size_t kMostWideArrays = 8;
-constexpr int kMostWideOperations = 96;
-constexpr std::int64_t kTileSide = 32;
-constexpr std::size_t kMostTiles = 4;
-constexpr std::int64_t kMostBinBytes = 32 * 1024;
-constexpr std::int64_t kHistogramBlocks = 1024;
-constexpr std::int64_t kSamplesPerBlock = 8192;
-
-bool is_flat(const Stage& stage) {
+bool is_flat(const KernelWork& stage) {
   return stage.worker == Worker::Thread && !stage.band.loops.empty() && !any_node(stage.band.body, is_loop);
 }
 
@@ -83,7 +75,7 @@ std::int64_t bin_capacity(const ScheduleContext& context, const Expr& bins) {
 
 }  // namespace
 
-std::optional<Stage> with_wide_accesses(ScheduleContext& context, const Stage& stage) {
+std::optional<KernelWork> with_wide_accesses(ScheduleContext& context, const KernelWork& stage) {
   if (!is_flat(stage) || !stage.atomic.empty()) return std::nullopt;
   const Origin& origin = stage.band.origin;
   const Body body = serialized(stage.band.body);
@@ -91,14 +83,15 @@ std::optional<Stage> with_wide_accesses(ScheduleContext& context, const Stage& s
   const std::vector<Expr> memlets = accesses_along(body, points);
   int widest = 1;
   for (const Expr& memlet : memlets) widest = std::max(widest, size_of(memlet.type()));
-  const std::int64_t lanes = std::min(GpuLimits::kWidestAccess / widest, 8);
-  if (memlets.empty() || memlets.size() > kMostWideArrays || points.step != 1 ||
-      code_size(body) > kMostWideOperations || most_trips(points).value_or(INT64_MAX) < kFewestWidePoints ||
+  const std::int64_t lanes = std::min(GpuLimits::kWidestAccess / widest, tuning::kMostWideLanes);
+  if (memlets.empty() || memlets.size() > tuning::kMostWideArrays || points.step != 1 ||
+      code_size(body) > tuning::kMostWideOperations ||
+      most_trips(points).value_or(INT64_MAX) < tuning::kFewestWidePoints ||
       !std::ranges::all_of(memlets, [&](const Expr& memlet) { return can_widen(body, memlet, points, lanes); })) {
     return std::nullopt;
   }
 
-  Stage wide{{origin, stage.band.loops}};
+  KernelWork wide{{origin, stage.band.loops}};
   const Expr end = points.end;
   wide.band.loops.back() = strip_mine(points, lanes, context.names(), "_first");
   const Loop lane = map_over(context.fresh("lane"), Expr::integer(lanes));
@@ -126,7 +119,7 @@ std::optional<Stage> with_wide_accesses(ScheduleContext& context, const Stage& s
   return wide;
 }
 
-std::optional<Stage> with_transposed_tiles(ScheduleContext& context, const Stage& stage) {
+std::optional<KernelWork> with_transposed_tiles(ScheduleContext& context, const KernelWork& stage) {
   const Band& band = stage.band;
   if (!is_flat(stage) || band.loops.size() < 2 || band.loops.back().step != 1) return std::nullopt;
   const Effects used = Effects::of_scope(band.body);
@@ -135,22 +128,24 @@ std::optional<Stage> with_transposed_tiles(ScheduleContext& context, const Stage
     Loop columns = band.loops.back();
     std::vector<Expr> transposed = accesses_along(band.body, columns);
     std::erase_if(transposed, [&](const Expr& memlet) {
-      return constant_stride(memlet, rows) != 1 || constant_stride(memlet, columns).value_or(kTileSide) < kTileSide ||
+      return constant_stride(memlet, rows) != 1 ||
+             constant_stride(memlet, columns).value_or(tuning::kTileSide) < tuning::kTileSide ||
              !has_plain_subscripts(memlet) || !is_surely_read(band.body, memlet) || used.changes(memlet);
     });
-    if (transposed.empty() || transposed.size() > kMostTiles || rows.step != 1 ||
-        std::min(context.estimate().trips(rows), context.estimate().trips(columns)) < kTileSide / 2.0) {
+    if (transposed.empty() || transposed.size() > tuning::kMostTiles || rows.step != 1 ||
+        std::min(context.estimate().trips(rows), context.estimate().trips(columns)) < tuning::kTileSide / 2.0) {
       continue;
     }
-    Stage tiled{{band.origin, band.loops}, Worker::Team, stage.atomic};
-    tiled.band.loops[d] = strip_mine(rows, kTileSide, context.names(), "_tile");
-    tiled.band.loops.back() = strip_mine(columns, kTileSide, context.names(), "_tile");
+    KernelWork tiled{{band.origin, band.loops}, Worker::Team, stage.atomic};
+    tiled.band.loops[d] = strip_mine(rows, tuning::kTileSide, context.names(), "_tile");
+    tiled.band.loops.back() = strip_mine(columns, tuning::kTileSide, context.names(), "_tile");
     Band load{band.origin, {columns, rows}};
     Band compute{band.origin, {rows, columns}, band.body};
     for (const Expr& memlet : transposed) {
       // The extra column spreads the elements of a column over the banks.
-      const ContainerPtr tile = context.transient(stem_of(memlet.name()) + "_tile", memlet.type(),
-                                                  {Expr::integer(kTileSide), Expr::integer(kTileSide + 1)});
+      const ContainerPtr tile =
+          context.transient(stem_of(memlet.name()) + "_tile", memlet.type(),
+                            {Expr::integer(tuning::kTileSide), Expr::integer(tuning::kTileSide + 1)});
       const Expr element = Expr::load(tile, {position_in(columns), position_in(rows)});
       tiled.band.body.locals.push_back(tile);
       load.body.nodes.push_back(assignment(band.origin, element, memlet));
@@ -164,10 +159,10 @@ std::optional<Stage> with_transposed_tiles(ScheduleContext& context, const Stage
   return std::nullopt;
 }
 
-std::optional<Stage> with_shared_bins(ScheduleContext& context, const Stage& stage) {
+std::optional<KernelWork> with_shared_bins(ScheduleContext& context, const KernelWork& stage) {
   if (!is_flat(stage) || stage.atomic.empty()) return std::nullopt;
   const Origin& origin = stage.band.origin;
-  Stage counted{{origin}, Worker::Team, stage.atomic};
+  KernelWork counted{{origin}, Worker::Team, stage.atomic};
   Body count = stage.band.body;
   Body flush;
   std::int64_t bytes = 0;
@@ -178,7 +173,7 @@ std::optional<Stage> with_shared_bins(ScheduleContext& context, const Stage& sta
     const ContainerPtr bins =
         context.transient(stem_of(result->name) + "_bins", result->type, {capacity}, Space::Shared);
     bytes += constant_bytes(*bins).value_or(INT32_MAX);
-    if (bytes > kMostBinBytes) break;
+    if (bytes > tuning::kMostBinBytes) break;
     const Op op = collision.reductions.front().op;
     count = rewrite_tasklets(count, [&](const NodePtr& node, const Tasklet& tasklet) -> std::vector<NodePtr> {
       if (tasklet.target.name() != result->name) return {node};
@@ -197,8 +192,8 @@ std::optional<Stage> with_shared_bins(ScheduleContext& context, const Stage& sta
     append(flush, around(origin, add, guarded(origin, has_effect(op, bin), body_of({fold}))));
   }
   if (flush.nodes.empty()) return std::nullopt;
-  const Chunks chunks =
-      cut_into_chunks(stage.band.loops, Expr::integer(kHistogramBlocks), kSamplesPerBlock, kWarpSize, context.names());
+  const Chunks chunks = cut_into_chunks(stage.band.loops, Expr::integer(tuning::kHistogramBlocks),
+                                        tuning::kSamplesPerBlock, kWarpSize, context.names());
   counted.band.loops = chunks.outer;
   append(counted.band.body, Band{origin, chunks.inner, count}.nest());
   append(counted.band.body, flush);

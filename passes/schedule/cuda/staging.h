@@ -8,10 +8,10 @@
 namespace sdfuse::core::cuda {
 
 /// Each thread takes several neighbouring points, and moves their elements through small private arrays.
-std::optional<Stage> with_wide_accesses(ScheduleContext& context, const Stage& stage);
+std::optional<KernelWork> with_wide_accesses(ScheduleContext& context, const KernelWork& stage);
 /// Arrays that are read across their rows go through tiles in shared memory.
-std::optional<Stage> with_transposed_tiles(ScheduleContext& context, const Stage& stage);
+std::optional<KernelWork> with_transposed_tiles(ScheduleContext& context, const KernelWork& stage);
 /// Each block counts into the first bins of a histogram in shared memory, and adds them to the result at its end.
-std::optional<Stage> with_shared_bins(ScheduleContext& context, const Stage& stage);
+std::optional<KernelWork> with_shared_bins(ScheduleContext& context, const KernelWork& stage);
 
 }  // namespace sdfuse::core::cuda

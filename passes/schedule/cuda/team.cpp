@@ -14,6 +14,7 @@
 #include "passes/schedule/cuda/collisions.h"
 #include "passes/schedule/cuda/memory.h"
 #include "passes/schedule/cuda/stage.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -100,7 +101,7 @@ class Sharing {
   Body along_x(Band band) {
     const int width = team_.shape[0];
     const Expr last = trip_count(band.loops.back());
-    if (context_.hinted(last) >= 4 * width) {
+    if (context_.hinted(last) >= tuning::kPassesOfLongRow * width) {
       // The threads share long rows, and each goes down the other loops.
       const Band others{band.origin, {band.loops.begin(), band.loops.end() - 1}};
       for (const Loop& loop : std::views::reverse(others.loops)) {

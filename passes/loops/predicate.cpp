@@ -1,4 +1,4 @@
-#include "passes/schedule/cpu/predicate.h"
+#include "passes/loops/predicate.h"
 
 #include <algorithm>
 #include <unordered_map>
@@ -8,7 +8,7 @@
 #include "analysis/determinism.h"
 #include "graph/make.h"
 
-namespace sdfuse::core::cpu {
+namespace sdfuse::core {
 namespace {
 
 Expr always() { return Expr::boolean(true); }
@@ -28,8 +28,8 @@ bool is_delicate(const Expr& expr) {
 
 class Predicator {
  public:
-  Predicator(const NodePtr& map, const Place& place, ScheduleContext& context)
-      : map_(map), loop_(*map->as<Loop>()), effects_(map), outside_(place.facts), context_(context) {
+  Predicator(const NodePtr& map, const Place& place, Solver& solver, NameSupply& names)
+      : map_(map), loop_(*map->as<Loop>()), effects_(map), outside_(place.facts), solver_(solver), names_(names) {
     inside_ = facts_inside(place.facts, *map, loop_.body);
     for (const NodePtr& node : loop_.body.nodes) {
       for_each_expr(*node, [&](const Expr& expr, Use) { note_sure_accesses(expr); });
@@ -54,7 +54,7 @@ class Predicator {
   }
 
   bool proves(const Facts& facts, const Expr& claim) const {
-    return claim.is_true() || (is_fixed_input(claim) && context_.analyses().solver().proves(facts, claim));
+    return claim.is_true() || (is_fixed_input(claim) && solver_.proves(facts, claim));
   }
 
   bool is_in_bounds(const Expr& memlet) {
@@ -82,7 +82,7 @@ class Predicator {
   }
 
   Expr stored(Body& body, const std::string& name, const Expr& value) {
-    Expr scalar = Expr::load(body.locals.emplace_back(make_transient(context_.fresh(name), value.type())));
+    Expr scalar = Expr::load(body.locals.emplace_back(make_transient(names_.fresh(name), value.type())));
     body.nodes.push_back(assignment(origin_, scalar, value));
     return scalar;
   }
@@ -167,7 +167,8 @@ class Predicator {
   Effects effects_;
   Facts outside_;
   Facts inside_;
-  ScheduleContext& context_;
+  Solver& solver_;
+  NameSupply& names_;
   Origin origin_;  ///< Of the statement at hand.
   Body before_;
   Body body_;
@@ -228,16 +229,16 @@ bool has_scalar_operation(const Node& node, FpMode mode, const std::function<boo
   return found;
 }
 
-Body predicated(const NodePtr& map, const Place& place, ScheduleContext& context) {
+Body predicated(const NodePtr& map, const Place& place, FpMode mode, Solver& solver, NameSupply& names) {
   const Loop& loop = *map->as<Loop>();
   const auto varies = [&](const Expr& expr) { return expr.has_load() || mentions(expr, loop.index); };
   const auto stays_scalar = [&](const Node& node) {
     const bool is_statement = node.as<Tasklet>() != nullptr || node.as<Branch>() != nullptr;
-    return !is_statement || has_scalar_operation(node, context.options().fp, varies);
+    return !is_statement || has_scalar_operation(node, mode, varies);
   };
   if (!any_node(loop.body, is_conditional) || any_node(loop.body, stays_scalar)) return body_of({map});
-  const NodePtr merged = with_merged_stores(map, context.names());
-  return Predicator(merged, place, context).run();
+  const NodePtr merged = with_merged_stores(map, names);
+  return Predicator(merged, place, solver, names).run();
 }
 
-}  // namespace sdfuse::core::cpu
+}  // namespace sdfuse::core

@@ -1,8 +1,10 @@
 #pragma once
 
-#include "passes/schedule/context.h"
+#include "graph/names.h"
+#include "passes/options.h"
+#include "passes/place.h"
 
-namespace sdfuse::core::cpu {
+namespace sdfuse::core {
 
 /// Whether the node's own expressions hold an operation that has no vector form, on operands that `varies`.
 bool has_scalar_operation(const Node& node, FpMode mode, const std::function<bool(const Expr&)>& varies);
@@ -12,6 +14,6 @@ bool has_scalar_operation(const Node& node, FpMode mode, const std::function<boo
 /// under a mask. Loads that are the same in all iterations go before the map, which is the result's last node.
 ///
 /// A transient in Space::Private must hold one element per iteration, which may be rewritten with its own value.
-Body predicated(const NodePtr& map, const Place& place, ScheduleContext& context);
+Body predicated(const NodePtr& map, const Place& place, FpMode mode, Solver& solver, NameSupply& names);
 
-}  // namespace sdfuse::core::cpu
+}  // namespace sdfuse::core

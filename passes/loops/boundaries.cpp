@@ -1,4 +1,4 @@
-#include "passes/schedule/cpu/guards.h"
+#include "passes/loops/boundaries.h"
 
 #include <algorithm>
 
@@ -8,18 +8,15 @@
 #include "graph/linear.h"
 #include "graph/make.h"
 
-namespace sdfuse::core::cpu {
+namespace sdfuse::core {
 namespace {
-
-// A test that changes its outcome further from both ends than this marks no boundary, and stays in the loop.
-constexpr std::int64_t kWidestBoundary = 16;
 
 /// The iterations in which all tests that it has decided have the outcome that it gave them.
 class Interior {
  public:
   /// Without `bounds` it leaves the tests of the loop's own index alone.
-  Interior(const Loop& loop, const Place& place, const Bounds* bounds)
-      : loop_(loop), place_(place), bounds_(bounds), begin_(loop.begin), end_(loop.end) {}
+  Interior(const Loop& loop, const Place& place, const Bounds* bounds = nullptr, std::int64_t widest = 0)
+      : loop_(loop), place_(place), bounds_(bounds), widest_(widest), begin_(loop.begin), end_(loop.end) {}
 
   /// The body for the interior, which shrinks as needed.
   Body simplified(const Body& body) {
@@ -82,7 +79,7 @@ class Interior {
     };
     const auto from_begin = place_.estimate.value(crossing - loop_.begin);
     const auto to_end = place_.estimate.value(loop_.end - crossing);
-    if (!from_begin || !to_end || std::min(*from_begin, *to_end) > kWidestBoundary) return test;
+    if (!from_begin || !to_end || std::min(*from_begin, *to_end) > widest_) return test;
     if (*from_begin < *to_end) {
       begin_ = maximum(begin_, outcome_at(0) == outcome_at(1) ? crossing : crossing + 1);
       return Expr::boolean(outcome_at(1));
@@ -118,6 +115,7 @@ class Interior {
   const Loop& loop_;
   const Place& place_;
   const Bounds* bounds_;
+  std::int64_t widest_;
   Expr condition_ = Expr::boolean(true);
   Expr begin_;
   Expr end_;
@@ -125,15 +123,16 @@ class Interior {
 
 }  // namespace
 
-Body with_steady_states(const Body& body, const Loop& map, const Place& place, NameSupply& names) {
+Body with_steady_states(const Body& body, const Loop& map, std::int64_t largest, const Place& place,
+                        NameSupply& names) {
   Body result = body;
   for (NodePtr& node : result.nodes) {
     const auto* loop = node->as<Loop>();
     node = map_bodies(node, [&, outer = node](const Body& inner) {
       const Place inside = place.inside(*outer, inner);
-      if (loop == nullptr || any_node(inner, is_loop)) return with_steady_states(inner, map, inside, names);
-      if (code_size(inner) > kLargestSplitBody) return inner;
-      Interior interior(map, inside, nullptr);
+      if (loop == nullptr || any_node(inner, is_loop)) return with_steady_states(inner, map, largest, inside, names);
+      if (code_size(inner) > largest) return inner;
+      Interior interior(map, inside);
       const Body steady = with_fresh_names(interior.simplified(inner), names);
       if (interior.condition().is_true()) return inner;
       return body_of({make_node(outer->origin, Branch{interior.condition(), steady, inner})});
@@ -142,11 +141,11 @@ Body with_steady_states(const Body& body, const Loop& map, const Place& place, N
   return result;
 }
 
-std::optional<Body> split_guards(const NodePtr& map, const Place& place, const Bounds& bounds, NameSupply& names,
-                                 const MapScheduler& schedule) {
+std::optional<Body> split_guards(const NodePtr& map, std::int64_t widest, const Place& place, const Bounds& bounds,
+                                 NameSupply& names, const MapScheduler& schedule) {
   const Origin& origin = map->origin;
   const Loop& loop = *map->as<Loop>();
-  Interior interior(loop, place, &bounds);
+  Interior interior(loop, place, &bounds, widest);
   const Body inner = interior.simplified(loop.body);
   if (inner == loop.body) return std::nullopt;
   const auto piece = [&](const Body& body, const Expr& begin, const Expr& end) {
@@ -180,4 +179,4 @@ std::optional<Body> split_guards(const NodePtr& map, const Place& place, const B
   return result;
 }
 
-}  // namespace sdfuse::core::cpu
+}  // namespace sdfuse::core

@@ -1,0 +1,65 @@
+#include "passes/loops/interleave.h"
+
+#include <algorithm>
+#include "analysis/analyses.h"
+#include "graph/kinds.h"
+#include "passes/loops/band.h"
+
+namespace sdfuse::core {
+namespace {
+
+// The copies have the same structure, and are independent but for updates.
+Body interleaved(const std::vector<Body>& copies) {
+  Body result;
+  for (const Body& copy : copies) result.locals.insert(result.locals.end(), copy.locals.begin(), copy.locals.end());
+  const bool is_flat = !any_node(copies[0], is_loop);
+  for (const Body& copy : copies) {
+    if (is_flat) append(result, copy.nodes);
+  }
+  for (std::size_t position = 0; !is_flat && position < copies[0].nodes.size(); ++position) {
+    const NodePtr& first = copies[0].nodes[position];
+    if (first->as<Loop>() == nullptr) {
+      for (const Body& copy : copies) result.nodes.push_back(copy.nodes[position]);
+      continue;
+    }
+    Loop merged = *first->as<Loop>();
+    std::vector<Body> bodies;
+    for (const Body& copy : copies) {
+      const Loop& loop = *copy.nodes[position]->as<Loop>();
+      bodies.push_back(substitute(loop.body, {{loop.index, Expr::variable(merged.index)}}));
+    }
+    merged.body = interleaved(bodies);
+    result.nodes.push_back(make_node(first->origin, std::move(merged)));
+  }
+  return result;
+}
+
+}  // namespace
+
+bool can_interleave(const Body& body, const std::string& index) {
+  return std::ranges::all_of(body.nodes, [&](const NodePtr& node) {
+    const auto* loop = node->as<Loop>();
+    if (loop == nullptr) return node->as<Tasklet>() != nullptr;
+    const auto is_shared = [&](const Expr& bound) { return is_fixed_input(bound) && !mentions(bound, index); };
+    return loop->is_map() && is_shared(loop->begin) && is_shared(loop->end) && can_interleave(loop->body, index);
+  });
+}
+
+std::pair<Band, Band> unrolled_and_jammed(const Band& band, std::size_t position, std::int64_t group,
+                                          NameSupply& names) {
+  const Loop& loop = band.loops[position];
+  std::vector<Body> copies;
+  for (std::int64_t member = 0; member < group; ++member) {
+    const Substitution index{{loop.index, Expr::variable(loop.index) + member}};
+    copies.push_back(with_fresh_names(substitute(band.body, index), names));
+  }
+  Band groups = band;
+  groups.body = interleaved(copies);
+  groups.loops[position].end = loop.end - (group - 1);
+  groups.loops[position].step = group;
+  Band rest = band;
+  rest.loops[position].begin = maximum(loop.end - floor_mod(loop.end - loop.begin, group), loop.begin);
+  return {std::move(groups), with_fresh_names(rest, names)};
+}
+
+}  // namespace sdfuse::core
