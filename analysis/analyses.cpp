@@ -1,6 +1,7 @@
 #include "analysis/analyses.h"
 
 #include <boost/container_hash/hash.hpp>
+
 #include "analysis/dataflow/dataflow.h"
 #include "analysis/instance.h"
 

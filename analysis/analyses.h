@@ -12,8 +12,7 @@ namespace sdfuse::core {
 /// What the passes remember while they rewrite one program. Nodes are immutable, so nothing here goes stale.
 class Analyses {
  public:
-  explicit Analyses(const Program& program, unsigned long isl_budget = Solver::kDefaultBudget)
-      : solver_(program, isl_budget) {}
+  explicit Analyses(const Program& program) : solver_(program) {}
 
   Solver& solver() { return solver_; }
   /// Valid until the next forget_unused().

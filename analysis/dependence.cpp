@@ -14,6 +14,7 @@ namespace {
 
 // Past this many pairs of sites, two nodes are simply taken to depend on each other.
 constexpr std::size_t kMostOrderQueries = 64;
+constexpr std::size_t kMostSitePairs = 512;  // Bounds the questions about one array's distances.
 
 bool is_comparable(const Site& first, const Site& second) {
   return !is_region(first.use) && !is_region(second.use) && first.memlet.name() == second.memlet.name();
@@ -206,6 +207,29 @@ bool must_keep_order(const Setting& setting, const StorageEffects& first, const 
   return meet(first.writes, second.reads) || meet(first.writes, second.writes) || meet(first.reads, second.writes);
 }
 
+Distances distances_between(const Setting& setting, const Effects& earlier, const Expr& from, const Effects& later,
+                            const Expr& to) {
+  Distances result;
+  for (const StorageEffects& storage : later.storages()) {
+    const StorageEffects* other = earlier.find(storage.storage);
+    if (other == nullptr || (other->writes.empty() && storage.writes.empty())) continue;
+    const std::vector<const Site*> firsts = other->sites();
+    const std::vector<const Site*> seconds = storage.sites();
+    if (storage.container->is_scalar() || firsts.size() * seconds.size() > kMostSitePairs) return {Range{}};
+    for (const Site* first : firsts) {
+      for (const Site* second : seconds) {
+        if (!writes(first->use) && !writes(second->use)) continue;
+        const auto uniform = uniform_distance(setting, *first, from, *second, to);
+        const Range range = uniform ? Range::exactly(*uniform) : Overlap(setting, *first, *second).range(to - from);
+        result.all = result.all.hull(range);
+        if (!result.all.empty && !(result.all.low && result.all.high)) return result;
+        if (!storage.container->is_argument() && range.single()) result.through_transient = range.single();
+      }
+    }
+  }
+  return result;
+}
+
 bool is_partitioned_by(const StorageEffects& storage, const std::string& index, const Changes& changes) {
   const std::vector<const Site*> sites = storage.sites();
   const Site& model = *sites.front();
@@ -235,13 +259,6 @@ std::optional<Overlap> find_crossing(const Setting& setting, const StorageEffect
     }
   }
   return std::nullopt;
-}
-
-bool iterations_collide(Analyses& analyses, const Facts& facts, const NodePtr& node, const Container& container) {
-  const Effects& effects = analyses.effects(node);
-  const StorageEffects* storage = effects.find(container);
-  const Setting setting = setting_in(effects, analyses.solver(), facts);
-  return storage != nullptr && find_crossing(setting, *storage, {.loop = node->as<Loop>()}).has_value();
 }
 
 }  // namespace sdfuse::core

@@ -67,6 +67,14 @@ bool are_apart(const Expr& first_memlet, const Expr& second_memlet);
 /// Whether two nodes of a sequence must keep their order because of this storage.
 bool must_keep_order(const Setting& setting, const StorageEffects& first, const StorageEffects& second);
 
+/// The values of `to - from` wherever a node depends on an earlier one, each expression being of its node's indices.
+struct Distances {
+  Range all = Range::none();
+  std::optional<std::int64_t> through_transient;  ///< One that is constant, and concerns a transient.
+};
+Distances distances_between(const Setting& setting, const Effects& earlier, const Expr& from, const Effects& later,
+                            const Expr& to);
+
 /// Whether all accesses agree on a subscript that tells the iterations of `index` apart. No solver is needed for it.
 bool is_partitioned_by(const StorageEffects& storage, const std::string& index, const Changes& changes);
 
@@ -80,9 +88,5 @@ struct CrossingQuery {
   std::span<const Loop* const> same;  ///< Both accesses are in one iteration of these.
 };
 std::optional<Overlap> find_crossing(const Setting& setting, const StorageEffects& storage, const CrossingQuery& query);
-
-/// Whether different iterations of the loop `node` may touch an element of `container` that one of them writes.
-/// For a map that can only be through conflict resolution.
-bool iterations_collide(Analyses& analyses, const Facts& facts, const NodePtr& node, const Container& container);
 
 }  // namespace sdfuse::core

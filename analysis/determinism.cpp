@@ -30,18 +30,6 @@ constexpr auto kKnownErrors = std::to_array<KnownError>({
 static_assert(kKnownErrors.size() == static_cast<std::size_t>(Op::Atanh) - static_cast<std::size_t>(Op::Pow) + 1);
 constexpr int kVectorError = 4;
 
-/// The operation of `s = s + x`, `s = s - x` or `s = s * x`, however the chain is bracketed.
-std::optional<Op> accumulation_of(const Tasklet& tasklet) {
-  const Op op = tasklet.value.is(Op::Sub) ? Op::Add : tasklet.value.op();
-  if (!rounds(op, tasklet.target.type())) return std::nullopt;
-  const auto holds_target = [&](const auto& self, const Expr& part) -> bool {
-    if (op == Op::Add && part.is(Op::Sub)) return self(self, part.operand(0));
-    if (part.is(op)) return self(self, part.operand(0)) || self(self, part.operand(1));
-    return part == tasklet.target;
-  };
-  return holds_target(holds_target, tasklet.value) ? std::optional(op) : std::nullopt;
-}
-
 int members_updating(const Pack& pack, const std::string& container) {
   return static_cast<int>(std::ranges::count_if(pack.members.nodes, [&](const NodePtr& member) {
     return any_node(*member, [&](const Node& node) {

@@ -1,6 +1,7 @@
 #include "analysis/effects.h"
 
 #include <algorithm>
+
 #include "graph/kinds.h"
 
 namespace sdfuse::core {

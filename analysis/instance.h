@@ -1,10 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
-#include <span>
 #include "analysis/effects.h"
 #include "analysis/solver/solver.h"
 

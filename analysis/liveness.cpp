@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/traverse.h"
+
 namespace sdfuse::core {
 namespace {
 
@@ -86,6 +88,20 @@ bool is_covered_by(const Setting& setting, const Site& access, std::span<const S
   Coverage coverage(setting, access);
   for (const Site* write : writes) coverage.add(*write, 0);
   return coverage.is_complete();
+}
+
+bool is_surely_read(const Body& body, const Expr& memlet) {
+  return std::ranges::any_of(body.nodes, [&](const NodePtr& node) {
+    bool found = false;
+    for_each_expr(*node, [&](const Expr& expr, Use use) { found |= reads(use) && always_evaluates(expr, memlet); });
+    return found;
+  });
+}
+
+bool is_surely_written(const Body& body, const Expr& memlet) {
+  return std::ranges::any_of(body.nodes, [&](const NodePtr& node) {
+    return node->as<Tasklet>() != nullptr && node->as<Tasklet>()->target == memlet;
+  });
 }
 
 }  // namespace sdfuse::core

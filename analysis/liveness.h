@@ -19,4 +19,8 @@ const Site* exposed_read(const Setting& setting, const StorageEffects& storage, 
 /// its sequence.
 bool is_covered_by(const Setting& setting, const Site& access, std::span<const Site* const> writes);
 
+/// Whether a node of the sequence itself, which has no break, reads this very memlet whatever the data.
+bool is_surely_read(const Body& body, const Expr& memlet);
+bool is_surely_written(const Body& body, const Expr& memlet);
+
 }  // namespace sdfuse::core

@@ -1,6 +1,7 @@
 #include "analysis/races.h"
 
 #include <algorithm>
+
 #include "graph/kinds.h"
 #include "graph/make.h"
 

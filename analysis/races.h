@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 #include <vector>
+
 #include "analysis/dependence.h"
 
 namespace sdfuse::core {

@@ -34,6 +34,7 @@ struct CpuFigures {
   static constexpr std::int64_t kLineBytes = 64;
   static constexpr std::int64_t kVectorBytes = 64;
   static constexpr std::int64_t kCoreCacheBytes = 512 << 10;
+  static constexpr std::int64_t kLastCacheBytes = 32 << 20;
 };
 
 constexpr Machine machine_of(Device device) {
@@ -62,6 +63,7 @@ constexpr Machine machine_of(Device device) {
           .spreads_inner_maps = false,
           .caches_any_private_array = true};
 }
+
 /// What NVIDIA's GPUs allow a launch. Sizes are in bytes. The static members hold for every architecture listed.
 struct GpuLimits {
   static constexpr int kWarpSize = 32;

@@ -2,15 +2,11 @@
 
 #include <algorithm>
 #include <iterator>
+
 #include "graph/kinds.h"
 
 namespace sdfuse::core {
 namespace {
-
-bool is_resolution(Op op, Type type) {
-  if (op == Op::Min || op == Op::Max) return !is_float(type);
-  return op == Op::Add || op == Op::Mul || op == Op::FMin || op == Op::FMax || (op >= Op::BitAnd && op <= Op::BitXor);
-}
 
 std::optional<Op> operator_of(const Site& site) {
   return site.use == Use::Update ? site.node->as<Tasklet>()->resolve : std::nullopt;
@@ -61,12 +57,42 @@ std::optional<Tasklet> as_update(const Tasklet& tasklet) {
   const Expr& value = tasklet.value;
   if (value.is(Op::Sub) && value.operand(0) == tasklet.target)
     return Tasklet{tasklet.target, -value.operand(1), Op::Add};
-  if (!is_resolution(value.op(), value.type())) return std::nullopt;
+  if (!resolves_conflicts(value.op(), value.type())) return std::nullopt;
   if (value.type() == Type::I64 && value.is(Op::Add)) return Tasklet{tasklet.target, value - tasklet.target, Op::Add};
   for (const std::size_t side : {0, 1}) {
     if (value.operand(side) == tasklet.target) return Tasklet{tasklet.target, value.operand(1 - side), value.op()};
   }
   return std::nullopt;
+}
+
+std::optional<Op> accumulation_of(const Tasklet& tasklet) {
+  const Op op = tasklet.value.is(Op::Sub) ? Op::Add : tasklet.value.op();
+  if (!rounds(op, tasklet.target.type())) return std::nullopt;
+  const auto holds_target = [&](const auto& self, const Expr& part) -> bool {
+    if (op == Op::Add && part.is(Op::Sub)) return self(self, part.operand(0));
+    if (part.is(op)) return self(self, part.operand(0)) || self(self, part.operand(1));
+    return part == tasklet.target;
+  };
+  return holds_target(holds_target, tasklet.value) ? std::optional(op) : std::nullopt;
+}
+
+bool is_prefix_sum(const Loop& loop) {
+  if (loop.is_map() || loop.step != 1 || !loop.body.locals.empty() || loop.body.nodes.size() != 2) return false;
+  const auto* add = loop.body.nodes[0]->as<Tasklet>();
+  const auto* store = loop.body.nodes[1]->as<Tasklet>();
+  if (add == nullptr || store == nullptr || add->resolve || store->resolve || !add->value.is(Op::Add)) return false;
+
+  const Container& sum = *add->target.container();
+  const bool is_word = sum.type == Type::U32 || sum.type == Type::U64;
+  if (!is_word || !sum.is_scalar() || sum.space != Space::Private || add->value.operand(0) != add->target) return false;
+
+  const Container& array = *store->target.container();
+  const std::vector<Expr>& subscripts = store->target.operands();
+  if (array.is_scalar() || array.may_alias || !array.strides.empty() || array.type != sum.type) return false;
+  const Expr& term = add->value.operand(1);
+  return subscripts.back() == Expr::variable(loop.index) && std::ranges::none_of(subscripts, &Expr::has_load) &&
+         !mentions(term, sum.name) && !mentions(term, array.name) && !mentions(store->value, array.name) &&
+         !mentions(loop.begin, sum.name);
 }
 
 std::optional<Op> reduction_of(const StorageEffects& storage) {
@@ -96,8 +122,17 @@ bool Collision::is_fixed() const {
 
 bool Collision::is_total() const { return is_fixed() && std::ranges::count(across, false) == 0; }
 
+bool Collision::can_be_copied() const { return !container->may_alias && is_only_updated && has_one_operator(); }
+
 bool Collision::has_one_operator() const {
   return std::ranges::count(reductions, reductions.front().op, &Reduction::op) == std::ssize(reductions);
+}
+
+bool iterations_collide(Analyses& analyses, const Facts& facts, const NodePtr& node, const Container& container) {
+  const Effects& effects = analyses.effects(node);
+  const StorageEffects* storage = effects.find(container);
+  const Setting setting = setting_in(effects, analyses.solver(), facts);
+  return storage != nullptr && find_crossing(setting, *storage, {.loop = node->as<Loop>()}).has_value();
 }
 
 // A map promises that its iterations meet in updates alone, so only those are compared.

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <vector>
+
 #include "analysis/dependence.h"
 
 namespace sdfuse::core {
@@ -13,6 +14,11 @@ bool rounds(Op resolve, Type type);
 
 /// `x = x op v` as an update by `v`.
 std::optional<Tasklet> as_update(const Tasklet& tasklet);
+/// The operation of `s = s + x`, `s = s - x` or `s = s * x`, however the chain is bracketed.
+std::optional<Op> accumulation_of(const Tasklet& tasklet);
+/// Whether the loop is `for i { s = s + ...; a[..., i] = ... }` for a private unsigned `s`, and nothing but `s` joins
+/// its statements or its iterations. Vector lanes can then take it as a scan.
+bool is_prefix_sum(const Loop& loop);
 /// The one operator through which all accesses update the storage, if there is one.
 std::optional<Op> reduction_of(const StorageEffects& storage);
 /// The operator with which both sites update elements of one type. Rounding apart, they may then run in any order.
@@ -45,7 +51,13 @@ struct Collision {
   /// And those are all iterations.
   bool is_total() const;
   bool has_one_operator() const;
+  /// Whether one operator is all that touches the container, so that a copy can stand in for it.
+  bool can_be_copied() const;
 };
+
+/// Whether different iterations of the loop `node` may touch an element of `container` that one of them writes.
+/// For a map that can only be through conflict resolution.
+bool iterations_collide(Analyses& analyses, const Facts& facts, const NodePtr& node, const Container& container);
 
 /// Among the iterations of the first `depth` maps of a perfect nest.
 std::vector<Collision> collisions_in(const NodePtr& nest, std::size_t depth, Solver& solver, const Facts& facts);

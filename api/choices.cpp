@@ -22,12 +22,12 @@ std::int64_t integer_in(const Json& value, const std::string& what) {
 }
 
 void read_kernel(const Json& kernel, core::Choices& choices) {
-  const auto node = static_cast<int>(integer_in(kernel.at("node"), "a node"));
+  const std::int64_t node = integer_in(kernel.at("node"), "a node");
   for (const auto& [name, values] : kernel.items()) {
     if (name == "node") continue;
     const std::string what = "'" + name + "' of node " + std::to_string(node);
     if (std::ranges::count(kChoiceNames, name) == 0) throw Error("the choices: " + what + " is no known choice");
-    if (values.empty()) throw Error("the choices: " + what + " has no value");
+    if (values.empty() || values.is_object()) throw Error("the choices: " + what + " has no value");
     for (const Json& value : values) choices[node][name].push_back(integer_in(value, what));
   }
 }
@@ -48,9 +48,8 @@ void read_choices(const std::string& json, core::Options& options) {
   try {
     const Json all = Json::parse(core::decode_document(json, "the choices", kMostChoicesBytes));
     if (all.at("version") != kChoicesVersion) throw Error("the choices have a version that this release does not know");
-    options.hints.clear();
     for (const auto& [name, size] : all.at("sizes").items())
-      options.hints[name] = integer_in(size, "the size '" + name + "'");
+      options.hints.try_emplace(name, integer_in(size, "the size '" + name + "'"));
     for (const Json& kernel : all.at("kernels")) read_kernel(kernel, options.choices);
   } catch (const Json::exception& error) {
     const std::string_view cause = error.what();

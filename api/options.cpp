@@ -72,7 +72,6 @@ core::Options to_core(const Options& options, const core::Program& program) {
   check_build_words("blas", options.blas);
   core::Arguments given;
   supply(program, options, given);
-  check_sizes(program, given.sizes);
 
   const bool is_cuda = options.target == Target::Cuda || options.target == Target::CudaEmulated;
   core::Options result{.device = is_cuda ? core::Device::Cuda : core::Device::Cpu,
@@ -87,7 +86,13 @@ core::Options to_core(const Options& options, const core::Program& program) {
                        .blas = options.blas,
                        .allow_foreign_source = options.allow_foreign_source,
                        .on_pass = options.on_pass};
-  if (!options.choices.empty()) read_choices(options.choices, result);
+  if (!options.choices.empty()) {
+    read_choices(options.choices, result);
+    for (const auto& [name, size] : result.hints) {
+      if (std::ranges::count(program.symbols, name) > 0) given.sizes.try_emplace(name, size);
+    }
+  }
+  check_sizes(program, given.sizes);
   for (const std::string& text : options.assumptions) result.assumptions.push_back(parse_condition(text, program));
   if (options.veto) result.veto = [veto = options.veto](const core::Remark& remark) { return ask(veto, remark); };
   for (const std::string& name : options.disabled_rules) {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cstdio>
-
 #include <fstream>
+
 #include "cli/request.h"
 #include "cli/signals.h"
 #include "cli/terminal.h"

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdio>
-
 #include <fstream>
 #include <sstream>
+
 #include "cli/request.h"
 #include "sdfuse/sdfuse.h"
 

@@ -46,4 +46,9 @@ std::vector<Expr> strides_of(const Container& container);
 /// The product of the extents.
 Expr element_count(const Container& container);
 
+/// The elements from the first to the last, with any padding between.
+Expr element_span(const Container& container);
+/// Of that span, with room for one element at least. Nothing if symbols decide it, or if it is beyond any memory.
+std::optional<std::int64_t> constant_bytes(const Container& container);
+
 }  // namespace sdfuse::core

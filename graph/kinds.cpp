@@ -50,4 +50,19 @@ std::vector<const Loop*> perfect_nest(const Loop& outermost, bool (*joins)(const
   return loops;
 }
 
+bool resolves_conflicts(Op op, Type type) {
+  switch (op) {
+    case Op::Add:
+    case Op::Mul: return type != Type::Bool;
+    case Op::Min:
+    case Op::Max: return is_integer(type);
+    case Op::FMin:
+    case Op::FMax: return is_float(type);
+    case Op::BitAnd:
+    case Op::BitOr:
+    case Op::BitXor: return !is_float(type);
+    default: return false;
+  }
+}
+
 }  // namespace sdfuse::core

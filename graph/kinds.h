@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 #include <vector>
+
 #include "graph/node.h"
 
 namespace sdfuse::core {
@@ -47,5 +48,8 @@ const Kind* only(const Body& body) {
 
 /// The loop and those directly inside it, as long as `joins` takes them and no body between declares anything.
 std::vector<const Loop*> perfect_nest(const Loop& outermost, bool (*joins)(const Node&));
+
+/// Whether updates of this type may resolve their conflicts with the operator.
+bool resolves_conflicts(Op op, Type type);
 
 }  // namespace sdfuse::core

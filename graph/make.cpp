@@ -1,6 +1,7 @@
 #include "graph/make.h"
 
 #include <utility>
+
 #include "graph/algebra.h"
 
 namespace sdfuse::core {

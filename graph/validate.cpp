@@ -6,6 +6,7 @@
 #include <limits>
 #include <unordered_map>
 
+#include "graph/kinds.h"
 #include "graph/print.h"
 #include "graph/tally.h"
 #include "graph/traverse.h"
@@ -34,21 +35,6 @@ std::string describe(const Node& node) {
       },
       node.kind);
   return fmt::format("node {} ({})", node.origin.id, what);
-}
-
-bool resolves_conflicts(Op op, Type type) {
-  switch (op) {
-    case Op::Add:
-    case Op::Mul: return type != Type::Bool;
-    case Op::Min:
-    case Op::Max: return is_integer(type);
-    case Op::FMin:
-    case Op::FMax: return is_float(type);
-    case Op::BitAnd:
-    case Op::BitOr:
-    case Op::BitXor: return !is_float(type);
-    default: return false;
-  }
 }
 
 bool same_declaration(const Container& a, const Container& b) {

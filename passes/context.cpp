@@ -13,7 +13,7 @@ namespace sdfuse::core {
 PassContext::PassContext(const Program& program, const Options& options)
     : options_(options),
       costs_(machine_of(options.device), Estimate(program, options.hints)),
-      analyses_(program, options.isl_budget),
+      analyses_(program),
       names_(program),
       any_tree_order_(options.fp == FpMode::Exact) {
   for_each_node(program.body, [&](const Node& node) { any_tree_order_ = any_tree_order_ || is_tree(node); });

@@ -2,12 +2,12 @@
 
 #include <cstddef>
 #include <map>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
-#include <optional>
 #include "graph/traverse.h"
 #include "passes/loops/accumulate.h"
 

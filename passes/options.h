@@ -24,7 +24,7 @@ enum class FpMode : std::uint8_t {
 
 /// What a schedule has chosen for each kernel: by the number of its node and the name of the choice, the value for each
 /// time that it came up. The last value stands for any further times.
-using Choices = std::map<int, std::map<std::string, std::vector<std::int64_t>>>;
+using Choices = std::map<std::int64_t, std::map<std::string, std::vector<std::int64_t>>>;
 
 struct Options {
   Device device = Device::Cpu;
@@ -39,7 +39,7 @@ struct Options {
   std::vector<Expr> assumptions;
   std::set<Rule> disabled;
   /// The size of the CPU's last cache. Data beyond it is prefetched and streamed, and smaller blocks follow from it.
-  std::int64_t cache_bytes = 32 << 20;
+  std::int64_t cache_bytes = CpuFigures::kLastCacheBytes;
   /// Threads per CUDA block along x, y and z, instead of the shape that occupancy suggests.
   std::optional<std::array<int, 3>> block_shape;
   /// The schedule takes these instead of its own.
@@ -58,8 +58,6 @@ struct Options {
   std::optional<int> rewrite_limit;
   /// The rounds after which the optimizer gives up on a fixpoint. By default, far more than any program has needed.
   std::optional<std::int64_t> most_rounds;
-  /// The operations that ISL may spend on one question before the answer counts as unknown.
-  unsigned long isl_budget = 200'000;
   /// Validates the graph after every pass.
   bool verify_each = false;
 };

@@ -1,4 +1,5 @@
 #include "passes/place.h"
+
 #include "graph/kinds.h"
 
 namespace sdfuse::core {

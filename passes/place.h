@@ -2,6 +2,7 @@
 
 #include <string>
 #include <vector>
+
 #include "analysis/analyses.h"
 #include "analysis/estimate/estimate.h"
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <variant>
+
 #include "analysis/dataflow/dataflow.h"
 #include "passes/context.h"
 #include "passes/edits.h"

@@ -1,4 +1,5 @@
 #include "passes/sweep.h"
+
 #include "graph/kinds.h"
 
 namespace sdfuse::core {

@@ -97,8 +97,15 @@ inline constexpr std::int64_t kDeepestCarry = 8;
 inline constexpr std::int64_t kDeepestRing = 256;
 /// A ring this deep is within the memory budget even if the array has one level.
 inline constexpr std::int64_t kAlwaysAffordedRing = 4;
+/// Optimized code takes at most this many times the workspace of -O0, beside a fixed amount for each thread.
+inline constexpr std::int64_t kWorkspaceGrowth = 4;
 /// The partial results that any program may have, whatever its own transients.
 inline constexpr std::int64_t kFreePartialElements = 1 << 22;
+
+// Loops
+
+/// The last partial results of a fold by halves are one expression, since fewer fill no vector.
+inline constexpr std::int64_t kFoldedAtOnce = 8;
 
 // CPU: threads
 
@@ -176,8 +183,6 @@ inline constexpr std::int64_t kLeastRounds = 4;
 inline constexpr std::size_t kMostStages = 8;
 /// Each later stage is compared with every node that it overtakes.
 inline constexpr std::size_t kMostDeferred = 8;
-/// Bounds the questions to the solver for two stages.
-inline constexpr std::size_t kMostSitePairs = 512;
 /// In blocks. Beyond it, the seams would be much of the work.
 inline constexpr std::int64_t kLongestReach = 8;
 /// A longer distance is no stencil's, and sums of such might overflow.
@@ -231,6 +236,8 @@ inline constexpr std::int64_t kFarthestRow = 8;
 inline constexpr std::int64_t kLineElements = 16;
 /// An array of this part of the last cache or less stays in it.
 inline constexpr std::int64_t kSmallArraysInCache = 64;
+/// Loops whose trips are within this factor can prefetch for each other.
+inline constexpr std::int64_t kLikeLength = 2;
 /// Bounds the code in one loop.
 inline constexpr std::size_t kMostPrefetches = 48;
 /// Each has a buffer on the stack.
@@ -275,6 +282,8 @@ inline constexpr std::array kBlocksOfManyTeams = {256, 512};
 inline constexpr std::array kUsualBlockShape = {32, 8, 4};
 /// What a kernel needs for addresses and indices.
 inline constexpr std::int64_t kBaseRegisters = 28;
+/// A register has 4 bytes, and about half of the scalars are live at a time.
+inline constexpr std::int64_t kBytesPerLiveRegister = 8;
 /// The gain in occupancy for which a preferred size of block is given up.
 inline constexpr double kWorthwhileGain = 1.2;
 /// One warp along the row, so that the rest of the block shares neighbouring rows.

@@ -1,6 +1,7 @@
 #include "analysis/bounds/signs.h"
 
 #include <algorithm>
+
 #include "graph/algebra.h"
 #include "graph/linear.h"
 

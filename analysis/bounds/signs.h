@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+
 #include "analysis/solver/solver.h"
 
 namespace sdfuse::core {

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <vector>
+
 #include "analysis/bounds/signs.h"
 #include "graph/traverse.h"
 

@@ -1,8 +1,8 @@
 #include "analysis/bounds/symbolic.h"
 
 #include <algorithm>
-
 #include <limits>
+
 #include "analysis/analyses.h"
 #include "analysis/bounds/signs.h"
 #include "analysis/instance.h"
@@ -178,6 +178,16 @@ Expr simplify_extreme(Solver& solver, const Facts& facts, const Expr& bound) {
   Expr result = kept.front();
   for (const Expr& operand : kept) result = fold(bound.op(), {result, operand});
   return result;
+}
+
+Expr unwrapped(const Expr& expr, const Facts& facts, Solver& solver) {
+  if (!expr.is(Op::Mod) || expr.has_load()) return expr;
+  const Expr& a = expr.operand(0);
+  const Expr& b = expr.operand(1);
+  for (const Expr& rest : {a, a - b, a + b}) {
+    if (solver.proves(facts, both(at_least(rest, Expr::integer(0)), less(rest, b)))) return rest;
+  }
+  return expr;
 }
 
 }  // namespace sdfuse::core

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <span>
+
 #include "analysis/analyses.h"
 #include "analysis/bounds/signs.h"
 
@@ -68,5 +69,8 @@ Expr in_extent(const Expr& memlet, std::size_t dim);
 Expr simplify_condition(Solver& solver, const Facts& facts, const Expr& condition);
 /// Drops the operands of a minimum or maximum that never decide it.
 Expr simplify_extreme(Solver& solver, const Facts& facts, const Expr& bound);
+
+/// `a % b` without the remainder, if the facts say how often it wraps.
+Expr unwrapped(const Expr& expr, const Facts& facts, Solver& solver);
 
 }  // namespace sdfuse::core

@@ -5,6 +5,7 @@
 #include <boost/range/iterator_range.hpp>
 #include <optional>
 #include <tuple>
+
 #include "analysis/dataflow/dag.h"
 #include "analysis/dependence.h"
 #include "graph/kinds.h"

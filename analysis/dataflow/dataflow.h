@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
+
 #include "analysis/effects.h"
 #include "analysis/solver/solver.h"
 #include "graph/kinds.h"

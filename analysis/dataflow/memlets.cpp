@@ -11,7 +11,9 @@ namespace {
 void include(Memlets& memlets, const Memlet& more) {
   const auto [entry, is_new] = memlets.try_emplace(more.container->name, more);
   Memlet& memlet = entry->second;
-  memlet.subsets.resize(1);
+  for (; memlet.subsets.size() > 1; memlet.subsets.pop_back()) {
+    widen(memlet.subsets.front(), memlet.subsets.back(), *more.container);
+  }
   for (const Subset& subset : more.subsets) widen(memlet.subsets[0], subset, *more.container);
   if (memlet.resolve != more.resolve) memlet.resolve.reset();
   memlet.overwrites = memlet.overwrites || more.overwrites;

@@ -4,6 +4,7 @@
 #include <boost/pending/disjoint_sets.hpp>
 #include <list>
 #include <unordered_set>
+
 #include "analysis/dataflow/dag.h"
 #include "analysis/dataflow/dataflow.h"
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 #include <unordered_map>
+
 #include "analysis/bounds/symbolic.h"
 #include "graph/kinds.h"
 #include "graph/linear.h"

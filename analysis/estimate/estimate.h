@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "graph/program.h"
 
 namespace sdfuse::core {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+
 #include "analysis/bounds/symbolic.h"
 #include "analysis/estimate/estimate.h"
 #include "analysis/estimate/prices.h"

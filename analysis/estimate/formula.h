@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+
 #include "analysis/effects.h"
 
 namespace sdfuse::core {

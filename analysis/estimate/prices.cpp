@@ -1,6 +1,7 @@
 #include "analysis/estimate/prices.h"
 
 #include <algorithm>
+
 #include "graph/traverse.h"
 
 namespace sdfuse::core {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+
 #include "graph/node.h"
 
 namespace sdfuse::core {

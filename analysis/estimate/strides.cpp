@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+
 #include "analysis/estimate/estimate.h"
 #include "graph/algebra.h"
 #include "graph/linear.h"

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+
 #include "analysis/estimate/estimate.h"
 #include "graph/node.h"
 

@@ -1,6 +1,7 @@
 #include "analysis/values/flow.h"
 
 #include <algorithm>
+
 #include "analysis/effects.h"
 #include "graph/kinds.h"
 

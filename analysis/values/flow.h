@@ -2,6 +2,7 @@
 
 #include <string>
 #include <unordered_map>
+
 #include "graph/node.h"
 
 namespace sdfuse::core {

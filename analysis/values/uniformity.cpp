@@ -1,6 +1,7 @@
 #include "analysis/values/uniformity.h"
 
 #include <utility>
+
 #include "analysis/values/flow.h"
 
 namespace sdfuse::core {

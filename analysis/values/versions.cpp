@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <utility>
+
 #include "analysis/values/flow.h"
 #include "graph/traverse.h"
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <unordered_map>
 #include <vector>
+
 #include "graph/node.h"
 
 namespace sdfuse::core {

@@ -7,12 +7,13 @@
 #include <cstdlib>
 #include <memory>
 
+#include "analysis/target.h"
 #include "graph/error.h"
 
 namespace sdfuse::core::arrays {
 namespace {
 
-constexpr std::size_t kCacheLine = 64;
+constexpr std::size_t kCacheLine = core::CpuFigures::kLineBytes;
 constexpr std::size_t kHugePage = 2 << 20;
 
 }  // namespace

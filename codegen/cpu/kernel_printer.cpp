@@ -4,6 +4,9 @@
 
 #include <unordered_set>
 
+#include "analysis/captures.h"
+#include "analysis/target.h"
+#include "analysis/updates.h"
 #include "codegen/c/kernel.h"
 #include "codegen/c/named_sizes.h"
 #include "codegen/entry.h"
@@ -13,8 +16,6 @@
 
 namespace sdfuse::core {
 namespace {
-
-constexpr std::int64_t kCacheLine = 64;
 
 bool is_flag_in_array(const Expr& expr) {
   return expr.is(Op::Load) && expr.type() == Type::Bool && !expr.container()->is_scalar();
@@ -85,8 +86,9 @@ void CpuKernelPrinter::print_declaration(const Container& local) {
                                               exprs().index(slice_bytes(local))));
   }
   const std::int64_t span = element_span(local).as_int().value_or(0);
-  if (local.slot || span * size_of(local.type) < kCacheLine) return StatementPrinter::print_declaration(local);
-  out().line(fmt::format("alignas({}) {}{} {}[{}];", kCacheLine, unused_mark(local), c_type(local.type),
+  if (local.slot || span * size_of(local.type) < CpuFigures::kLineBytes)
+    return StatementPrinter::print_declaration(local);
+  out().line(fmt::format("alignas({}) {}{} {}[{}];", CpuFigures::kLineBytes, unused_mark(local), c_type(local.type),
                          names()[local.name], span));
 }
 
@@ -151,7 +153,7 @@ void CpuKernelPrinter::print_in_parts(const Loop& loop, const LoopTraffic& traff
     const std::string buffer = names().fresh(names()[store->target.name()] + "_buffer");
     const std::string part = names().fresh(names()[store->target.name()] + "_part");
     const std::string address = exprs().address(store->target);
-    out().line(fmt::format("alignas({}) {} {}[{}];", kCacheLine, type, buffer, traffic.part));
+    out().line(fmt::format("alignas({}) {} {}[{}];", CpuFigures::kLineBytes, type, buffer, traffic.part));
     out().line(fmt::format("{}* const {} = sdf_exceeds_cache ? {} : {};", type, part, buffer, address));
     streamed_targets_[store] = fmt::format("{}[{} - {}]", part, index, first);
     flushes.push_back(fmt::format("if (sdf_exceeds_cache) sdf_stream({}, {}, {} - {});", address, buffer, stop, first));

@@ -11,13 +11,13 @@
 #include "graph/kinds.h"
 #include "graph/linear.h"
 #include "graph/make.h"
+#include "passes/loops/trees.h"
 #include "passes/schedule/cuda/band.h"
 #include "passes/schedule/cuda/memory.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core::cuda {
 namespace {
-
-constexpr std::int64_t kMostUnrolledTrips = 8;
 
 // Unrolling such a loop lets the array live in registers.
 bool subscripts_private_array(const Loop& loop) {
@@ -194,7 +194,8 @@ void DevicePrinter::print_loop(const Loop& loop) {
   }
   if (print_wide_copy(loop)) return;
   const std::string header = loop_header(loop, evaluate_end(loop));
-  if (trips && *trips <= kMostUnrolledTrips && subscripts_private_array(loop)) out().directive("#pragma unroll");
+  if (trips && *trips <= tuning::kMostUnrolledTrips && subscripts_private_array(loop))
+    out().directive("#pragma unroll");
   out().open(header);
   print_body(loop.body);
   out().close();

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/captures.h"
 #include "codegen/c/kernel.h"
 #include "codegen/cuda/device_printer.h"
 #include "codegen/digest.h"

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <set>
+
 #include "analysis/values/flow.h"
 #include "analysis/values/versions.h"
 #include "graph/traverse.h"

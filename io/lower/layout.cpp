@@ -67,11 +67,7 @@ Expr product_of(const std::vector<Expr>& factors) {
   return std::accumulate(factors.begin(), factors.end(), Expr::integer(1), std::multiplies{});
 }
 
-std::vector<Expr> row_major_strides(const std::vector<Expr>& shape) {
-  std::vector<Expr> strides(shape.size(), Expr::integer(1));
-  for (std::size_t d = shape.size(); d-- > 1;) strides[d - 1] = strides[d] * shape[d];
-  return strides;
-}
+std::vector<Expr> row_major_strides(const std::vector<Expr>& shape) { return strides_of({.shape = shape}); }
 
 Layout dense_layout(const std::vector<Expr>& shape) {
   return {shape, row_major_strides(shape), std::vector<Expr>(shape.size(), Expr::integer(0))};

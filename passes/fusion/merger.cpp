@@ -1,6 +1,7 @@
 #include "passes/fusion/merger.h"
 
 #include <algorithm>
+
 #include "analysis/dataflow/ordering.h"
 #include "analysis/dependence.h"
 #include "graph/kinds.h"

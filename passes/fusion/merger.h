@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 #include <vector>
+
 #include "analysis/dataflow/dataflow.h"
 #include "analysis/dataflow/ordering.h"
 #include "passes/fusion/merge_plan.h"

@@ -1,8 +1,8 @@
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <ranges>
 
-#include <cmath>
 #include "analysis/bounds/symbolic.h"
 #include "analysis/dependence.h"
 #include "analysis/estimate/strides.h"

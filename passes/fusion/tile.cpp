@@ -9,6 +9,7 @@
 #include "analysis/bounds/symbolic.h"
 #include "analysis/dataflow/dataflow.h"
 #include "analysis/dependence.h"
+#include "analysis/estimate/strides.h"
 #include "graph/linear.h"
 #include "graph/make.h"
 #include "graph/print.h"
@@ -203,7 +204,7 @@ class TileGroup {
   std::vector<std::int64_t> tile_shape() const {
     const Machine& machine = context_.costs().machine();
     const TileStage& producer = stages_.at(1);
-    const std::size_t unit = axis_of(producer.outputs.front()->memlet.operands().back(), producer.axes).value_or(0);
+    const std::size_t unit = axis_of(fastest_subscript(producer.outputs.front()->memlet), producer.axes).value_or(0);
     std::vector<std::int64_t> shape(producer.axes.size(), 1);
     std::int64_t next = machine.tile_rows;
     for (std::size_t axis = shape.size(); axis-- > 0;) {

@@ -1,18 +1,15 @@
 #include "passes/loops/accumulate.h"
 
 #include <algorithm>
+
 #include "analysis/updates.h"
 #include "graph/algebra.h"
 #include "graph/make.h"
 #include "graph/traverse.h"
 #include "passes/loops/band.h"
+#include "passes/tuning.h"
 
 namespace sdfuse::core {
-namespace {
-
-constexpr std::int64_t kFoldedAtOnce = 8;  // Fewer fill no vector.
-
-}  // namespace
 
 Body redirected(const Body& body, const std::vector<Reduction>& reductions,
                 const std::function<Expr(std::size_t, const Expr&)>& target) {
@@ -32,6 +29,13 @@ Expr has_effect(Op op, const Expr& value) {
   const Expr zero = Expr::real(0, type);
   const Expr sign = Expr::make(Op::CopySign, {Expr::real(1, type), value});
   return either(Expr::make(Op::Ne, {value, zero}), greater(sign, zero));
+}
+
+Body fold_into_target(const Origin& origin, const Tasklet& update, const Expr& was_updated) {
+  const Container& container = *update.target.container();
+  const Body fold = body_of({make_node(origin, update)});
+  if (container.is_scalar() && !container.is_argument()) return fold;
+  return guarded(origin, was_updated ? was_updated : has_effect(update.resolve.value_or(Op::Add), update.value), fold);
 }
 
 Body declare(const Origin& origin, const std::vector<Accumulator>& accumulators) {
@@ -97,15 +101,15 @@ Expr updated_elements(const Reduction& reduction) {
 Body fold_by_halves(const Origin& origin, const std::function<Expr(const Expr&)>& row, std::int64_t count, Op op,
                     NameSupply& names) {
   Body body;
-  for (std::int64_t half = count / 2; half >= kFoldedAtOnce; half /= 2) {
+  for (std::int64_t half = count / 2; half >= tuning::kFoldedAtOnce; half /= 2) {
     const Expr lane = Expr::variable(names.fresh("lane"));
     body.nodes.push_back(make_map(origin, lane.name(), Expr::integer(0), Expr::integer(half),
                                   body_of({assignment(origin, row(lane), fold(op, {row(lane), row(lane + half)}))}),
                                   Mapping::Level::Block));
   }
   std::vector<Expr> rest;
-  rest.reserve(kFoldedAtOnce);
-  for (std::int64_t i = 0; i < std::min(count, kFoldedAtOnce); ++i) rest.push_back(row(Expr::integer(i)));
+  rest.reserve(tuning::kFoldedAtOnce);
+  for (std::int64_t i = 0; i < std::min(count, tuning::kFoldedAtOnce); ++i) rest.push_back(row(Expr::integer(i)));
   for (std::size_t half = rest.size() / 2; half > 0; half /= 2) {
     for (std::size_t i = 0; i < half; ++i) rest[i] = fold(op, {rest[i], rest[i + half]});
   }

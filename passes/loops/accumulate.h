@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+
 #include "analysis/updates.h"
 #include "graph/names.h"
 #include "passes/loops/band.h"
@@ -16,6 +17,10 @@ Body redirected(const Body& body, const std::vector<Reduction>& reductions,
 
 /// Whether `value` differs from the identity. If not, its target need not exist, and must not be touched.
 Expr has_effect(Op op, const Expr& value);
+
+/// The update of a target by a partial result, under a guard that the target exists. `was_updated` is that guard if the
+/// caller knows one, and else empty.
+Body fold_into_target(const Origin& origin, const Tasklet& update, const Expr& was_updated);
 
 /// A scalar that collects the updates of one element.
 struct Accumulator {

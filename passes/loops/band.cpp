@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <utility>
+
 #include "analysis/effects.h"
 #include "graph/kinds.h"
 #include "graph/make.h"
@@ -75,7 +76,10 @@ Band with_fresh_names(const Band& band, NameSupply& names) {
   return fresh;
 }
 
-Expr position_in(const Loop& loop) { return floor_div(index_of(loop) - loop.begin, loop.step); }
+Expr position_in(const Loop& loop) {
+  const Expr distance = index_of(loop) - loop.begin;
+  return floor_div(loop.step > 0 ? distance : -distance, std::abs(loop.step));
+}
 
 Expr point_count(const std::vector<Loop>& loops) {
   Expr count = Expr::integer(1);

@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 #include <vector>
+
 #include "graph/names.h"
 
 namespace sdfuse::core {
@@ -35,7 +36,7 @@ struct Band {
 /// A copy with new names for its indices and transients.
 Band with_fresh_names(const Band& band, NameSupply& names);
 
-/// How many iterations of an ascending loop precede the current one.
+/// How many iterations of a loop precede the current one.
 Expr position_in(const Loop& loop);
 /// The number of iterations, which is 0 if any loop is empty.
 Expr point_count(const std::vector<Loop>& loops);

@@ -1,6 +1,7 @@
 #include "passes/loops/interleave.h"
 
 #include <algorithm>
+
 #include "analysis/analyses.h"
 #include "graph/kinds.h"
 #include "passes/loops/band.h"

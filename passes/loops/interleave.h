@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <utility>
+
 #include "passes/loops/band.h"
 
 namespace sdfuse::core {

@@ -2,6 +2,7 @@
 
 #include <set>
 #include <string>
+
 #include "graph/node.h"
 
 namespace sdfuse::core {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+
 #include "analysis/estimate/prices.h"
 #include "analysis/values/uniformity.h"
 #include "graph/kinds.h"

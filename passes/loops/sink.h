@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+
 #include "analysis/values/uniformity.h"
 #include "graph/names.h"
 #include "passes/options.h"

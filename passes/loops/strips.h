@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <vector>
+
 #include "graph/names.h"
 
 namespace sdfuse::core {

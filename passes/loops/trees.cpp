@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <utility>
+
 #include "analysis/effects.h"
 #include "graph/kinds.h"
 #include "graph/make.h"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <vector>
+
 #include "graph/names.h"
 
 namespace sdfuse::core {

@@ -1,7 +1,7 @@
 #include <unordered_map>
 #include <unordered_set>
-
 #include <utility>
+
 #include "analysis/values/flow.h"
 #include "passes/normalize/normalize.h"
 

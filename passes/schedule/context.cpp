@@ -1,8 +1,10 @@
 #include "passes/schedule/context.h"
 
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <numeric>
+
 #include "passes/loops/band.h"
 #include "passes/storage/workspace.h"
 
@@ -48,6 +50,16 @@ void ScheduleContext::choose_innermost(Band& band) {
 }
 
 Optimized ScheduleContext::result(Program scheduled) {
+  for (const auto& [node, kernel] : options_.choices) {
+    const auto made = chosen_.find(node);
+    for (const auto& [name, values] : kernel) {
+      if (made != chosen_.end() && made->second.contains(name)) continue;
+      add({Rule::Schedule,
+           fmt::format("the choice '{}' of node {} does not come up, and has no effect", name, node),
+           {},
+           Refusal{.reason = Reason::TargetLimit}});
+    }
+  }
   for (auto& [node, kernel] : chosen_) {
     for (auto& [name, values] : kernel) {
       while (values.size() > 1 && values.back() == values[values.size() - 2]) values.pop_back();

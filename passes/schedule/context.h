@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "analysis/bounds/numeric.h"
 #include "analysis/estimate/estimate.h"
 #include "graph/names.h"
@@ -39,7 +40,7 @@ class ScheduleContext {
                          Space space = Space::Unassigned);
 
   /// The value of one choice for the kernel of this node: `own`, unless Options::choices has another. That must be
-  /// among `allowed`, all of which give the same results.
+  /// among `allowed`, all of which keep the promise of Options::fp.
   std::int64_t choose(const Origin& origin, const std::string& name, std::int64_t own,
                       const std::vector<std::int64_t>& allowed);
   bool choose(const Origin& origin, const std::string& name, bool own) {

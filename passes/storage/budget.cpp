@@ -49,10 +49,11 @@ MemoryBudget::MemoryBudget(const Program& source) {
   private_bytes_ = bytes_of_arrays(in_maps);
 }
 
-// The arrays that stay shared take at most one of the four shares.
+// The arrays that stay shared take at most one of the shares.
 Expr MemoryBudget::workers_for(const Expr& bytes, std::int64_t allowance, std::int64_t spare) const {
-  const Expr excess = maximum(bytes - private_bytes_ * 4 - allowance, Expr::integer(1));
-  return maximum(fold(Op::FloorDiv, {shared_bytes_ * 3 + spare, excess}), Expr::integer(1));
+  const Expr excess = maximum(bytes - private_bytes_ * tuning::kWorkspaceGrowth - allowance, Expr::integer(1));
+  return maximum(fold(Op::FloorDiv, {shared_bytes_ * (tuning::kWorkspaceGrowth - 1) + spare, excess}),
+                 Expr::integer(1));
 }
 
 Expr MemoryBudget::partial_elements() const {

@@ -186,16 +186,6 @@ bool is_in_symbols(const Expr& expr, const Program& program) {
   });
 }
 
-Expr element_span(const Container& container) {
-  const Expr zero = Expr::integer(0);
-  Expr span = Expr::integer(1);
-  for (std::size_t d = 0; d < container.rank(); ++d) {
-    span = container.strides.empty() ? span * maximum(container.shape[d], zero)
-                                     : span + maximum((container.shape[d] - 1) * container.strides[d], zero);
-  }
-  return span;
-}
-
 Expr slice_bytes(const Container& container) {
   return ceil_div(element_span(container), kSlotAlignment / size_of(container.type)) * kSlotAlignment;
 }

@@ -28,8 +28,6 @@ Expr workspace_bytes(const Program& program);
 
 /// Whether the expression depends on the program's symbols alone, as a size must.
 bool is_in_symbols(const Expr& expr, const Program& program);
-/// The elements from the first to the last, with any padding between.
-Expr element_span(const Container& container);
 /// The aligned size of one copy of a transient.
 Expr slice_bytes(const Container& container);
 /// The most workers that may share a grid map whose Mapping::width is set, and the grid maps directly inside it.

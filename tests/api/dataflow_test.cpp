@@ -30,10 +30,15 @@ TEST(Dataflow, GivesSubsetsAndTheSequencesInside) {
               ElementsAre(FieldsAre("a", ElementsAre(ElementsAre("i - 1")))));
 }
 
+TEST(Dataflow, AScopeReadsWhatItsConditionAndItsBodyDo) {
+  const Program program = Program::parse("program p; in a: f64[9]; out b: f64; if a[1] < a[5] { b = a[1] }");
+  EXPECT_THAT(dataflow(program).at(0).nodes.at(0).reads, ElementsAre(FieldsAre("a", ElementsAre(ElementsAre("1:6")))));
+}
+
 TEST(Dataflow, IsDrawnAsJson) {
-  EXPECT_EQ(draw(chain(), PictureFormat::Json, {.optimize = false}, {.stage = Stage::Input}),
-            to_json(dataflow(chain())));
-  EXPECT_THAT(to_json(dataflow(chain())), HasSubstr("\"anti\""));
+  const std::string json = draw(chain(), PictureFormat::Json, {}, {.stage = Stage::Input});
+  EXPECT_EQ(json, to_json(dataflow(optimize(chain(), {.optimize = false}))));
+  EXPECT_THAT(json, HasSubstr("\"anti\""));
 }
 
 }  // namespace

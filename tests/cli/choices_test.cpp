@@ -43,13 +43,20 @@ TEST_F(SavedChoices, CanBeEditedAndSavedAgainByAnyEditor) {
   EXPECT_EQ(read_file(folder / "out/p.cu"), code);
 }
 
+TEST_F(SavedChoices, OneThatDoesNotComeUpIsExplained) {
+  ASSERT_THAT(emit_choosing(R"("jam": 2)"), Exits(0, ""));
+  EXPECT_THAT(shell_in(folder, "$0 explain p.sfg --target cuda --choices c.json"),
+              Exits(0, "'jam' of node 1 does not come up"));
+}
+
 TEST_F(SavedChoices, BadOnesAreNamed) {
-  EXPECT_THAT(emit_choosing(R"("threads": 7)"), Exits(2, "'threads' of node 1 cannot be 7; it may be 32, 64"));
-  EXPECT_THAT(emit_choosing(R"("threads": "many")"), Exits(2, "'threads' of node 1 is no integer"));
-  EXPECT_THAT(emit_choosing(R"("threads": [])"), Exits(2, "has no value"));
-  EXPECT_THAT(emit_choosing(R"("colour": 1)"), Exits(2, "'colour' of node 1 is no known choice"));
-  EXPECT_THAT(emit_with(R"({"version": 2})"), Exits(2, "a version that this release does not know"));
-  EXPECT_THAT(emit_with("{"), Exits(2, "the choices: parse error at line 1"));
+  EXPECT_THAT(emit_choosing(R"("threads": 7)"), Exits(1, "'threads' of node 1 cannot be 7; it may be 32, 64"));
+  EXPECT_THAT(emit_choosing(R"("threads": "many")"), Exits(1, "'threads' of node 1 is no integer"));
+  EXPECT_THAT(emit_choosing(R"("threads": [])"), Exits(1, "has no value"));
+  EXPECT_THAT(emit_choosing(R"("colour": 1)"), Exits(1, "'colour' of node 1 is no known choice"));
+  EXPECT_THAT(emit_with(R"({"version": 2})"), Exits(1, "a version that this release does not know"));
+  EXPECT_THAT(emit_with(R"({"version": 1, "sizes": {"N": -5}, "kernels": []})"), Exits(1, "-5"));
+  EXPECT_THAT(emit_with("{"), Exits(1, "the choices: parse error at line 1"));
   EXPECT_THAT(shell_in(folder, "$0 emit p.sfg -o out --choices absent.json"), Exits(2, "absent.json"));
   EXPECT_FALSE(std::filesystem::exists(folder / "out"));
 }

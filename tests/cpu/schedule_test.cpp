@@ -1,4 +1,4 @@
-#include "analysis/dependence.h"
+#include "analysis/updates.h"
 #include "graph/names.h"
 #include "tests/cpu/cpu_support.h"
 

@@ -52,7 +52,7 @@ constexpr auto kCases = std::to_array<Case>({
     {"dead_store", first_node<plan_dead_store>, "map i in 0:N { b[i] = 0.0 }; map i in 0:N { b[N - 1 - i] = a[i] }"},
     {"parallelize", first_node<plan_map>, "for i in 0:N { b[i] = a[i] }"},
     {"parallelize_refused", first_node<plan_map>, "for i in 1:N { b[i] = b[i - 1] }"},
-    {"unroll", first_node<plan_unroll>, "for s in 0:2 { b[s] = b[1 - s] + a[s] }"},
+    {"unroll", first_node<plan_unroll>, "tmp t: f64[2]; for s in 0:2 { t[s] = a[s] + s }; b[0] = t[0] * t[1]"},
     {"delinearize", first_node<plan_delinearize>, "map l in 0:M * N { flat[l] = m[l // N, l % N] }"},
     {"lift", first_node<plan_lift>, "for k in 1:M { map i in 0:N { q[k, i] = q[k - 1, i] * m[k, i] } }"},
     {"lift_refused", first_node<plan_lift>, "for k in 1:M { map i in 1:N { q[k, i] = q[k - 1, i - 1] } }"},
@@ -77,7 +77,7 @@ constexpr auto kCases = std::to_array<Case>({
     {"tile_refused_input", tile, R"(tmp t: f64[M, N]; map k in 0:M, i in 0:N { t[k, i] = exp(sin(q[k, i])) }
        map k in 1:M, i in 1:N { q[k, i] = t[k, i] + t[k - 1, i] + t[k, i - 1] })"},
     {"tile_refused_output", tile,
-     R"(tmp t: f64[M, N]; map k in 0:M, i in 0:N { t[k, i] = exp(sin(m[k, i])); flat[N * k + i] += t[k, i] }
+     R"(tmp t: f64[M, N]; map k in 0:M, i in 0:N { t[k, i] = exp(sin(m[k, i])) }; r[0] = t[0, 0]
        map k in 1:M, i in 1:N { q[k, i] = t[k, i] + t[k - 1, i] + t[k, i - 1] })"},
     {"tile_refused_domain", tile, R"(tmp t: f64[N]; map i in 0:N { t[i] = exp(sin(a[i])) }
        map k in 1:M, i in 1:N { q[k, i] = t[i] + t[i - 1] })"},

@@ -71,9 +71,9 @@ TEST(Diagram, EachValueHasItsOwnAccessNodeAndAnOverwriteWaitsForReaders) {
                                    "x --> y = y + x", "y = y + x --> y"));
 }
 
-TEST(Diagram, CallsKeepTheirPlace) {
-  EXPECT_THAT(edges_of(diagram_of("out x, y: f64; x = 1.0; call f(); y = 2.0")[0]),
-              IsSupersetOf({"x = 1.0 ~> call f()", "call f() ~> y = 2.0"}));
+TEST(Diagram, CallsKeepTheirOrder) {
+  EXPECT_THAT(edges_of(diagram_of("out x: f64; call f(); x = 1.0; call g()")[0]),
+              IsSupersetOf({"call f() ~> call g()"}));
 }
 
 TEST(Diagram, AScalarCrossesAScopeOnlyIfItsValueDoes) {

@@ -69,7 +69,7 @@ struct Options {
   std::vector<std::string> flags;
   /// The linker arguments that give CBLAS, such as `-L/opt/blis/lib` and `-lblis`.
   std::vector<std::string> blas = {"-lblas"};
-  /// Code::choices of an earlier run, perhaps edited. The schedule takes them, and the cost model their sizes.
+  /// Code::choices of an earlier run, perhaps edited. Their sizes count where `sizes` has none.
   std::string choices;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+
 #include "graph/algebra.h"
 
 namespace sdfuse::core::dace {

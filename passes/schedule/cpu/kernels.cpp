@@ -71,25 +71,6 @@ bool has_uneven_work(const Loop& outermost) {
   });
 }
 
-bool is_prefix_sum(const Loop& loop) {
-  if (loop.is_map() || loop.step != 1 || !loop.body.locals.empty() || loop.body.nodes.size() != 2) return false;
-  const auto* add = loop.body.nodes[0]->as<Tasklet>();
-  const auto* store = loop.body.nodes[1]->as<Tasklet>();
-  if (add == nullptr || store == nullptr || add->resolve || store->resolve || !add->value.is(Op::Add)) return false;
-
-  const Container& sum = *add->target.container();
-  const bool is_word = sum.type == Type::U32 || sum.type == Type::U64;
-  if (!is_word || !sum.is_scalar() || sum.space != Space::Private || add->value.operand(0) != add->target) return false;
-
-  const Container& array = *store->target.container();
-  const std::vector<Expr>& subscripts = store->target.operands();
-  if (array.is_scalar() || array.may_alias || !array.strides.empty() || array.type != sum.type) return false;
-  const Expr& term = add->value.operand(1);
-  return subscripts.back() == Expr::variable(loop.index) && std::ranges::none_of(subscripts, &Expr::has_load) &&
-         !mentions(term, sum.name) && !mentions(term, array.name) && !mentions(store->value, array.name) &&
-         !mentions(loop.begin, sum.name);
-}
-
 Expr is_worth_threads(const Node& node) {
   if (const auto* loop = node.as<Loop>(); loop != nullptr && is_over_chunks(*loop)) {
     return greater(loop->end, Expr::integer(1));

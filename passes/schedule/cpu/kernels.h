@@ -19,10 +19,6 @@ int launch_sites(const Body& body);
 /// Whether the trip count of an inner loop differs between the grid's iterations.
 bool has_uneven_work(const Loop& outermost);
 
-/// Whether the loop is `for i { s = s + ...; a[..., i] = ... }` for a private unsigned `s`, and nothing but `s` joins
-/// its statements or its iterations. Vector lanes can then take it as a scan.
-bool is_prefix_sum(const Loop& loop);
-
 /// The condition under which the node has enough work to pay for waking threads.
 Expr is_worth_threads(const Node& node);
 

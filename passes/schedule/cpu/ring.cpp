@@ -15,17 +15,6 @@ std::optional<std::int64_t> row_distance(const Expr& memlet, const WaveStage& st
   return constant_difference(memlet.operand(0), Expr::variable(stage.loop().index) + stage.offset);
 }
 
-/// `a % b` without the remainder, if the facts say how often it wraps.
-Expr unwrapped(const Expr& expr, const Facts& facts, Solver& solver) {
-  if (!expr.is(Op::Mod) || expr.has_load()) return expr;
-  const Expr& a = expr.operand(0);
-  const Expr& b = expr.operand(1);
-  for (const Expr& rest : {a, a - b, a + b}) {
-    if (solver.proves(facts, both(at_least(rest, Expr::integer(0)), less(rest, b)))) return rest;
-  }
-  return expr;
-}
-
 }  // namespace
 
 std::optional<Ring> Ring::of(const ContainerPtr& container, const WavePlan& plan, const Place& place,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/target.h"
 #include "graph/make.h"
 #include "graph/traverse.h"
 #include "passes/schedule/cpu/kernels.h"
@@ -13,23 +14,17 @@
 namespace sdfuse::core::cpu {
 namespace {
 
-constexpr std::int64_t kStackAlignment = 64;
-
 // Fills the stack with the smallest first, and returns the bytes that it has used.
 std::int64_t place(std::vector<ContainerPtr> locals, Space stack, std::int64_t budget, Containers& placement) {
   const auto bytes_of = [too_many = budget + 1](const ContainerPtr& local) -> std::int64_t {
-    const std::int64_t span = std::min(element_span(*local).as_int().value_or(too_many), too_many);
-    return local->is_scalar() ? 0
-                              : (span * size_of(local->type) + kStackAlignment - 1) / kStackAlignment * kStackAlignment;
+    return local->is_scalar() ? 0 : round_up(constant_bytes(*local).value_or(too_many), CpuFigures::kLineBytes);
   };
   std::ranges::stable_sort(locals, {}, bytes_of);
   std::int64_t used = 0;
   for (const ContainerPtr& local : locals) {
     const bool fits = used + bytes_of(local) <= budget;
     if (fits) used += bytes_of(local);
-    Container placed = *local;
-    placed.space = fits ? stack : Space::Global;
-    placement[local->name] = make_container(std::move(placed));
+    placement[local->name] = in_space(*local, fits ? stack : Space::Global);
   }
   return used;
 }

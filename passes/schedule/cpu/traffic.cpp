@@ -178,7 +178,8 @@ class TrafficPlanner {
     std::vector<Row> rows;
     std::size_t alike = 0;
     for (const VectorRun& sweep : sweeps) {
-      if (sweep.trips * 2 < carrier.trips || sweep.trips > carrier.trips * 2) continue;
+      if (sweep.trips * tuning::kLikeLength < carrier.trips || sweep.trips > carrier.trips * tuning::kLikeLength)
+        continue;
       ++alike;
       for (Row row : rows_of(sweep, place)) {
         const Expr shift = sweep.loop().begin - carrier.loop().begin;

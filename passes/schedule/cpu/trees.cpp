@@ -1,11 +1,13 @@
 #include "passes/schedule/cpu/trees.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "graph/kinds.h"
 #include "graph/make.h"
 #include "passes/loops/accumulate.h"
+#include "passes/loops/band.h"
 #include "passes/loops/strips.h"
 #include "passes/loops/trees.h"
 #include "passes/storage/workspace.h"
@@ -15,10 +17,7 @@ namespace {
 
 Expr position_of(const Tree& tree) {
   Expr position = Expr::integer(0);
-  for (const Loop* map : tree.maps) {
-    const Expr distance = Expr::variable(map->index) - map->begin;
-    position = position * trip_count(*map) + floor_div(map->step > 0 ? distance : -distance, std::abs(map->step));
-  }
+  for (const Loop* map : tree.maps) position = position * trip_count(*map) + position_in(*map);
   return position;
 }
 
@@ -59,13 +58,11 @@ class TreeLowering {
     NodePtr inner = make_map(origin, columns.index, columns.begin + maximum(Expr::integer(0), first - row * width),
                              columns.begin + minimum(width, last - row * width), columns.body);
     // Loops of one iteration bind the outer indices, which keeps their divisions out of the vector loop.
-    Expr rest = row;
-    for (std::size_t i = maps.size() - 1; i-- > 0;) {
-      const Expr trips = trip_count(*maps[i]);
-      const Expr index = maps[i]->begin + (i == 0 ? rest : fold(Op::Mod, {rest, trips})) * maps[i]->step;
-      inner = make_for(origin, maps[i]->index, index, index + 1, body_of({inner}));
-      rest = fold(Op::FloorDiv, {rest, trips});
-    }
+    std::vector<Loop> rows;
+    for (const Loop* map : std::span(maps).first(maps.size() - 1)) rows.push_back(*map);
+    const std::vector<Expr> indices = indices_at(rows, row);
+    for (std::size_t i = rows.size(); i-- > 0;)
+      inner = make_for(origin, rows[i].index, indices[i], indices[i] + 1, body_of({inner}));
     return make_map(origin, row.name(), fold(Op::FloorDiv, {first, width}), fold(Op::FloorDiv, {last - 1, width}) + 1,
                     body_of({inner}));
   }

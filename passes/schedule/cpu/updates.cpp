@@ -1,6 +1,7 @@
 #include "passes/schedule/cpu/updates.h"
 
 #include <algorithm>
+
 #include "analysis/updates.h"
 
 namespace sdfuse::core::cpu {

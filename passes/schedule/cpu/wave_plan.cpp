@@ -111,36 +111,11 @@ class WavePlanner {
                                 [&](const NodePtr& earlier) { return conflict(effects(earlier), effects(map)); });
   }
 
-  /// How far the later map's index is ahead of the earlier one's, wherever one depends on the other.
-  struct Distances {
-    Range all = Range::none();
-    std::optional<std::int64_t> through_transient;
-  };
-
   Distances distances(const NodePtr& earlier, const NodePtr& later) const {
     // Any array may be written by a stage between the two.
     const Setting setting{context_.analyses().solver(), place_.facts, &Container::may_change};
-    const Expr from = Expr::variable(earlier->as<Loop>()->index);
-    const Expr to = Expr::variable(later->as<Loop>()->index);
-    Distances result;
-    for (const StorageEffects& storage : effects(later).storages()) {
-      const StorageEffects* other = effects(earlier).find(storage.storage);
-      if (other == nullptr || (other->writes.empty() && storage.writes.empty())) continue;
-      const std::vector<const Site*> firsts = other->sites();
-      const std::vector<const Site*> seconds = storage.sites();
-      if (storage.container->is_scalar() || firsts.size() * seconds.size() > tuning::kMostSitePairs) return {Range{}};
-      for (const Site* first : firsts) {
-        for (const Site* second : seconds) {
-          if (!writes(first->use) && !writes(second->use)) continue;
-          const auto uniform = uniform_distance(setting, *first, from, *second, to);
-          const Range range = uniform ? Range::exactly(*uniform) : Overlap(setting, *first, *second).range(to - from);
-          result.all = result.all.hull(range);
-          if (!result.all.empty && !(result.all.low && result.all.high)) return result;
-          if (!storage.container->is_argument() && range.single()) result.through_transient = range.single();
-        }
-      }
-    }
-    return result;
+    return distances_between(setting, effects(earlier), index_of(*earlier->as<Loop>()), effects(later),
+                             index_of(*later->as<Loop>()));
   }
 
   bool place_behind_the_others(WaveStage& stage) const {

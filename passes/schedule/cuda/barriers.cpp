@@ -1,6 +1,7 @@
 #include "passes/schedule/cuda/barriers.h"
 
 #include <utility>
+
 #include "analysis/races.h"
 #include "analysis/values/flow.h"
 #include "graph/kinds.h"

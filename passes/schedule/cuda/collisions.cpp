@@ -1,27 +1,14 @@
 #include "passes/schedule/cuda/collisions.h"
 
 #include <algorithm>
+
 #include "analysis/updates.h"
 #include "graph/kinds.h"
-#include "graph/make.h"
 #include "passes/loops/accumulate.h"
 #include "passes/loops/band.h"
 #include "passes/schedule/cuda/memory.h"
 
 namespace sdfuse::core::cuda {
-namespace {
-
-Expr commit_condition(const Band& band, const Accumulator& accumulator) {
-  const Container& container = *accumulator.reduction.container;
-  if (container.is_scalar() && !container.is_argument()) return Expr::boolean(true);
-  Expr ran = Expr::boolean(true);
-  for (const Loop& loop : band.loops) ran = both(ran, less(loop.begin, loop.end));
-  return accumulator.reduction.is_certain && !reads_device(ran)
-             ? ran
-             : has_effect(accumulator.reduction.op, accumulator.scalar);
-}
-
-}  // namespace
 
 std::vector<Collision> collisions_of(ScheduleContext& context, const Band& band) {
   if (band.loops.empty()) return {};
@@ -34,15 +21,11 @@ std::set<std::string> names_of(const std::vector<Collision>& collisions) {
   return names;
 }
 
-bool can_be_copied(const Collision& collision) {
-  return !collision.container->may_alias && collision.is_only_updated && collision.has_one_operator();
-}
-
 bool is_scattered(const Collision& collision) {
   const auto is_indirect = [](const Node* node) {
     return std::ranges::any_of(node->as<Tasklet>()->target.operands(), reads_device);
   };
-  return !collision.is_fixed() && can_be_copied(collision) &&
+  return !collision.is_fixed() && collision.can_be_copied() &&
          std::ranges::any_of(collision.reductions, [&](const Reduction& reduction) {
            return std::ranges::any_of(reduction.tasklets, is_indirect);
          });
@@ -81,9 +64,11 @@ std::vector<Accumulator> redirect_to_scalars(ScheduleContext& context, Band& ban
 
 Body commit(const Band& band, const std::vector<Accumulator>& accumulators) {
   Body body;
-  for (const Accumulator& each : accumulators) {
-    const NodePtr fold = make_update(band.origin, each.reduction.target(), each.reduction.op, each.scalar);
-    append(body, guarded(band.origin, commit_condition(band, each), body_of({fold})));
+  Expr ran = Expr::boolean(true);
+  for (const Loop& loop : band.loops) ran = both(ran, less(loop.begin, loop.end));
+  for (const auto& [reduction, scalar, tree_depth] : accumulators) {
+    const Expr updated = reduction.is_certain && !reads_device(ran) ? ran : Expr();
+    append(body, fold_into_target(band.origin, {reduction.target(), scalar, reduction.op}, updated));
   }
   return body;
 }

@@ -3,6 +3,7 @@
 #include <set>
 #include <string>
 #include <vector>
+
 #include "analysis/updates.h"
 #include "passes/loops/accumulate.h"
 #include "passes/loops/band.h"
@@ -15,8 +16,6 @@ namespace sdfuse::core::cuda {
 std::vector<Collision> collisions_of(ScheduleContext& context, const Band& band);
 std::set<std::string> names_of(const std::vector<Collision>& collisions);
 
-/// Whether one operator is all that touches the container, so that a copy can stand in for it.
-bool can_be_copied(const Collision& collision);
 /// Whether it also has subscripts that depend on data, which leaves few updates to meet.
 bool is_scattered(const Collision& collision);
 

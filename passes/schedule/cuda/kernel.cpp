@@ -52,7 +52,6 @@ BlockShape block_shape_of(const Body& body) {
 }
 
 KernelLayout layout_of(const Node& grid_map) {
-  constexpr std::int64_t kAlignment = 16;
   KernelLayout layout{.grid = perfect_nest(*grid_map.as<Loop>(), is_grid_map)};
   layout.block = block_shape_of(layout.body());
   for_each_node(layout.body(), [&](const Node& node) {
@@ -63,7 +62,7 @@ KernelLayout layout_of(const Node& grid_map) {
   for_each_local(layout.body(), [&](const ContainerPtr& local) {
     if (local->space != Space::Shared) return;
     layout.shared_offsets[local->name] = layout.shared_bytes;
-    layout.shared_bytes += round_up(constant_bytes(*local).value_or(0), kAlignment);
+    layout.shared_bytes += round_up(constant_bytes(*local).value_or(0), GpuLimits::kWidestAccess);
   });
   return layout;
 }

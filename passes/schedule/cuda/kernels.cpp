@@ -36,9 +36,8 @@ BlockDemand estimated_demand(const KernelWork& stage) {
   for_each_local(stage.band.body, [&](const ContainerPtr& local) {
     (is_small(*local) ? private_bytes : shared_bytes) += constant_bytes(*local).value_or(0);
   });
-  // About half of the scalars are live at a time.
-  const auto registers =
-      std::min<std::int64_t>(tuning::kBaseRegisters + private_bytes / 8, GpuLimits::kRegistersPerThread);
+  const auto registers = std::min<std::int64_t>(tuning::kBaseRegisters + private_bytes / tuning::kBytesPerLiveRegister,
+                                                GpuLimits::kRegistersPerThread);
   return {0, static_cast<int>(registers), stage.worker == Worker::Team ? std::min(shared_bytes, kUsualSharedBytes) : 0};
 }
 

@@ -2,14 +2,12 @@
 
 #include <cstdint>
 #include <optional>
+
 #include "graph/container.h"
 
 namespace sdfuse::core::cuda {
 
 // Where data can live on a GPU.
-
-/// The size of a container whose shape is constant.
-std::optional<std::int64_t> constant_bytes(const Container& container);
 
 /// Whether the container is small enough for registers, or for a kernel's parameter.
 bool is_small(const Container& container);

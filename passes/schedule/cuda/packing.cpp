@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "analysis/captures.h"
 #include "graph/kinds.h"
 #include "passes/context.h"
 #include "passes/schedule/cuda/kernel.h"
@@ -21,21 +22,12 @@ using Parameters = std::map<std::string, std::int64_t>;
 // At least what the kernel's parameters take, by name.
 Parameters parameters_of(const NodePtr& kernel) {
   Parameters parameters;
-  const auto add_variables = [&](const Expr& expr) {
-    for_each_part(expr, [&](const Expr& part) {
-      if (part.is(Op::Variable)) parameters[part.name()] = kParameterSize;
-    });
-  };
-  for (const auto& [name, container] : Effects(kernel).used()) {
+  const Captures captures = captures_of(*kernel, extents_for_updates(*kernel));
+  for (const auto& [container, written] : captures.containers) {
     const std::int64_t by_value = container->space == Space::Host ? constant_bytes(*container).value_or(0) : 0;
-    parameters[name] = round_up(std::max(by_value, kParameterSize), kParameterSize);
-    std::ranges::for_each(strides_of(*container), add_variables);
+    parameters[container->name] = round_up(std::max(by_value, kParameterSize), kParameterSize);
   }
-  std::ranges::for_each(extents_for_updates(*kernel), add_variables);
-  for_each_node(*kernel, [&](const Node& node) { for_each_expr(node, [&](const Expr& e, Use) { add_variables(e); }); });
-  for_each_node(*kernel, [&](const Node& node) {
-    if (const auto* loop = node.as<Loop>()) parameters.erase(loop->index);
-  });
+  for (const std::string& variable : captures.variables) parameters[variable] = kParameterSize;
   return parameters;
 }
 

@@ -23,10 +23,7 @@ const tuning::Appetite& appetite_of(Worker worker) {
 
 Body combine(const Origin& origin, const Expr& target, Op op, bool is_certain, const Expr& partial,
              int tree_depth = 0) {
-  const Container& container = *target.container();
-  const bool exists = is_certain || (container.is_scalar() && !container.is_argument());
-  return guarded(origin, exists ? Expr::boolean(true) : has_effect(op, partial),
-                 body_of({make_node(origin, Tasklet{target, partial, op, tree_depth})}));
+  return fold_into_target(origin, {target, partial, op, tree_depth}, is_certain ? Expr::boolean(true) : Expr());
 }
 
 /// One iteration of a band: statements, a reduction, statements.
@@ -203,7 +200,7 @@ std::optional<std::vector<KernelWork>> copy_per_chunk(ScheduleContext& context, 
   std::vector<Collision> copied;
   Expr elements = Expr::integer(0);
   for (const Collision& collision : collisions_of(context, rows)) {
-    if (can_be_copied(collision) && !is_scattered(collision)) {
+    if (collision.can_be_copied() && !is_scattered(collision)) {
       copied.push_back(collision);
       elements = elements + element_count(*collision.container);
     } else {

@@ -15,7 +15,7 @@ namespace {
 using Names = std::set<std::string>;
 
 bool is_regular(const Collision& collision) {
-  return collision.is_fixed() || (can_be_copied(collision) && !is_scattered(collision));
+  return collision.is_fixed() || (collision.can_be_copied() && !is_scattered(collision));
 }
 
 std::vector<KernelWork> as_one_or_two_stages(ScheduleContext& context, const Band& band, const Names& atomic) {

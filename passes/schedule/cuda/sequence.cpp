@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+
 #include "analysis/bounds/symbolic.h"
 #include "passes/schedule/cuda/memory.h"
 #include "passes/tuning.h"

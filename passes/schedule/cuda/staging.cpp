@@ -6,6 +6,7 @@
 #include "analysis/bounds/symbolic.h"
 #include "analysis/estimate/prices.h"
 #include "analysis/estimate/strides.h"
+#include "analysis/liveness.h"
 #include "analysis/updates.h"
 #include "graph/kinds.h"
 #include "graph/make.h"
@@ -22,20 +23,6 @@ namespace {
 
 bool is_flat(const KernelWork& stage) {
   return stage.worker == Worker::Thread && !stage.band.loops.empty() && !any_node(stage.band.body, is_loop);
-}
-
-bool is_surely_read(const Body& body, const Expr& memlet) {
-  return std::ranges::any_of(body.nodes, [&](const NodePtr& node) {
-    bool found = false;
-    for_each_expr(*node, [&](const Expr& expr, Use use) { found |= reads(use) && always_evaluates(expr, memlet); });
-    return found;
-  });
-}
-
-bool is_surely_written(const Body& body, const Expr& memlet) {
-  return std::ranges::any_of(body.nodes, [&](const NodePtr& node) {
-    return node->as<Tasklet>() != nullptr && node->as<Tasklet>()->target == memlet;
-  });
 }
 
 // The distinct accesses to outer containers that depend on the loop.

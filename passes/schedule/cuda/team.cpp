@@ -197,7 +197,9 @@ class Replication {
 Body with_spaces(const Body& body, const Replication& replication, std::int64_t shared_left) {
   std::vector<ContainerPtr> locals;
   for_each_team_local(body, [&](const ContainerPtr& local) { locals.push_back(local); });
-  const auto bytes = [](const ContainerPtr& local) { return round_up(constant_bytes(*local).value_or(1 << 30), 16); };
+  const auto bytes = [](const ContainerPtr& local) {
+    return round_up(constant_bytes(*local).value_or(1 << 30), GpuLimits::kWidestAccess);
+  };
   std::ranges::stable_sort(locals, {}, bytes);
   Containers placed;
   for (const ContainerPtr& local : locals) {
