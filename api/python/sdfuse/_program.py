@@ -137,7 +137,7 @@ class Program:
         self._native.save(file)
 
     def draw(self, file: File, target: Target = "cpu", **options: Unpack[Options]) -> None:
-        """Optimizes, and saves the picture as `.html`, `.svg` or `.dot`."""
+        """Optimizes, and saves the picture as `.html`, `.svg` or `.dot`, or the dataflow as `.json`."""
         self._native.save_picture(file, native_options(target, options))
 
     def __str__(self) -> str:
