@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "analysis/values/flow.h"
+#include "graph/kinds.h"
 
 namespace sdfuse::core {
 

@@ -248,8 +248,8 @@ std::string DevicePrinter::reduced(const Lane& lane) {
     return "sdf_fold_run" + operands;
   }
   const int team = std::ranges::count(is_open_, true) > 0 ? layout_.block[0] : thread_count(layout_.block);
-  support_.use(team <= kWarpSize ? Support::WarpReduce : Support::BlockReduce);
-  return fmt::format("sdf_{}_reduce<{}>{}", team <= kWarpSize ? "warp" : "block", team, operands);
+  support_.use(team <= GpuLimits::kWarpSize ? Support::WarpReduce : Support::BlockReduce);
+  return fmt::format("sdf_{}_reduce<{}>{}", team <= GpuLimits::kWarpSize ? "warp" : "block", team, operands);
 }
 
 void DevicePrinter::print_result(const Lane& lane, const std::string& total) {

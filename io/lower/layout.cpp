@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "graph/algebra.h"
+#include "graph/container.h"
 #include "graph/linear.h"
 #include "graph/print.h"
 #include "io/lower/limits.h"

@@ -6,6 +6,7 @@
 #include "analysis/bounds/symbolic.h"
 #include "analysis/instance.h"
 #include "graph/extremes.h"
+#include "passes/fusion/nests.h"
 #include "passes/loops/nest.h"
 #include "passes/tuning.h"
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analysis/bounds/symbolic.h"
+#include "passes/context.h"
 #include "passes/loops/nest.h"
 
 namespace sdfuse::core {

@@ -6,6 +6,8 @@
 #include <variant>
 #include <vector>
 
+#include "passes/context.h"
+
 namespace sdfuse::core {
 
 /// A nest of maps, or a statement, seen as a function from an element of an array to the value that it gives it.

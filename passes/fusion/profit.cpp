@@ -7,6 +7,7 @@
 #include "analysis/dependence.h"
 #include "analysis/estimate/strides.h"
 #include "passes/fusion/merge_plan.h"
+#include "passes/fusion/nests.h"
 #include "passes/tuning.h"
 
 namespace sdfuse::core {

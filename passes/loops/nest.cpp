@@ -1,3 +1,4 @@
+#include "passes/loops/nest.h"
 
 #include <algorithm>
 #include <ranges>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/analyses.h"
 #include "graph/extremes.h"
 #include "graph/linear.h"
 #include "graph/traverse.h"

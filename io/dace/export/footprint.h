@@ -16,7 +16,7 @@ namespace sdfuse::core::dace {
 
 struct Footprint {
   ContainerPtr container;
-  Subset box;            ///< Holds every element that is touched.
+  core::Subset box;      ///< Holds every element that is touched.
   Expr volume;           ///< The most accesses, or nothing if that is unknown.
   bool dynamic = false;  ///< Some of the box may be left untouched.
   std::optional<Op> resolve;

@@ -56,7 +56,7 @@ KernelLayout layout_of(const Node& grid_map) {
   layout.block = block_shape_of(layout.body());
   for_each_node(layout.body(), [&](const Node& node) {
     if (is_reduction(node)) {
-      layout.shared_bytes = std::max(layout.shared_bytes, is_tree(node) ? kMostScratchBytes : kWarpSize * 8);
+      layout.shared_bytes = std::max(layout.shared_bytes, is_tree(node) ? kMostScratchBytes : GpuLimits::kWarpSize * 8);
     }
   });
   for_each_local(layout.body(), [&](const ContainerPtr& local) {

@@ -19,7 +19,6 @@
 // is a reduction over those threads, and an update of Shared or Global storage is atomic.
 namespace sdfuse::core::cuda {
 
-constexpr int kWarpSize = GpuLimits::kWarpSize;
 /// The most shared memory that reductions need. It comes before the shared arrays.
 constexpr std::int64_t kMostScratchBytes = kTreeRun * 8;
 

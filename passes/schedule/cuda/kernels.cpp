@@ -156,8 +156,8 @@ std::optional<Band> warp_per_row(ScheduleContext& context, const KernelWork& sta
   if (stage.band.loops.empty() ||
       !(rows.are_ragged || rows.longest <= (has_many ? tuning::kMediumRow : tuning::kShortRow)))
     return {};
-  const int own =
-      rows.are_ragged ? tuning::kRaggedTeam : power_of_two_near(rows.longest / 2, tuning::kRaggedTeam, kWarpSize);
+  const int own = rows.are_ragged ? tuning::kRaggedTeam
+                                  : power_of_two_near(rows.longest / 2, tuning::kRaggedTeam, GpuLimits::kWarpSize);
   const auto width = static_cast<int>(context.choose(stage.band.origin, "row_threads", own, {0, 8, 16, 32}));
   if (width == 0) return std::nullopt;
   Band band = stage.band;
@@ -175,7 +175,7 @@ Band team_per_point(ScheduleContext& context, const KernelWork& stage, bool is_p
   if (any_node(stage.band.body, is_tree)) {
     threads = kTreeRun;
   } else if (chosen) {
-    threads = static_cast<int>(round_up(thread_count(*chosen), kWarpSize));
+    threads = static_cast<int>(round_up(thread_count(*chosen), GpuLimits::kWarpSize));
   } else if (auto band = warp_per_row(context, stage, rows)) {
     return *band;
   } else if (!is_packed && !stage.band.loops.empty()) {
@@ -183,7 +183,8 @@ Band team_per_point(ScheduleContext& context, const KernelWork& stage, bool is_p
         rows.longest >= tuning::kLongRow && context.estimate().points(stage.band.loops) <= tuning::kFewLongRows;
     threads = is_sparse ? threads_by_occupancy(context, stage, tuning::kBlocksOfFewTeams)
                         : threads_by_occupancy(context, stage, tuning::kBlocksOfManyTeams);
-    threads = chosen_threads(context, stage.band.origin, power_of_two_near(rows.longest, kWarpSize, threads));
+    threads =
+        chosen_threads(context, stage.band.origin, power_of_two_near(rows.longest, GpuLimits::kWarpSize, threads));
   }
   Band band = stage.band;
   band.body = for_team(context, band.body, {{threads, 1, 1}, kUsualSharedBytes}, stage.atomic);

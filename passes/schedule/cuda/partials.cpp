@@ -155,7 +155,8 @@ std::optional<std::vector<KernelWork>> split_long_reduction(ScheduleContext& con
   const tuning::Appetite& appetite = appetite_of(worker);
   const Expr capacity =
       maximum(fold(Op::FloorDiv, {Expr::integer(appetite.workers), point_count(band.loops)}), Expr::integer(1));
-  const Chunks chunks = cut_into_chunks(reduction.loops, capacity, appetite.grain, kWarpSize, context.names());
+  const Chunks chunks =
+      cut_into_chunks(reduction.loops, capacity, appetite.grain, GpuLimits::kWarpSize, context.names());
   if (parts->repeats_before) first.band.body = parts->before;
   outer.body = parts->before;
   append(outer.body, through_partials(context, first, reduction, chunks, capacity, accumulators));

@@ -180,7 +180,7 @@ std::optional<KernelWork> with_shared_bins(ScheduleContext& context, const Kerne
   }
   if (flush.nodes.empty()) return std::nullopt;
   const Chunks chunks = cut_into_chunks(stage.band.loops, Expr::integer(tuning::kHistogramBlocks),
-                                        tuning::kSamplesPerBlock, kWarpSize, context.names());
+                                        tuning::kSamplesPerBlock, GpuLimits::kWarpSize, context.names());
   counted.band.loops = chunks.outer;
   append(counted.band.body, Band{origin, chunks.inner, count}.nest());
   append(counted.band.body, flush);

@@ -74,7 +74,7 @@ class Sharing {
         return peel(band, band.loops.size() - 1);
       }
     }
-    const bool can_reduce = !team_.as_written || thread_count(team_.shape) % kWarpSize == 0;
+    const bool can_reduce = !team_.as_written || thread_count(team_.shape) % GpuLimits::kWarpSize == 0;
     const auto accumulators = can_reduce ? redirect_to_scalars(context_, band, direct_) : std::vector<Accumulator>();
     Names resolved = atomic_;
     for (const Collision& collision : collisions_of(context_, band)) {
