@@ -6,6 +6,7 @@
 #include "api/graphviz.h"
 #include "api/internals.h"
 #include "api/stages.h"
+#include "graph/names.h"
 #include "graph/traverse.h"
 #include "io/file.h"
 #include "passes/schedule/schedule.h"
@@ -84,7 +85,7 @@ std::string dataflow_json(const Program& program, const Options& options, const 
   const core::Options settings = settings_for(graph, options, picture);
   core::Program shown = core::optimize(graph, settings).program;
   if (picture.stage == Stage::Scheduled) shown = schedule_within(graph, shown, settings).program;
-  return to_json(dataflow(Internals::wrap(std::move(shown), Internals::file(program))));
+  return to_json(dataflow(Internals::wrap(with_plain_names(shown), Internals::file(program))));
 }
 
 viz::Scene scene_of(const core::Program& graph, const Options& options, const PictureOptions& picture, bool compares) {

@@ -9,7 +9,7 @@ class SavedChoices : public WithFolder {
  protected:
   void SetUp() override {
     WithFolder::SetUp();
-    replace_file(folder / "p.sfg", R"(program p; symbol M, N; in a: f64[M, N]; out b: f64[M, N]
+    replace_file(folder / "p.sfg", R"(program p; symbol M, N; assume N >= 1; in a: f64[M, N]; out b: f64[M, N]
       map k in 0:M, i in 0:N { b[k, i] = exp(a[k, i]) })");
   }
 
