@@ -55,6 +55,12 @@ std::vector<double> in_each(const std::string& text, double a, double b, double 
   return {kPython(text, a, b, x), kFortran(text, a, b, x), kApi(text, a, b, x)};
 }
 
+TEST(DaceDialect, ASymbolThatIsDeclaredRealMayBeASubscript) {
+  const Program program =
+      kFortran.with({kEmpty, compute("y = 7", {}, {{"y", "o[Max(0, s)]"}})}, {go(0, 1, "", {{"s", "a"}})});
+  EXPECT_EQ(value_of(program, -3, 0, 0), 7);
+}
+
 TEST(DaceDialect, AnExpressionMeansWhatItsSourceMeant) {
   EXPECT_THAT(in_each("a / b", 7, 2), ElementsAre(3.5, 3, 3));
   EXPECT_THAT(in_each("x * (a / b)", -7, 2, 0.5), ElementsAre(-1.75, -1.5, -1.5));

@@ -328,7 +328,13 @@ Expr parse_index(std::string_view text, const Names& names) {
   std::int64_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error == std::errc{} && end == text.data() + text.size()) return Expr::integer(value);
-  const auto fraction = as_fraction(parse_raw(text, {names.lookup, for_range(names.dialect, text)}));
+  const Expr raw = parse_raw(text, {names.lookup, for_range(names.dialect, text)});
+  const auto fraction = as_fraction(raw);
+  // Neither source language takes a real here, so a symbol that DaCe has declared as one holds a whole number.
+  const auto is_real_symbol = [](const Expr& part) {
+    return part.is(Op::Load) && part.operands().empty() && is_float(part.type());
+  };
+  if (!fraction && any_part(raw, is_real_symbol)) return tidy(converted(Type::I64, raw));
   if (!fraction) throw Error("'" + std::string(text) + "' is not an integer");
   return within_limits({transform(fraction->floor(), without_power)}).expr;
 }
