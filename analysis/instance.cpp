@@ -34,11 +34,6 @@ bool has_integer_comparison(const Expr& condition) {
   return condition.is(Op::Constant) || (is_comparison(condition.op()) && condition.operand(0).type() == Type::I64);
 }
 
-bool may_stop_early(const Node& node) {
-  const auto* loop = node.as<Loop>();
-  return node.as<While>() != nullptr || (loop != nullptr && !loop->is_map() && breaks_out(loop->body));
-}
-
 struct Row {
   Expr number;  // difference == number * length + offset
   Expr length;
@@ -91,6 +86,13 @@ bool constrains_indices(const Expr& condition) {
   return has_integer_comparison(condition) && !(condition.has_load() && may_wrap(condition));
 }
 
+bool is_trusted(const Expr& condition) { return constrains_indices(condition) || !has_integer_comparison(condition); }
+
+bool may_stop_early(const Node& node) {
+  const auto* loop = node.as<Loop>();
+  return node.as<While>() != nullptr || (loop != nullptr && !loop->is_map() && breaks_out(loop->body));
+}
+
 bool is_steady(const Expr& expr, const Changes& changes) {
   return !expr.has_load() ||
          !any_part(expr, [&](const Expr& part) { return part.is(Op::Load) && changes(*part.container()); });
@@ -99,33 +101,31 @@ bool is_steady(const Expr& expr, const Changes& changes) {
 // No declared name holds a NUL, so this one is free. It prints as `i'`.
 std::string primed(const std::string& index) { return index + '\0'; }
 
+std::vector<Expr> known_subscripts(const Site& site, const Changes& changes) {
+  std::vector<Expr> subscripts = site.memlet.operands();
+  for (Expr& subscript : subscripts) {
+    if (is_region(site.use) || !is_steady(subscript, changes) || (subscript.has_load() && may_wrap(subscript)))
+      subscript = {};
+  }
+  return subscripts;
+}
+
 Instance instance_of(const Site& site, const Changes& changes, const InstanceOptions& options) {
   Instance instance;
   for (const Scope* scope : scopes_of(site)) {
-    if (scope->depth <= options.shared_depth) continue;
     if (const auto* loop = scope->node->as<Loop>()) {
       const bool is_primed = options.primed && std::ranges::count(options.unprimed, loop) == 0;
       instance.indices.push_back(is_primed ? primed(loop->index) : loop->index);
       if (is_primed) instance.renamed[loop->index] = Expr::variable(instance.indices.back());
     }
-    if (options.all_conditions && may_stop_early(*scope->node)) instance.is_exact = false;
     for (const Expr& condition : conditions_of(*scope)) {
-      const bool is_usable =
-          constrains_indices(condition) || (options.all_conditions && !has_integer_comparison(condition));
-      if (is_usable && is_steady(condition, changes)) {
+      if (constrains_indices(condition) && is_steady(condition, changes))
         instance.facts.push_back(instance.rename(condition));
-      } else {
-        instance.is_exact = false;
-      }
     }
   }
-  for (const Expr& subscript : site.memlet.operands()) {
-    const bool is_known =
-        !is_region(site.use) && is_steady(subscript, changes) && !(subscript.has_load() && may_wrap(subscript));
-    instance.subscripts.push_back(is_known ? instance.rename(subscript) : Expr());
-    instance.is_exact = instance.is_exact && is_known;
+  for (const Expr& subscript : known_subscripts(site, changes)) {
+    instance.subscripts.push_back(subscript ? instance.rename(subscript) : subscript);
   }
-  instance.is_exact = instance.is_exact && options.all_conditions && !is_region(site.use);
   return instance;
 }
 

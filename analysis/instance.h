@@ -17,6 +17,10 @@ using Changes = std::function<bool(const Container&)>;
 Facts conditions_of(const Scope& scope);
 /// Whether the solver can learn something about integers from the condition, and may trust its arithmetic.
 bool constrains_indices(const Expr& condition);
+/// Whether the solver may be given the condition, if only as an opaque one.
+bool is_trusted(const Expr& condition);
+/// A while, or a loop with a break.
+bool may_stop_early(const Node& node);
 bool is_steady(const Expr& expr, const Changes& changes);
 
 /// One execution of a site, in terms that the solver may be given.
@@ -25,18 +29,17 @@ struct Instance {
   std::vector<Expr> subscripts;      ///< Absent where the subscript could be anything.
   std::vector<std::string> indices;  ///< Its own variables.
   Substitution renamed;              ///< From the program's index names to those.
-  bool is_exact = true;              ///< Whether it surely runs, on just that element, when the facts hold.
 
   Expr rename(const Expr& expr) const { return renamed.empty() ? expr : substitute(expr, renamed); }
 };
 
 struct InstanceOptions {
-  int shared_depth = 0;         ///< The scopes down to this depth belong to another instance: they add nothing.
-  bool primed = false;          ///< Rename its own indices, to relate two executions inside one loop.
-  bool all_conditions = false;  ///< Keep conditions on data too.
+  bool primed = false;                    ///< Rename its own indices, to relate two executions inside one loop.
   std::span<const Loop* const> unprimed;  ///< Both executions are in one iteration of these.
 };
 
+/// Absent where a subscript could be anything.
+std::vector<Expr> known_subscripts(const Site& site, const Changes& changes);
 Instance instance_of(const Site& site, const Changes& changes, const InstanceOptions& options = {});
 std::string primed(const std::string& index);
 

@@ -108,6 +108,28 @@ std::optional<Op> reduction_of(const StorageEffects& storage) {
   return resolve;
 }
 
+Expr constant_stored(const StorageEffects& storage) {
+  if (storage.is_read() || storage.container->may_alias) return {};
+  Expr constant;
+  for (const Site& write : storage.writes) {
+    const auto* tasklet = write.node->as<Tasklet>();
+    if (tasklet == nullptr || !tasklet->value.is(Op::Constant) || (constant && constant != tasklet->value)) return {};
+    constant = tasklet->value;
+  }
+  return constant;
+}
+
+Expr only_element(const StorageEffects& storage, const Effects& effects) {
+  const std::vector<const Site*> sites = storage.sites();
+  const Expr& element = sites.front()->memlet;
+  const auto moves = [&](const Loop* loop) { return mentions(element, loop->index); };
+  const auto is_same = [&](const Site* site) {
+    return site->memlet == element && !is_region(site->use) && std::ranges::none_of(loops_of(*site), moves);
+  };
+  const auto changes = [&](const Expr& subscript) { return effects.changes(subscript); };
+  return std::ranges::all_of(sites, is_same) && std::ranges::none_of(element.operands(), changes) ? element : Expr();
+}
+
 std::optional<Op> common_operator(const Site& a, const Site& b) {
   return operator_of(a) == operator_of(b) && a.memlet.type() == b.memlet.type() ? operator_of(a) : std::nullopt;
 }

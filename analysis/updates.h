@@ -21,6 +21,10 @@ std::optional<Op> accumulation_of(const Tasklet& tasklet);
 bool is_prefix_sum(const Loop& loop);
 /// The one operator through which all accesses update the storage, if there is one.
 std::optional<Op> reduction_of(const StorageEffects& storage);
+/// The constant that all accesses store, if they do nothing else. Such stores commute.
+Expr constant_stored(const StorageEffects& storage);
+/// The element that all accesses name, if there is one and the summary does not change which it is.
+Expr only_element(const StorageEffects& storage, const Effects& effects);
 /// The operator with which both sites update elements of one type. Rounding apart, they may then run in any order.
 std::optional<Op> common_operator(const Site& a, const Site& b);
 

@@ -11,7 +11,7 @@ std::string cache_key(const Program& program, const Options& options) {
     text += fmt::format("{} {}\n{}\n", label, value.size(), value);
   };
   add("version", version());
-  add("program", program.to_text());
+  add("program", options.independent.empty() ? program.to_text() : program.to_json());  // Only that has the lines.
   add("arch", options.arch);
   add("modes", fmt::format("{} {} {} {}", static_cast<int>(options.target), options.optimize,
                            static_cast<int>(options.fp), options.check_resources));
@@ -21,6 +21,7 @@ std::string cache_key(const Program& program, const Options& options) {
   for (const auto& [name, size] : options.sizes) add("size", fmt::format("{}={}", name, size));
   for (const std::string& condition : options.assumptions) add("assume", condition);
   for (const std::string& rule : options.disabled_rules) add("disable", rule);
+  for (const std::string& loop : options.independent) add("independent", loop);
   add("choices", options.choices);
   add("cpu", options.cpu);
   for (const std::string& flag : options.flags) add("flag", flag);

@@ -98,7 +98,9 @@ viz::Scene scene_of(const core::Program& graph, const Options& options, const Pi
                    .setting = settings.device == core::Device::Cuda ? "cuda" : "cpu",
                    .unfold = picture.unfold,
                    .notes = notes_of(chosen.remarks)};
-  if (!sizes.empty()) scene.setting += " at " + viz::sizes_text(sizes);
+  const std::vector<std::string> guessed = guessed_sizes(graph, options);
+  if (!sizes.empty()) scene.setting += " at " + viz::sizes_text(sizes, guessed);
+  if (!guessed.empty()) scene.setting += guessed.size() == sizes.size() ? " (guessed)" : " (partly guessed)";
   const bool is_input = !settings.optimize && picture.stage != Stage::Scheduled;
   if (!compares || is_input) {
     scene.panes.push_back(pane_of(title, chosen, picture.stage, chosen.optimized));

@@ -2,6 +2,7 @@
 
 #include "api/internals.h"
 #include "api/stages.h"
+#include "graph/traverse.h"
 #include "viz/sources.h"
 
 namespace sdfuse {
@@ -32,6 +33,12 @@ Report explain(const Program& program, const Options& options) {
     core::Options settings = to_core(options, graph);
     const Stages after = compile_stages(graph, settings, report.sizes);
     report.after = after.figures;
+    report.guessed_sizes = guessed_sizes(graph, options);
+    for_each_node(after.optimized.body, [&](const core::Node& node) {
+      const auto* loop = node.as<core::Loop>();
+      report.guessed_loops +=
+          node.as<core::While>() != nullptr || (loop != nullptr && trip_count(*loop).has_load()) ? 1 : 0;
+    });
     core::viz::Sources sources(Internals::file(program));
     for (const core::Remark& remark : after.remarks) report.remarks.push_back(from_core(remark, sources));
     settings.optimize = false;

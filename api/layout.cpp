@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "api/internals.h"
+#include "graph/make.h"
 #include "graph/names.h"
 #include "graph/traverse.h"
 
@@ -73,23 +74,9 @@ class CopiesForSource {
       }
     }
     body.locals.push_back(copy);
-    body.nodes.push_back(copy_loops(origin, copy, array_));
+    append(body, copy_elements(origin, copy, array_, names_));
     body.nodes.push_back(make_node(origin, std::move(call)));
-    if (is_written) body.nodes.push_back(copy_loops(origin, array_, copy));
-  }
-
-  core::NodePtr copy_loops(const core::Origin& origin, const core::ContainerPtr& to, const core::ContainerPtr& from) {
-    std::vector<core::Expr> indices(to->rank());
-    std::ranges::generate(indices, [&] { return core::Expr::variable(names_.fresh("i")); });
-    core::NodePtr node =
-        make_node(origin, core::Tasklet{core::Expr::load(to, indices), core::Expr::load(from, indices)});
-    for (std::size_t d = to->rank(); d-- > 0;) {
-      node = make_node(origin, core::Loop{.index = indices[d].name(),
-                                          .begin = core::Expr::integer(0),
-                                          .end = to->shape[d],
-                                          .body = {.nodes = {node}}});
-    }
-    return node;
+    if (is_written) append(body, copy_elements(origin, array_, copy, names_));
   }
 
   const core::ForeignSource& source_;

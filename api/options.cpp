@@ -80,6 +80,7 @@ core::Options to_core(const Options& options, const core::Program& program) {
                        .fp = to_core(options.fp),
                        .defines = defines_of(options),
                        .hints = options.sizes,
+                       .independent = options.independent,
                        .block_shape = options.block_shape,
                        .cpu = options.cpu,
                        .flags = options.flags,

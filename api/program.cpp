@@ -10,6 +10,7 @@
 #include "io/json/json.h"
 #include "io/load.h"
 #include "io/text/text.h"
+#include "passes/normalize/independent.h"
 #include "passes/optimize.h"
 
 namespace sdfuse {
@@ -101,6 +102,8 @@ Program optimize(const Program& program, const Options& options) {
     // The pipeline would still renumber indices, and a mere conversion must give back what it was given.
     const bool only_converts =
         !options.optimize && options.fp != FpMode::Exact && options.defines.empty() && options.assumptions.empty();
+    if (only_converts && !options.independent.empty())
+      return Internals::wrap(with_loops_marked(Internals::graph(program), options.independent), file);
     return only_converts ? program : Internals::wrap(core::optimize(Internals::graph(program), settings).program, file);
   });
 }

@@ -144,6 +144,7 @@ void set_option(Options& options, const std::string& key, const std::string& val
             {"size", add_size},
             {"disable", disable},
             {"assume", [](Options& all, Text text) { all.assumptions.push_back(text); }},
+            {"independent", [](Options& all, Text text) { all.independent.push_back(text); }},
             {"block", set_block},
             {"cpu", [](Options& all, Text text) { all.cpu = text; }},
             {"choices", [](Options& all, Text text) { all.choices = text; }},

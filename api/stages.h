@@ -19,6 +19,8 @@ struct Stages {
 
 /// The value of every symbol in a report: the one given, or the cost model's default.
 core::Sizes report_sizes(const core::Program& program, const Options& options);
+/// The symbols for which that is a guess.
+std::vector<std::string> guessed_sizes(const core::Program& program, const Options& options);
 
 Stages compile_stages(const core::Program& program, const core::Options& options, const core::Sizes& sizes);
 

@@ -51,6 +51,8 @@ std::string to_json(const Report& report) {
   for (const Remark& remark : report.remarks) remarks.push_back(json_of(remark));
   return dump({{"program", report.program},
                {"sizes", report.sizes},
+               {"guessed_sizes", report.guessed_sizes},
+               {"guessed_loops", report.guessed_loops},
                {"before", json_of(report.before)},
                {"after", json_of(report.after)},
                {"remarks", std::move(remarks)},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "graph/remark.h"
 #include "sdfuse/sdfuse.h"
@@ -18,7 +19,11 @@ using core::viz::printable;
 constexpr std::size_t kMostRefusals = 8;
 constexpr std::size_t kLineColumns = 100;
 constexpr std::size_t kMostLines = 8;  // Of one sentence.
-constexpr std::size_t kMostNameLines = 40;
+constexpr std::size_t kMostFates = 10;
+constexpr std::size_t kMostNameColumns = 240;
+constexpr std::size_t kMostAccesses = 12;
+constexpr std::size_t kMostPlaces = 4;
+constexpr std::ptrdiff_t kLinesBeforeLastRefusal = 100;
 constexpr std::size_t kMarginColumns = 12;
 
 // Select Graphic Rendition codes.
@@ -77,8 +82,8 @@ class ReportWriter {
   }
 
   void write_table() {
-    const std::string sizes = core::viz::sizes_text(report_.sizes);
-    text_ += inked(Ink::Bold, printable(report_.program)) + (sizes.empty() ? "" : " at " + printable(sizes)) + "\n\n";
+    const std::string sizes = core::viz::sizes_text(report_.sizes, report_.guessed_sizes);
+    text_ += inked(Ink::Bold, printable(report_.program)) + (sizes.empty() ? "" : " at " + sizes) + "\n\n";
     text_ += inked(Ink::Faint, fmt::format("{:>28}{:>12}", "before", "after")) + "\n";
     const Figures& before = report_.before;
     const Figures& after = report_.after;
@@ -88,6 +93,19 @@ class ReportWriter {
     write_row("temporary bytes", static_cast<double>(before.temporary_bytes),
               static_cast<double>(after.temporary_bytes), bytes_text);
     write_row("estimated traffic", before.traffic_bytes, after.traffic_bytes, bytes_text);
+    write_guesses();
+  }
+
+  void write_guesses() {
+    if (!report_.guessed_sizes.empty()) {
+      const std::string names = printable(core::viz::folded_list(report_.guessed_sizes, kLineColumns / 2));
+      text_ += inked(Ink::Faint, "The bytes are guesses without --size for " + names + ".") + "\n";
+    }
+    if (const int loops = report_.guessed_loops; loops > 0) {
+      text_ += inked(Ink::Faint, "The traffic is a guess, since data decide the length of " +
+                                     core::viz::counted(loops, "loop") + ".") +
+               "\n";
+    }
   }
 
   void write_applied() {
@@ -115,20 +133,25 @@ class ReportWriter {
     for (const Remark& remark : report_.remarks) {
       if (remark.rule != name_of(core::Rule::Shrink) && remark.rule != name_of(core::Rule::Carry)) continue;
       const std::string message = message_of(remark);
-      const std::size_t end = message.starts_with('`') ? message.find("` ") + 1 : message.find(' ');
-      const std::string fate = message.substr(end + 1);
+      std::size_t end = 0;
+      do {
+        end = message[end] == '`' ? message.find(' ', message.find('`', end + 1)) + 1 : message.find(' ', end) + 1;
+      } while (end > 1 && message[end - 2] == ',');
+      const std::string fate = message.substr(end);
       auto known = std::ranges::find(fates, fate, [](const auto& entry) { return entry.first; });
       if (known == fates.end()) known = fates.insert(known, {fate, {}});
-      known->second.push_back(message.substr(0, end));
+      if (const std::string names = message.substr(0, end - 1); std::ranges::count(known->second, names) == 0)
+        known->second.push_back(names);
     }
     if (!fates.empty()) text_ += "\n" + inked(Ink::Bold, "Arrays") + "\n";
-    for (const auto& [fate, names] : fates) {
-      text_ += "  " + inked(Ink::Faint, printable(fate)) + "\n";
-      for (const std::string& line :
-           core::viz::wrapped(printable(core::viz::joined(names, ", ")), kLineColumns - 4, kMostNameLines)) {
+    const std::size_t listed = style_.complete ? fates.size() : std::min(fates.size(), kMostFates);
+    for (const auto& [fate, names] : std::span(fates).first(listed)) {
+      text_ += "  " + inked(Ink::Faint, core::viz::elided(printable(fate), 2 * kLineColumns)) + "\n";
+      const std::string list = core::viz::folded_list(names, style_.complete ? SIZE_MAX : kMostNameColumns);
+      for (const std::string& line : core::viz::wrapped(printable(list), kLineColumns - 4, SIZE_MAX))
         text_ += "    " + line + "\n";
-      }
     }
+    if (listed < fates.size()) text_ += fmt::format("  and {} more (--all lists them)\n", fates.size() - listed);
   }
 
   void write_determinism() { text_ += "\n" + to_text(report_.determinism); }
@@ -138,12 +161,19 @@ class ReportWriter {
     for (const Remark& remark : report_.remarks) {
       if (remark.refusal) refusals.push_back(&remark);
     }
-    std::ranges::stable_sort(refusals, std::ranges::greater(), &Remark::bytes);
+    std::ranges::stable_sort(refusals, std::ranges::greater(), [](const Remark* remark) {
+      // An ordered column loop is the cause of most that follows. The outer ones come first as they are.
+      return remark->refusal && remark->refusal->remedy.find("--independent") != std::string::npos ? HUGE_VAL
+                                                                                                   : remark->bytes;
+    });
     text_ += "\n" +
              inked(Ink::Bold, refusals.empty() ? "Nothing was refused." : "Left undone, by the traffic it costs") +
              "\n";
-    const std::size_t listed = style_.complete ? refusals.size() : std::min(refusals.size(), kMostRefusals);
-    for (std::size_t i = 0; i < listed; ++i) write_refusal(*refusals[i]);
+    std::size_t listed = 0;
+    const auto has_room = [&] {
+      return listed == 0 || (listed < kMostRefusals && std::ranges::count(text_, '\n') < kLinesBeforeLastRefusal);
+    };
+    while (listed < refusals.size() && (style_.complete || has_room())) write_refusal(*refusals[listed++]);
     if (listed < refusals.size()) {
       text_ += fmt::format("\nand {} more, none costlier (--all lists them)\n", refusals.size() - listed);
     }
@@ -156,8 +186,12 @@ class ReportWriter {
     write_entry(cost_text(remark), Ink::Yellow, message_of(remark), Ink::Bold);
     write_source(remark);
     write_entry("why", Ink::Faint, fmt::format("{} [{}]", advice.why, refusal.reason));
-    for (const auto& [access, place] : refusal.accesses)
+    const std::size_t listed =
+        style_.complete ? refusal.accesses.size() : std::min(refusal.accesses.size(), kMostAccesses);
+    for (const auto& [access, place] : std::span(refusal.accesses).first(listed))
       write_entry("", Ink::Plain, access + " at " + place_text(place));
+    if (listed < refusal.accesses.size())
+      write_entry("", Ink::Plain, fmt::format("and {} more", refusal.accesses.size() - listed));
     if (!refusal.witness.empty()) write_entry("", Ink::Plain, "for example " + refusal.witness);
     write_entry("to lift", Ink::Faint, advice.remedy, refusal.remedy.empty() ? Ink::Plain : Ink::Green);
   }
@@ -170,7 +204,7 @@ class ReportWriter {
     std::vector<std::string> written;
     for (const Place& place : places) {
       const std::string where = printable(place_text(place));
-      if (place.line == 0 || std::ranges::count(written, where) > 0) continue;
+      if (place.line == 0 || written.size() == kMostPlaces || std::ranges::count(written, where) > 0) continue;
       const std::size_t room = kLineColumns - kMarginColumns - std::min(kLineColumns / 2, columns(where) + 2);
       const std::string source = core::viz::elided(printable(place.source), room);
       text_ += inked(Ink::Faint, fmt::format("{:>{}}  ", written.empty() ? "at" : "", kMarginColumns - 2));

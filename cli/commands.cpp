@@ -22,23 +22,38 @@ void complain(Progress& progress, const std::string& message) {
   std::fputs(("sdfuse: " + without_controls(message)).c_str(), stderr);  // Unlike fmt::print, it may fail quietly.
 }
 
+constexpr std::size_t kMostListed = 10;
+
 std::string joined(const std::vector<std::string>& words, const std::string& separator) {
   std::string text;
   for (const std::string& word : words) text += (text.empty() ? "" : separator) + word;
   return text;
 }
 
+std::string listed(std::vector<std::string> words) {
+  const std::size_t count = words.size();
+  words.resize(std::min(count, kMostListed));
+  return joined(words, ", ") + (count > kMostListed ? fmt::format(" and {} more", count - kMostListed) : "");
+}
+
 // One list of sizes often serves several programs, so a stray name is no error.
 Program load(const Request& request, Progress& progress, const char* next_activity) {
   if (request.file != "-") progress.show("reading");  // Someone may be typing there.
   Program program = Program::load_as(request.file, request.source_language);
-  for (const std::string& warning : program.warnings()) complain(progress, "warning: " + warning + "\n");
+  const std::vector<std::string>& warnings = program.warnings();
+  for (std::size_t i = 0; i < std::min(warnings.size(), kMostListed); ++i)
+    complain(progress, "warning: " + warnings[i] + "\n");
+  if (warnings.size() > kMostListed)
+    complain(progress, fmt::format("warning: and {} more\n", warnings.size() - kMostListed));
   const std::vector<Parameter> parameters = program.parameters();
+  std::vector<std::string> stray;
   for (const auto& [name, size] : request.options.sizes) {
-    if (std::ranges::count(program.symbols(), name) + std::ranges::count(parameters, name, &Parameter::name) > 0)
-      continue;
-    complain(progress, fmt::format("warning: --size {} is ignored: the symbols of '{}' are [{}]\n", name,
-                                   program.name(), joined(program.symbols(), ", ")));
+    if (std::ranges::count(program.symbols(), name) + std::ranges::count(parameters, name, &Parameter::name) == 0)
+      stray.push_back(name);
+  }
+  if (!stray.empty()) {
+    complain(progress, fmt::format("warning: --size {} is ignored: the symbols of '{}' are [{}]\n", listed(stray),
+                                   program.name(), listed(program.symbols())));
   }
   progress.show(next_activity);
   return program;

@@ -73,6 +73,8 @@ void add_shared_options(CLI::App& command, Options& options) {
   add("-D", "define", "NAME=VALUE", "Fix a symbol or a scalar input at compile time");
   add("--size", "size", "NAME=VALUE", "A symbol's value for this run or report; the code suits all sizes");
   add("--assume", "assume", "CONDITION", "What holds of the symbols in every call, such as 'N >= 4'");
+  add("--independent", "independent", "INDEX[@LINE]",
+      "Assert that these loops are parallel, with private scratch; check tests it");
   add("--disable", "disable", "RULE", "Switch off one of the rules below");
   add("--block", "block", "X,Y,Z", "Threads per CUDA block, instead of what occupancy suggests");
   add_option(command, "--choices", "FILE", "Schedule each kernel as this file from --save-choices says",

@@ -120,6 +120,18 @@ bool holds_all_of(Type wide, Type narrow) {
   return size_of(wide) > size_of(narrow) && promote(wide, narrow) == wide;
 }
 
+/// `i64(c) == 1`, as a front end without bools writes `c`.
+Expr tested_condition(const Expr& raw) {
+  if (!is_comparison(raw.op()) || !raw.operand(0).is(Op::Cast) || !is_constant(raw.operand(1))) return {};
+  const Expr& condition = raw.operand(0).operand(0);
+  if (condition.type() != Type::Bool) return {};
+  const auto holds_for = [&](bool value) {
+    return apply(raw.op(), convert(Value::boolean(value), raw.operand(0).type()), raw.operand(1).value()).as_bool();
+  };
+  if (holds_for(true) == holds_for(false)) return Expr::boolean(holds_for(true));
+  return holds_for(true) ? condition : negation(condition);
+}
+
 Expr folded(const Expr& raw) {
   if (raw.op() <= Op::Load) return raw;
   const auto& operands = raw.operands();
@@ -130,6 +142,7 @@ Expr folded(const Expr& raw) {
                                                : apply(raw.op(), operands[0].value(), operands[1].value()));
   }
   if (raw.op() <= Op::Or) return fold_logic(raw);
+  if (Expr condition = tested_condition(raw)) return condition;
   return operands[0].type() == Type::I64 ? fold_index(raw) : raw;
 }
 

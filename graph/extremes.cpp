@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/algebra.h"
+#include "graph/linear.h"
 
 namespace sdfuse::core {
 
@@ -19,6 +20,17 @@ Expr limited_operand(const Expr& expr) {
 
 bool has_limit(const Expr& expr) {
   return any_part(expr, [](const Expr& part) { return static_cast<bool>(limited_operand(part)); });
+}
+
+bool follows_limit(const Expr& bound, bool upward) {
+  return std::ranges::any_of(LinearForm::of(bound).terms, [&](const LinearForm::Term& term) {
+    if (limited_operand(term.atom)) return true;
+    if (!term.atom.is(Op::Min) && !term.atom.is(Op::Max)) return false;
+    const bool rises = upward == (term.coefficient > 0);
+    const auto follows = [&](const Expr& arm) { return follows_limit(arm, rises); };
+    return term.atom.is(Op::Max) == rises ? std::ranges::any_of(term.atom.operands(), follows)
+                                          : std::ranges::all_of(term.atom.operands(), follows);
+  });
 }
 
 Expr wrapping(const Expr& value) { return Expr::cast(Type::I64, Expr::cast(Type::U64, value)); }

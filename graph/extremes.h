@@ -16,6 +16,8 @@ Expr limited(const Expr& value);
 /// The `value` of such an expression, or nothing.
 Expr limited_operand(const Expr& expr);
 bool has_limit(const Expr& expr);
+/// Whether the bound follows a limit upward, or else downward, without end.
+bool follows_limit(const Expr& bound, bool upward);
 
 /// `i64(u64(value))`: the same value, behind a cast that nothing looks through. It marks arithmetic that may wrap.
 Expr wrapping(const Expr& value);

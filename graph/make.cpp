@@ -61,6 +61,22 @@ Body with_index_at(const Origin& origin, std::string index, const Expr& value, B
   return body_of({make_for(origin, std::move(index), value, value + 1, std::move(body))});
 }
 
+Body over_elements(const Origin& origin, const std::vector<Expr>& shape, NameSupply& names,
+                   const std::function<Body(const std::vector<Expr>&)>& visit) {
+  std::vector<Expr> indices(shape.size());
+  for (Expr& index : indices) index = Expr::variable(names.fresh("i"));
+  Body body = visit(indices);
+  for (std::size_t d = shape.size(); d-- > 0;)
+    body = around(origin, map_over(indices[d].name(), shape[d]), std::move(body));
+  return body;
+}
+
+Body copy_elements(const Origin& origin, const ContainerPtr& to, const ContainerPtr& from, NameSupply& names) {
+  return over_elements(origin, to->shape, names, [&](const std::vector<Expr>& at) {
+    return body_of({assignment(origin, Expr::load(to, at), Expr::load(from, at))});
+  });
+}
+
 Expr element_of(const MatrixView& view, const Expr& row, const Expr& column) {
   std::vector<Expr> subscripts = view.origin.operands();
   subscripts.at(view.row_dim) = subscripts.at(view.row_dim) + row;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -35,6 +36,11 @@ NodePtr make_map(const Origin& origin, std::string index, Expr begin, Expr end, 
 NodePtr make_for(const Origin& origin, std::string index, Expr begin, Expr end, Body body);
 /// Runs `body` with `index` standing for `value`: a loop of one iteration.
 Body with_index_at(const Origin& origin, std::string index, const Expr& value, Body body);
+
+/// Maps over all of a shape, around what `visit` makes for the subscripts.
+Body over_elements(const Origin& origin, const std::vector<Expr>& shape, NameSupply& names,
+                   const std::function<Body(const std::vector<Expr>&)>& visit);
+Body copy_elements(const Origin& origin, const ContainerPtr& to, const ContainerPtr& from, NameSupply& names);
 
 Expr element_of(const MatrixView& view, const Expr& row, const Expr& column);
 /// Two maps over the result, around a loop over the terms. If that is a map, its sum has no fixed order.

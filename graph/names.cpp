@@ -95,6 +95,18 @@ Body with_fresh_names(const Body& body, NameSupply& names) {
   return Renamer([&](const std::string& name, bool) { return names.fresh(name); }).rename(body);
 }
 
+Body with_own_copies(const Body& body, const std::vector<ContainerPtr>& containers, NameSupply& names) {
+  Body result;
+  std::map<std::string, ContainerPtr> copies;
+  for (const ContainerPtr& container : containers) {
+    Container copy = *container;
+    copy.name = names.fresh(copy.name);
+    copies[container->name] = result.locals.emplace_back(make_container(std::move(copy)));
+  }
+  append(result, replace_containers(body, copies));
+  return result;
+}
+
 Program with_unique_names(const Program& program) {
   NameSupply names(program);
   std::unordered_set<std::string> seen;

@@ -3,6 +3,7 @@
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
+#include <vector>
 
 #include "graph/program.h"
 
@@ -29,6 +30,9 @@ std::string stem_of(const std::string& name);
 
 /// A copy in which every index and transient declared inside has a name from `names`.
 Body with_fresh_names(const Body& body, NameSupply& names);
+
+/// `body` with new transients in place of these containers. It declares them first, in this order.
+Body with_own_copies(const Body& body, const std::vector<ContainerPtr>& containers, NameSupply& names);
 
 /// Renames what sibling scopes declare alike, so that a name identifies one thing in the whole program.
 Program with_unique_names(const Program& program);

@@ -65,6 +65,8 @@ struct Loop {
   std::int64_t step = 1;
   Body body;
   Mapping mapping;
+  /// Of a For: its author asserts that it may be a map, given scratch of its own for each iteration.
+  bool independent = false;
 
   bool is_map() const { return kind == LoopKind::Map; }
 };

@@ -11,6 +11,7 @@ constexpr auto kRules = std::to_array<RuleInfo>({
     {Rule::Unroll, "unroll", "unroll short constant loops and split small arrays"},
     {Rule::Privatize, "privatize", "give each live range a transient of its own, in the innermost scope"},
     {Rule::Parallelize, "parallelize", "turn ordered loops into maps"},
+    {Rule::Specialize, "specialize", "keep a parallel version of a loop under a test at run time"},
     {Rule::Delinearize, "delinearize", "split a loop over a flattened array into its dimensions"},
     {Rule::Lift, "lift", "move a loop outward through a loop or a branch"},
     {Rule::FuseDomain, "fuse-domain", "merge loops whose iterations line up"},
@@ -20,6 +21,7 @@ constexpr auto kRules = std::to_array<RuleInfo>({
     {Rule::Pack, "pack", "launch independent loops together"},
     {Rule::Shrink, "shrink", "reduce a transient to a scalar, a window or a ring"},
     {Rule::Carry, "carry", "keep neighbouring levels of a stored array in scalars"},
+    {Rule::Layout, "layout", "order a transient's dimensions as its loops walk the arguments"},
     {Rule::Workspace, "workspace", "let transients share memory"},
     {Rule::Schedule, "schedule", "tune the mapping onto the target"},
 });

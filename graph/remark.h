@@ -18,6 +18,7 @@ enum class Rule : std::uint8_t {
   Unroll,
   Privatize,
   Parallelize,
+  Specialize,
   Delinearize,
   Lift,
   FuseDomain,
@@ -27,6 +28,7 @@ enum class Rule : std::uint8_t {
   Pack,
   Shrink,
   Carry,
+  Layout,
   Workspace,
   Schedule,
 };
@@ -80,6 +82,7 @@ struct Remark {
   std::vector<Origin> nodes;
   std::optional<Refusal> refusal;  ///< Absent if the rule was applied.
   double bytes = 0;                ///< The estimated traffic saved, or that a refusal leaves.
+  double precedence = 0;           ///< Above 0 for a refusal that is the cause of most others. The highest comes first.
 };
 
 /// The remark in one line, with its places, accesses, witness and remedy.

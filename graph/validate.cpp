@@ -222,6 +222,7 @@ class Validator {
     require_type(loop.end, Type::I64, "a bound");
     require(loop.step != 0 && loop.step != std::numeric_limits<std::int64_t>::min(), "its step is 0 or too large");
     require(loop.is_map() || loop.mapping.level == Mapping::Level::None, "only a map is mapped to a grid or a block");
+    require(!loop.is_map() || !loop.independent, "a map is independent anyway");
     require(loop.mapping.axis >= 0 && loop.mapping.axis < 3, "its axis must be x, y or z");
     require(loop.mapping.width >= 0, "its width is negative");
   }

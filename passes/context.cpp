@@ -1,6 +1,7 @@
 #include "passes/context.h"
 
 #include <algorithm>
+#include <set>
 
 #include "analysis/dataflow/dataflow.h"
 #include "analysis/estimate/estimate.h"
@@ -53,10 +54,22 @@ void PassContext::refused(Remark remark) {
   if (is_explaining_) refused_.push_back(std::move(remark));
 }
 
-std::vector<Remark> PassContext::take_remarks() {
-  std::ranges::stable_sort(refused_, std::greater{}, &Remark::bytes);
+bool PassContext::has_applied(Rule rule, const Origin& node) const {
+  return std::ranges::any_of(applied_, [&](const Remark& remark) {
+    return remark.rule == rule && std::ranges::count(remark.nodes, node.id, &Origin::id) > 0;
+  });
+}
+
+std::vector<Remark> PassContext::take_remarks(const Program& optimized) {
+  vocabulary_.translate(refused_, optimized);
+  std::ranges::stable_sort(refused_, std::greater{},
+                           [](const Remark& remark) { return std::pair(remark.precedence, remark.bytes); });
   std::vector<Remark> remarks = std::move(applied_);
-  std::ranges::move(refused_, std::back_inserter(remarks));
+  std::set<std::pair<std::string, std::string>> said;
+  for (Remark& remark : refused_) {
+    if (said.emplace(remark.message, remark.refusal.value_or(Refusal{}).container).second)
+      remarks.push_back(std::move(remark));
+  }
   return remarks;
 }
 

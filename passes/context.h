@@ -12,6 +12,7 @@
 #include "graph/remark.h"
 #include "passes/options.h"
 #include "passes/place.h"
+#include "passes/vocabulary.h"
 
 namespace sdfuse::core {
 
@@ -44,8 +45,11 @@ class PassContext {
   void set_explaining(bool on) { is_explaining_ = on; }
   void refused(Remark remark);
 
-  /// The applied rewrites in order, then the refusals, costliest first.
-  std::vector<Remark> take_remarks();
+  bool has_applied(Rule rule, const Origin& node) const;
+  /// The applied rewrites in order, then each refusal once, in the source's words, the weightiest first.
+  std::vector<Remark> take_remarks(const Program& optimized);
+  void set_source(const Program& source) { vocabulary_ = Vocabulary(source); }
+  std::string written_index(const Node& loop) const { return vocabulary_.index_of(loop); }
 
   /// Marks of nodes of the input. They guard rewrites that another may undo.
   bool was_tried(const Origin& origin) const { return tried_.contains(origin.id); }
@@ -61,6 +65,7 @@ class PassContext {
   CostModel costs_;
   Analyses analyses_;
   NameSupply names_;
+  Vocabulary vocabulary_;
   std::vector<Remark> applied_;
   std::vector<Remark> refused_;
   std::unordered_set<std::string> vetoed_;

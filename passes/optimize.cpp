@@ -4,13 +4,17 @@
 #include <chrono>
 #include <functional>
 
+#include "graph/kinds.h"
 #include "graph/validate.h"
 #include "passes/fusion/fusion.h"
 #include "passes/normalize/bind.h"
+#include "passes/normalize/flags.h"
+#include "passes/normalize/independent.h"
 #include "passes/normalize/normalize.h"
 #include "passes/overflow/limiter.h"
 #include "passes/overflow/wrapping.h"
 #include "passes/plan.h"
+#include "passes/storage/layout.h"
 #include "passes/storage/shrink.h"
 #include "passes/sweep.h"
 #include "passes/tuning.h"
@@ -77,6 +81,9 @@ std::vector<Pass> normalization(const Pass& limits) {
 /// statement, so this ends.
 std::vector<Pass> fusion() {
   return {
+      {"scratch", Sweep(by_node<Rule::Privatize, plan_private_scratch>)},
+      {"specialize", Sweep(by_node<Rule::Specialize, plan_specialize>)},
+      {"piecewise", Sweep(by_node<Rule::Simplify, plan_piecewise_bounds>)},
       {"dead stores", Sweep(by_node<Rule::DeadCode, plan_dead_store>)},
       {"lift", Sweep(by_node<Rule::Lift, plan_lift>), true},
       {"same domain", Sweep(by_domain<Merge::SameDomain>)},
@@ -87,26 +94,31 @@ std::vector<Pass> fusion() {
       {"tile", Sweep(tile_stencils), true},
       {"some maps", Sweep(by_domain<Merge::SomeMaps>), true},
       {"ordered", Sweep(by_domain<Merge::Ordered>), true},
-      {"embed", Sweep(by_domain<Merge::Embed>)},
       {"recompute the rest", Sweep(by_access<Recompute::AnyGain>), true},
+      {"embed", Sweep(by_domain<Merge::Embed>)},
       {"rings", Sweep(fold_into_rings), true},
       {"carry", Sweep(by_node<Rule::Carry, plan_carry>), true},
+      {"layout", Sweep(choose_layouts)},
   };
 }
 
 class Pipeline {
  public:
-  Pipeline(Program program, const Options& options) : program_(std::move(program)), context_(program_, options) {
+  Pipeline(Program program, const Options& options, const Program& source)
+      : program_(std::move(program)), context_(program_, options) {
+    context_.set_source(source);
     for_each_node(program_.body, [&](const Node&) { most_rounds_ += tuning::kRoundsPerNode; });
     most_rounds_ = options.most_rounds.value_or(most_rounds_);
   }
 
   Optimized run() && {
+    apply({"flags", gather_flags_of_maps});
     if (context_.options().fp == FpMode::Exact) apply({"pin reductions", pin_reductions});
     if (context_.options().optimize) {
       apply(limits_);
       if (context_.allows(Rule::Pack)) apply({"dissolve packs", Sweep(dissolve_packs)});
       program_.body = rewrite_exprs(program_.body, simplify);
+      apply({"layout", Sweep(choose_layouts)});
       reach_fixpoint();
       // Packing reorders, and a new order may let a value be forwarded that could not be before.
       const Pass gather{"gather", as_one(Rule::Simplify, "put independent loops side by side", Sweep(gather_maps))};
@@ -114,9 +126,9 @@ class Pipeline {
       explain();
       apply({"pack", Sweep(pack_maps)});
       program_.body = limiter_.relax(program_.body, Limiter::Loops::All);
-      program_ = with_plain_names(program_);
     }
-    return {std::move(program_), context_.take_remarks()};
+    std::vector<Remark> remarks = context_.take_remarks(program_);
+    return {context_.options().optimize ? with_plain_names(program_) : std::move(program_), std::move(remarks)};
   }
 
  private:
@@ -167,6 +179,20 @@ class Pipeline {
     }
   }
 
+  // The loop that stands by for the unlikely case of a test leaves nothing undone.
+  Body without_fallbacks(const Body& body) const {
+    Body result = body;
+    for (NodePtr& node : result.nodes) {
+      const auto* branch = node->as<Branch>();
+      if (branch != nullptr && !branch->otherwise.nodes.empty() &&
+          context_.has_applied(Rule::Specialize, node->origin)) {
+        node = make_node(node->origin, Branch{branch->condition, branch->then, {}});
+      }
+      if (!is_map(*node)) node = map_bodies(node, [&](const Body& inner) { return without_fallbacks(inner); });
+    }
+    return result;
+  }
+
   // At the fixpoint nothing applies any more, so one more round collects just the refusals that stand.
   void explain() {
     context_.set_explaining(true);
@@ -178,9 +204,10 @@ class Pipeline {
                         Refusal{},
                         traffic_bytes(program_, context_.costs())});
     }
+    const Body explained = without_fallbacks(program_.body);
     for (const std::vector<Pass>* passes : {&normalization_, &fusion_}) {
       for (const Pass& pass : *passes) {
-        if (pass.explains) pass.rewrite(program_.body, context_);
+        if (pass.explains) pass.rewrite(explained, context_);
       }
     }
     context_.set_explaining(false);
@@ -199,13 +226,17 @@ class Pipeline {
 }  // namespace
 
 Optimized optimize(const Program& program, const Options& options) {
-  Program assumed = program;
+  const Program marked = with_loops_marked(program, options.independent);
+  std::vector<Remark> assertions;
+  Program assumed = with_asserted_maps(with_assertions_spelled_out(marked), assertions);
   assumed.assumptions.insert(assumed.assumptions.end(), options.assumptions.begin(), options.assumptions.end());
   if (!options.defines.empty()) {
     // Binding folds expressions, and shows which of them cannot wrap after all.
     assumed = with_wrapping_marked(bind_defines(with_wrapping_marked(assumed), options.defines));
   }
-  return Pipeline(with_unique_names(assumed), options).run();
+  Optimized result = Pipeline(with_unique_names(assumed), options, marked).run();
+  result.remarks.insert(result.remarks.end(), assertions.begin(), assertions.end());
+  return result;
 }
 
 }  // namespace sdfuse::core

@@ -38,6 +38,8 @@ struct Options {
   /// Conditions on the program's symbols, to add to its own assumptions.
   std::vector<Expr> assumptions;
   std::set<Rule> disabled;
+  /// Loops that the user asserts to be independent, as `INDEX` or `INDEX@LINE`.
+  std::vector<std::string> independent;
   /// The size of the CPU's last cache. Data beyond it is prefetched and streamed, and smaller blocks follow from it.
   std::int64_t cache_bytes = CpuFigures::kLastCacheBytes;
   /// Threads per CUDA block along x, y and z, instead of the shape that occupancy suggests.

@@ -20,4 +20,15 @@ Body at_each_node(const Sequence& sequence, Rule rule, NodeQuery query) {
   return has_changed ? edits.apply(sequence.body) : sequence.body;
 }
 
+Body at_each_array(const Sequence& sequence, ArrayQuery query) {
+  Edits edits;
+  bool has_changed = false;
+  for (const ContainerPtr& local : sequence.body.locals) {
+    if (local->is_scalar() || local->space != Space::Unassigned || sequence.dataflow().users_of(local->name) == nullptr)
+      continue;
+    has_changed |= carry_out(query(sequence, local), edits, sequence.context);
+  }
+  return has_changed ? edits.apply(sequence.body) : sequence.body;
+}
+
 }  // namespace sdfuse::core

@@ -39,4 +39,9 @@ using NodeQuery = Answer (*)(const Sequence&, std::size_t position);
 /// The pass that asks a rule about each node of a sequence.
 Body at_each_node(const Sequence& sequence, Rule rule, NodeQuery query);
 
+using ArrayQuery = Answer (*)(const Sequence&, const ContainerPtr& array);
+
+/// The same about each array that it declares and uses, and that has no space yet.
+Body at_each_array(const Sequence& sequence, ArrayQuery query);
+
 }  // namespace sdfuse::core

@@ -35,6 +35,15 @@ inline constexpr std::int64_t kMostUnrolledNodes = 2000;
 /// Inside maps with more iterations than this, a short loop is not the program's parallelism.
 inline constexpr double kWideMap = 64;
 
+/// An array of flags up to this size may have a stand-in without adding to the workspace in any way that counts.
+inline constexpr std::int64_t kLargestFlagBytes = 16 << 10;
+/// Later users of scratch are summarized together only within this many nodes, which keeps the rule linear.
+inline constexpr std::size_t kFarthestScratchUser = 64;
+/// In operations. Two versions of a larger loop take too long to compile, so its condition is named instead.
+inline constexpr std::int64_t kLargestVersionedLoop = 2000;
+/// The switches, steps and ranges that are tried for one loop. Each takes a whole proof.
+inline constexpr std::size_t kMostGuesses = 8;
+
 // Fusion by domain
 
 /// Such a shift is better dropped than paid for with guards. A dependence that needs it brings it back.
@@ -80,6 +89,8 @@ inline constexpr std::size_t kMostReaders = 16;
 inline constexpr double kMostCopiedOperations = 1200;
 /// The share of the saved traffic that added arithmetic may cost and still be a clear gain.
 inline constexpr double kClearShare = 0.75;
+/// Per byte that is gathered again. Neighbours in a mesh mostly hit the cache.
+inline constexpr double kGatherPrice = 0.25;
 /// A smaller array falls apart into scalars instead, once the loops over it are unrolled.
 inline constexpr std::int64_t kLargestTable = 64;
 /// A wider one would be most of the tile.
@@ -93,6 +104,8 @@ inline constexpr int kLongerRowTiles = 4;
 
 /// The most elements of a window that become scalars. Each costs a register and a move per iteration.
 inline constexpr std::int64_t kDeepestCarry = 8;
+/// A transient changes its layout only for a dimension that has this many times the case of its own.
+inline constexpr double kClearMajority = 2;
 /// A deeper window is about as large as a whole column.
 inline constexpr std::int64_t kDeepestRing = 256;
 /// A ring this deep is within the memory budget even if the array has one level.

@@ -8,8 +8,11 @@
 
 #include "graph/traverse.h"
 #include "graph/validate.h"
+#include "passes/context.h"
+#include "passes/normalize/independent.h"
 #include "runtime/compare.h"
 #include "runtime/foreign_source.h"
+#include "runtime/independence.h"
 #include "runtime/interpreter.h"
 
 namespace sdfuse::core {
@@ -99,6 +102,23 @@ std::string first_bad_rewrite(const Program& program, const Optimized& optimized
                      to_string(applied[static_cast<std::size_t>(*first_bad - 1)]));
 }
 
+// With and without optimization an asserted loop is a map, so only its run in order can show a false assertion.
+bool find_false_assertion(const Program& spelled_out, const Arguments& inputs, InterpreterOptions settings,
+                          CheckResult& result) {
+  const auto is_marked = [](const Node& node) { return node.as<Loop>() != nullptr && node.as<Loop>()->independent; };
+  if (!any_node(spelled_out.body, is_marked)) return false;
+  settings.tests_independence = true;
+  Arguments arguments = inputs.clone();
+  try {
+    interpret(spelled_out, arguments, settings);
+    return false;
+  } catch (const FalseAssertion& found) {
+    result.difference = found.what;
+    result.cause = fmt::format("the assertion that {} is independent, which is false", describe(*found.loop));
+    return true;
+  }
+}
+
 }  // namespace
 
 CheckResult check_optimization(const Program& program, std::span<const Arguments> inputs, const Options& options,
@@ -114,7 +134,9 @@ CheckResult check_optimization(const Program& program, std::span<const Arguments
   const auto optimized_code = backend ? stages.compile(scheduled, options, *backend) : nullptr;
 
   CheckResult result{.tolerance = tolerance_of(program, options.fp)};
+  const Program spelled_out = with_assertions_spelled_out(with_loops_marked(program, options.independent));
   for (const Arguments& set : inputs) {
+    if (find_false_assertion(spelled_out, set, settings, result)) break;
     const Trial trial(plain, set, settings, result.tolerance);
     count_results(plain, trial.expected(), result);
     result.difference =

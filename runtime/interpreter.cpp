@@ -6,11 +6,13 @@
 #include <cstring>
 #include <deque>
 #include <limits>
+#include <memory>
 #include <numeric>
 #include <unordered_map>
 #include <utility>
 
 #include "graph/traverse.h"
+#include "runtime/independence.h"
 #include "runtime/random.h"
 #include "runtime/terms.h"
 
@@ -71,6 +73,10 @@ class Plan {
   }
 
   const Block& main() const { return main_; }
+
+  void report_to(IndependenceWatch* watch) {
+    for (Storage& storage : storages_) storage.watch = watch;
+  }
 
   Counts counts() const {
     Counts counts;
@@ -162,8 +168,8 @@ class Plan {
 
 class Interpreter {
  public:
-  explicit Interpreter(const InterpreterOptions& options)
-      : options_(options), random_(options.shuffle_seed.value_or(0)) {}
+  Interpreter(const InterpreterOptions& options, IndependenceWatch* watch)
+      : options_(options), watch_(watch), random_(options.shuffle_seed.value_or(0)) {}
 
   void run_program(const Block& main) {
     try {
@@ -202,7 +208,10 @@ class Interpreter {
   }
 
   Flow run(const Block& block) {
-    for (Storage* local : block.fresh) poison(local->array);
+    for (Storage* local : block.fresh) {
+      poison(local->array);
+      if (watch_ != nullptr) watch_->forget(*local->container);
+    }
     for (Instruction* step : block.steps) {
       if (run(*step) == Flow::Break) return Flow::Break;
     }
@@ -211,11 +220,13 @@ class Interpreter {
 
   Flow run(Instruction& step) {
     current_ = &step;
+    if (watch_ != nullptr) watch_->set_statement(*step.node);
     return std::visit([&](const auto& kind) { return run(kind, step); }, step.node->kind);
   }
 
   static void store(Storage& storage, std::byte* address, std::optional<Op> resolve, Value value) {
     ++storage.stores;
+    if (storage.watch != nullptr) storage.watch->write(*storage.container, address, resolve);
     if (!resolve) return write_element(address, value);
     ++storage.loads;
     write_element(address, apply(*resolve, read_element(address, value.type()), value));
@@ -255,13 +266,17 @@ class Interpreter {
     constexpr std::int64_t kLongestShuffled = std::int64_t{1} << 28;
     const bool reorders = loop.is_map() && options_.shuffle_seed;
     const Extents order = reorders && step.trips <= kLongestShuffled ? shuffled(step.trips) : Extents();
+    IndependenceWatch* const watch = loop.independent ? watch_ : nullptr;
+    if (watch != nullptr) watch->enter(*step.node);
     for (std::int64_t turn = 0; turn < step.trips; ++turn) {
       count_iteration(step);
       step.iteration = reorders ? step.trips - 1 - turn : turn;
       if (!order.empty()) step.iteration = order[static_cast<std::size_t>(turn)];
       step.index = begin + step.iteration * loop.step;
+      if (watch != nullptr) watch->start_iteration(step.index);
       if (run(step.blocks[0]) == Flow::Break) break;
     }
+    if (watch != nullptr) watch->leave();
     for (Instruction* tree : step.trees) finish_tree(*tree);
     return Flow::Next;
   }
@@ -315,9 +330,8 @@ class Interpreter {
       for (std::int64_t column = 0; column < columns; ++column) {
         Value sum = Value::real(0, type);
         for (std::int64_t k = 0; k < depth; ++k) {
-          sum = apply(Op::Add, sum, apply(Op::Mul, read_element(a(row, k), type), read_element(b(k, column), type)));
-          ++step.terms[3].storage->loads;
-          ++step.terms[4].storage->loads;
+          const Value left = step.terms[3].storage->load(a(row, k));
+          sum = apply(Op::Add, sum, apply(Op::Mul, left, step.terms[4].storage->load(b(k, column))));
         }
         store(*step.terms[5].storage, c(row, column), std::nullopt, sum);
       }
@@ -342,6 +356,7 @@ class Interpreter {
   }
 
   const InterpreterOptions& options_;
+  IndependenceWatch* watch_;
   Random random_;
   const Instruction* current_ = nullptr;
   std::int64_t iterations_ = 0;
@@ -351,8 +366,10 @@ class Interpreter {
 
 Counts interpret(const Program& program, Arguments& arguments, const InterpreterOptions& options) {
   check_arguments(program, arguments);
-  const Plan plan(program, arguments);
-  Interpreter(options).run_program(plan.main());
+  Plan plan(program, arguments);
+  const auto watch = options.tests_independence ? std::make_unique<IndependenceWatch>(program.body) : nullptr;
+  plan.report_to(watch.get());
+  Interpreter(options, watch.get()).run_program(plan.main());
   return plan.counts();
 }
 

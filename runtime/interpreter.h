@@ -21,6 +21,8 @@ struct InterpreterOptions {
   std::map<std::string, HostFunction> functions;
   /// Throws Error after this many loop iterations in all.
   std::optional<std::int64_t> iteration_limit;
+  /// Throws FalseAssertion if a loop that is marked independent is not. It needs unique names.
+  bool tests_independence = false;
 };
 
 /// What a run executed. Only names and operations that occurred have an entry.

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "graph/node.h"
+#include "runtime/independence.h"
 
 namespace sdfuse::core {
 namespace {
@@ -12,12 +13,18 @@ std::uint64_t bits_of(Term& term) { return static_cast<std::uint64_t>(term.evalu
 
 }  // namespace
 
+Value Storage::load(const std::byte* address) {
+  ++loads;
+  if (watch != nullptr) watch->read(*container, address);
+  return read_element(address, container->type);
+}
+
 Value Term::evaluate() {
   ++evaluations;
   switch (op) {
     case Op::Constant: return constant;
     case Op::Variable: return Value::integer(*variable);
-    case Op::Load: ++storage->loads; return read_element(address(), type);
+    case Op::Load: return storage->load(address());
     case Op::Cast: return convert(operands[0].evaluate(), type);
     case Op::Select: return operands[operands[0].evaluate().as_bool() ? 1 : 2].evaluate();
     case Op::And: return Value::boolean(operands[0].evaluate().as_bool() && operands[1].evaluate().as_bool());

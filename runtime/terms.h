@@ -9,12 +9,17 @@
 // The interpreter's form of expressions, in which every name has become an address.
 namespace sdfuse::core {
 
+class IndependenceWatch;
+
 /// The memory of one declared container.
 struct Storage {
   const Container* container = nullptr;
   Array array;
   std::int64_t loads = 0;
   std::int64_t stores = 0;
+  IndependenceWatch* watch = nullptr;
+
+  Value load(const std::byte* address);
 };
 
 /// Thrown by an access; the interpreter adds the place.

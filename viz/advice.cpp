@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "graph/remark.h"
+#include "viz/strings.h"
 
 namespace sdfuse::core::viz {
 namespace {
@@ -69,10 +72,16 @@ std::string without_folder(std::string message, const std::string& file) {
   return message;
 }
 
-std::string sizes_text(const Sizes& sizes) {
-  std::string text;
-  for (const auto& [symbol, size] : sizes) text += fmt::format("{}{} = {}", text.empty() ? "" : ", ", symbol, size);
-  return text;
+std::string sizes_text(const Sizes& sizes, const std::vector<std::string>& guessed) {
+  constexpr std::size_t kRoom = 90;
+  std::vector<std::string> items;
+  for (const bool wants_guess : {false, true}) {
+    for (const auto& [symbol, size] : sizes) {
+      if ((std::ranges::count(guessed, symbol) > 0) == wants_guess)
+        items.push_back(printable(fmt::format("{} = {}", symbol, size)));
+    }
+  }
+  return folded_list(items, kRoom);
 }
 
 }  // namespace sdfuse::core::viz

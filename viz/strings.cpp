@@ -150,4 +150,14 @@ std::string xml_escaped(std::string_view text) {
   return result;
 }
 
+std::string folded_list(const std::vector<std::string>& items, std::size_t room) {
+  std::string text;
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    if (i > 0 && columns(text) + 2 + columns(items[i]) > room)
+      return text + " and " + std::to_string(items.size() - i) + " more";
+    text += i > 0 ? ", " + items[i] : elided(items[i], room);
+  }
+  return text;
+}
+
 }  // namespace sdfuse::core::viz

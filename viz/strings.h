@@ -32,4 +32,7 @@ std::string bytes_text(double bytes);
 /// For the text and the attribute values of XML and HTML.
 std::string xml_escaped(std::string_view text);
 
+/// As many items as fit `room` columns, at least one, and the number of the others: `a, b and 7 more`.
+std::string folded_list(const std::vector<std::string>& items, std::size_t room);
+
 }  // namespace sdfuse::core::viz

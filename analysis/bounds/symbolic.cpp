@@ -166,6 +166,8 @@ Expr simplify_condition(Solver& solver, const Facts& facts, const Expr& conditio
 Expr simplify_extreme(Solver& solver, const Facts& facts, const Expr& bound) {
   if ((!bound.is(Op::Min) && !bound.is(Op::Max)) || !is_fixed_input(bound)) return bound;
   const auto hides = [&](const Expr& a, const Expr& b) {
+    // A loop may later move outside those that give the facts, and must still end there.
+    if (has_limit(a) && !has_limit(b)) return false;
     const Expr claim = bound.is(Op::Min) ? at_most(a, b) : at_least(a, b);
     return constrains_indices(claim) && solver.proves(facts, claim);
   };

@@ -99,6 +99,8 @@ double CostModel::traffic(const Effects& effects) const {
   return bytes;
 }
 
+double CostModel::total_traffic(const Body& body) const { return body_traffic(body, *this); }
+
 double CostModel::work(const Body& body) const {
   std::unordered_set<Expr> seen;
   return estimate_.total(body, [&](const Node& node) {

@@ -26,6 +26,8 @@ class CostModel {
   /// The bytes read plus the bytes written, if each element moves once.
   double traffic(const StorageEffects& storage) const;
   double traffic(const Effects& effects) const;
+  /// Of all nodes in turn, with what ordered loops move again.
+  double total_traffic(const Body& body) const;
 
   /// The price, in bytes, of the arithmetic of one execution. Equal subexpressions count once.
   double work(const Body& body) const;

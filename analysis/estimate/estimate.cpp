@@ -63,12 +63,40 @@ bool is_ragged(const Expr& count) {
   });
 }
 
+/// The scalars that count up or down, and those that are computed from them.
+std::set<std::string> counters_in(const Body& body) {
+  std::set<std::string> counters;
+  for (int round = 0; round < 2; ++round) {
+    for_each_node(body, [&](const Node& node) {
+      const auto* tasklet = node.as<Tasklet>();
+      if (tasklet == nullptr || !tasklet->target.operands().empty() || !is_integer(tasklet->target.type())) return;
+      const auto counts = [&](const Expr& part) {
+        return part == tasklet->target || (part.is(Op::Load) && counters.contains(part.name()));
+      };
+      if (any_part(tasklet->value, counts)) counters.insert(tasklet->target.name());
+    });
+  }
+  return counters;
+}
+
+// Deep in a nest, what a counter bounds is one of many pieces, such as a run of cloudy levels.
+void find_pieces(const Body& body, const std::set<std::string>& counters, int depth, std::set<std::string>& pieces) {
+  const auto is_counter = [&](const Expr& part) { return part.is(Op::Load) && counters.contains(part.name()); };
+  for (const NodePtr& node : body.nodes) {
+    const auto* loop = node->as<Loop>();
+    if (loop != nullptr && depth > 1 && (any_part(loop->begin, is_counter) || any_part(loop->end, is_counter)))
+      pieces.insert(loop->index);
+    for (const Body* inner : bodies_of(*node)) find_pieces(*inner, counters, depth + (is_loop(*node) ? 1 : 0), pieces);
+  }
+}
+
 }  // namespace
 
 struct Estimate::Givens {
   std::unordered_map<std::string, std::int64_t> values;
   /// For loops whose bounds are not known, by the stem of their index: the shortest extent that it runs along.
   std::unordered_map<std::string, double> reach;
+  std::set<std::string> pieces;  ///< The indices of loops that a counter keeps short.
 };
 
 struct Estimate::Known {
@@ -79,7 +107,7 @@ struct Estimate::Known {
 };
 
 Estimate::Estimate(const Program& program, const Sizes& hints) {
-  const auto givens = std::make_shared<Givens>(Givens{{hints.begin(), hints.end()}, {}});
+  const auto givens = std::make_shared<Givens>(Givens{{hints.begin(), hints.end()}, {}, {}});
   givens_ = givens;
   Roles roles;
   std::vector<const Loop*> loops;
@@ -95,6 +123,7 @@ Estimate::Estimate(const Program& program, const Sizes& hints) {
     givens->values.try_emplace(symbol, roles.subtracted.contains(symbol) ? start : kDefaultSize);
   }
 
+  find_pieces(program.body, counters_in(program.body), 0, givens->pieces);
   for (const Loop* loop : loops) {
     if (value(loop->begin) && value(loop->end)) continue;
     double shortest = kLargestValue;
@@ -115,7 +144,8 @@ bool Estimate::agrees_with(const Estimate& other, const Program& program) const 
     return node.as<Loop>() != nullptr && trips(*node.as<Loop>()) != other.trips(*node.as<Loop>());
   };
   return givens_->values == other.givens_->values &&
-         (givens_->reach == other.givens_->reach || !any_node(program.body, differs));
+         ((givens_->reach == other.givens_->reach && givens_->pieces == other.givens_->pieces) ||
+          !any_node(program.body, differs));
 }
 
 Estimate Estimate::inside(const Loop& loop) const {
@@ -196,7 +226,7 @@ std::int64_t Estimate::trips(const Loop& loop) const {
   const Expr span = high - low;
   if (const auto known = evaluate(span, {})) return at_least_one(*known);
   if (const auto most = most_trips(loop)) return std::max<std::int64_t>(*most, 1);
-  if (is_ragged(span)) return kRaggedTrips;
+  if (is_ragged(span) || givens_->pieces.contains(loop.index)) return kRaggedTrips;
   const auto reach = givens_->reach.find(stem_of(loop.index));
   const double unknown = reach != givens_->reach.end() ? reach->second : kDefaultSize;
   return at_least_one(evaluate(span, {unknown, 0}).value_or(unknown));

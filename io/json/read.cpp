@@ -246,9 +246,10 @@ class Reader {
   }
 
   Loop loop(const JsonField& node, LoopKind kind) {
-    allow_node_keys(node, {"index", "begin", "end", "step", "mapping", "body"});
+    allow_node_keys(node, {"index", "begin", "end", "step", "independent", "mapping", "body"});
     Loop loop{.kind = kind, .begin = expr(node["begin"]), .end = expr(node["end"])};
     if (const auto step = node.find("step")) loop.step = step->integer();
+    if (const auto independent = node.find("independent")) loop.independent = independent->boolean();
     if (const auto mapping = node.find("mapping")) loop.mapping = mapping_at(*mapping);
     loop.index = declare(node["index"], nullptr);
     loop.body = body(node["body"]);

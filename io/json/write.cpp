@@ -134,6 +134,7 @@ Members head_of(const Loop& loop) {
   Members members = of_kind(loop.is_map() ? "map" : "for");
   members.add("index", name_string(loop.index)).add("begin", loop.begin).add("end", loop.end);
   if (loop.step != 1) members.add("step", loop.step);
+  if (loop.independent) members.add("independent", "true");
   if (loop.mapping == Mapping{}) return members;
   Members mapping;
   mapping.add("level", word_string(kLevels, loop.mapping.level));

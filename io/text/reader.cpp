@@ -341,6 +341,7 @@ class Reader {
       if (loop.step == 0) lexer_.fail(first, "a step must be a constant other than 0");
     }
     loop.mapping = mapping();
+    loop.independent = lexer_.accept("independent");
     declare(name);
     maps_ += loop.is_map() ? 1 : 0;
     loop.body = lexer_.accept(",") ? only([&] { return this->loop(kind); }) : block();

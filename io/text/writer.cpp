@@ -48,6 +48,7 @@ std::string foreign_block(const ForeignSource& source) {
 std::string range(const Loop& loop) {
   std::string text = fmt::format("{} in {}:{}", quote_name(loop.index), to_string(loop.begin), to_string(loop.end));
   if (loop.step != 1) text += fmt::format(":{}", loop.step);
+  if (loop.independent) text += " independent";
   const Mapping& mapping = loop.mapping;
   if (mapping.level == Mapping::Level::None) return text;
   return text + fmt::format(" {}({}{})", mapping.level == Mapping::Level::Grid ? "grid" : "block",

@@ -7,6 +7,7 @@
 #include "graph/kinds.h"
 #include "graph/linear.h"
 #include "passes/fusion/merge_plan.h"
+#include "passes/fusion/nests.h"
 #include "passes/tuning.h"
 
 namespace sdfuse::core {
@@ -18,18 +19,6 @@ struct Conflict {
   Touch second;
 };
 
-// Whether the bound follows a limit upward, or else downward, without end.
-bool follows_limit(const Expr& bound, bool upward) {
-  return std::ranges::any_of(LinearForm::of(bound).terms, [&](const LinearForm::Term& term) {
-    if (limited_operand(term.atom)) return true;
-    if (!term.atom.is(Op::Min) && !term.atom.is(Op::Max)) return false;
-    const bool rises = upward == (term.coefficient > 0);
-    const auto follows = [&](const Expr& arm) { return follows_limit(arm, rises); };
-    return term.atom.is(Op::Max) == rises ? std::ranges::any_of(term.atom.operands(), follows)
-                                          : std::ranges::all_of(term.atom.operands(), follows);
-  });
-}
-
 // An empty range between two limits may lie very far out, and must not draw a hull there.
 Interval nowhere_if_empty(const Interval& range) {
   constexpr std::int64_t kBeyondIndices = std::int64_t{1} << 47;
@@ -40,6 +29,14 @@ Interval nowhere_if_empty(const Interval& range) {
   const Expr runs = less(range.low, range.high);
   return {select(runs, range.low, Expr::integer(kBeyondIndices)),
           select(runs, range.high, Expr::integer(-kBeyondIndices))};
+}
+
+// A loop up to "no limit" may end only because a guard or an empty loop keeps it from starting. A hull would start it.
+bool may_never_start(const Group& group, const Interval& range) {
+  const auto is_enclosed = [](const Member& member) {
+    return member.nest.has_guards() || member.nest.loops().size() > 1;
+  };
+  return may_be_endless(range) && std::ranges::any_of(group.members(), is_enclosed);
 }
 
 class Prover {
@@ -154,7 +151,10 @@ class Prover {
     match.merged = {receiver.range, direction,
                     std::max(receiver.extent, match.guest ? pairing_.guest.axes()[*match.guest].extent : 1)};
     if (guest == receiver.range) return std::nullopt;
-    if (pairing_.merge == Merge::SameDomain) return Refusal{.reason = Reason::DomainsDiffer};
+    if (pairing_.merge == Merge::SameDomain || may_never_start(pairing_.receiver, receiver.range) ||
+        may_never_start(pairing_.guest, guest)) {
+      return Refusal{.reason = Reason::DomainsDiffer};
+    }
     Interval& hull = match.merged.range;
     const bool share_an_end = constant_difference(hull.low, guest.low) || constant_difference(hull.high, guest.high);
     const Interval first = share_an_end ? hull : nowhere_if_empty(hull);

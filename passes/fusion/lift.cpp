@@ -33,15 +33,20 @@ class Lifter {
     const Nest nest = nest_of_maps(*carrier, context_);
     const std::vector<const Loop*> lifted = liftable(nest);
     if (lifted.empty()) return refusal_ ? Answer(*refusal_) : Answer();
+    // A map up to "no limit" may end only because the loop around it is empty.
+    const bool needs_guard =
+        std::ranges::any_of(lifted, [](const Loop* map) { return may_be_endless(interval_of(*map)); });
+    const Interval range = interval_of(outer_);
+    const Expr runs = needs_guard ? less(range.low, range.high) : Expr::boolean(true);
     return Plan{
         {Rule::Lift, "moved " + describe(**carrier) + " outside " + describe(*node_), {nest.origin(), node_->origin}},
         [=, parts = body_, outer = node_](Edits& edits) {
           Body inside{.locals = parts.locals};
           for (const NodePtr& node : parts.nodes)
             append(inside, node == nest.node() ? nest.without(lifted) : body_of({node}));
-          edits.replace(
-              position,
-              body_of({wrap_in_loops(nest.origin(), lifted, around(outer->origin, *outer->as<Loop>(), inside))}));
+          edits.replace(position, guarded(outer->origin, runs,
+                                          body_of({wrap_in_loops(nest.origin(), lifted,
+                                                                 around(outer->origin, *outer->as<Loop>(), inside))})));
         }};
   }
 

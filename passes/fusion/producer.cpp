@@ -5,6 +5,7 @@
 #include "analysis/bounds/symbolic.h"
 #include "graph/kinds.h"
 #include "graph/linear.h"
+#include "graph/make.h"
 #include "passes/fusion/nests.h"
 #include "passes/loops/nest.h"
 #include "passes/normalize/normalize.h"
@@ -33,6 +34,8 @@ class ReadReplacer {
     for (const NodePtr& original : body.nodes) {
       const NodePtr node = map_exprs(
           original, [&](const Expr& expr, Use) { return replace(expr, true, original->origin, facts, result); });
+      // Data may change the element that a gather names.
+      std::erase_if(computed_, [](const auto& entry) { return is_gather(entry.first); });
       result.nodes.push_back(
           map_bodies(node, [&](const Body& inner) { return rewrite(inner, facts_inside(facts, *node, inner)); }));
     }
@@ -95,7 +98,7 @@ class ReadReplacer {
 std::variant<Producer, Reason> Producer::of(const NodePtr& node, const Container& array, PassContext& context) {
   if (context.effects(node).has_call()) return Reason::SideEffects;
   if (!is_plain_code(*node)) return Reason::Unprofitable;
-  const Nest nest = nest_of_maps(node, context);
+  const Nest nest = nest_of_any_maps(node, context);
   Producer producer;
   producer.slice_ = keep_observed(nest.without(nest.loops()),
                                   [&](const Container& container) { return container.name == array.name; });
@@ -145,12 +148,19 @@ std::pair<Expr, Substitution> Producer::solve(const Expr& element) const {
       continue;
     }
     const Expr multiple = (element.operand(dim) - rest) * (slope < 0 ? -1 : 1);
-    const Expr index = indices[loop->index] = floor_div(multiple, std::abs(slope));
-    condition =
-        both(both(condition, equal(floor_mod(multiple, std::abs(slope)), Expr::integer(0))), in_range(*loop, index));
+    indices[loop->index] = floor_div(multiple, std::abs(slope));
+    condition = both(condition, equal(floor_mod(multiple, std::abs(slope)), Expr::integer(0)));
+  }
+  for (const Dimension& dimension : dimensions_) {
+    if (dimension.loop == nullptr) continue;
+    const Loop range = map_over(dimension.loop->index, substitute(dimension.loop->begin, indices),
+                                substitute(dimension.loop->end, indices), dimension.loop->step);
+    condition = both(condition, in_range(range, indices.at(range.index)));
   }
   return {condition, std::move(indices)};
 }
+
+bool is_gather(const Expr& memlet) { return !std::ranges::all_of(memlet.operands(), is_bound_like); }
 
 std::optional<Reason> unfit_reader(const Node& node, const StorageEffects& use) {
   for (const Site& read : use.reads) {
@@ -160,7 +170,12 @@ std::optional<Reason> unfit_reader(const Node& node, const StorageEffects& use) 
     const auto* tasklet = read.node->as<Tasklet>();
     if (tasklet != nullptr && tasklet->tree_depth > 0 && mentions(tasklet->target, read.memlet.name()))
       return Reason::ReductionOrder;
-    if (!std::ranges::all_of(read.memlet.operands(), is_bound_like)) return Reason::DataDependent;
+    // The copy stands before the statement, and must not load a subscript that the statement would not.
+    const auto is_computed = [&](const Expr& subscript) { return mentions(subscript, read.memlet.name()); };
+    bool is_sure = false;
+    for_each_expr(*read.node, [&](const Expr& expr, Use) { is_sure = is_sure || always_evaluates(expr, read.memlet); });
+    if (is_gather(read.memlet) && (!is_sure || std::ranges::any_of(read.memlet.operands(), is_computed)))
+      return Reason::DataDependent;
   }
   return std::nullopt;
 }

@@ -35,6 +35,9 @@ class Producer {
   std::vector<Dimension> dimensions_;
 };
 
+/// Whether data decide the element.
+bool is_gather(const Expr& memlet);
+
 /// Why the reads of one node cannot be replaced by computation, if they cannot.
 std::optional<Reason> unfit_reader(const Node& node, const StorageEffects& use);
 

@@ -183,6 +183,12 @@ class Scale {
               match.merged.range != moved(pairing_.guest.axes()[*match.guest].range, match.sign, match.shift));
     });
     if (!needs_guards) return true;
+    Facts guards;
+    for (const Group* group : {&pairing_.receiver, &pairing_.guest}) {
+      if (group->members().size() == 1)
+        std::ranges::copy_if(group->lead().nest.guards(), std::back_inserter(guards), constrains_indices);
+    }
+    if (guards.size() > 1 && pairing_.context.solver().is_impossible(guards)) return false;
     return pairing_.shared != nullptr && std::ranges::all_of(matches_, [&](const AxisMatch& match) {
              const Interval& receiver = pairing_.receiver.axes()[match.receiver].range;
              const Interval guest =

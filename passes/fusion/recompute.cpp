@@ -185,7 +185,7 @@ class Recomputer {
       trial.rewritten.emplace_back(
           position, cleaned(propagate_values(computed, context_.names()), body_.nodes[position], array.name));
     }
-    double added_work = 0;
+    double added_work = scattered_bytes(array, trial);
     for (const auto& [position, node] : trial.rewritten) {
       added_work += (node ? costs.work({.nodes = {node}}) : 0) - costs.work({.nodes = {body_.nodes[position]}});
     }
@@ -194,6 +194,21 @@ class Recomputer {
     if (added_work > saved * (policy_ == Recompute::ClearGain ? tuning::kClearShare : 1) || saved <= 0)
       return Refusal{.reason = Reason::Unprofitable};
     return std::nullopt;
+  }
+
+  // At a gathered element each load of the producers is a gather too, which no vector or warp shares.
+  double scattered_bytes(const Container& array, const Trial& trial) {
+    double loads = -1;
+    for (const Producer& producer : trial.definitions) {
+      for_all_memlets(producer.slice(),
+                      [&](const Expr& memlet, Use use) { loads += reads(use) && !memlet.operands().empty() ? 1 : 0; });
+    }
+    double gathers = 0;
+    for (const std::size_t reader : trial.readers) {
+      for (const Site& read : use_of(reader, array.name)->reads)
+        gathers += is_gather(read.memlet) ? context_.costs().executions(read) : 0;
+    }
+    return gathers * std::max(loads, 0.0) * size_of(array.type) * tuning::kGatherPrice;
   }
 
   static std::size_t distinct_reads(const StorageEffects& use) {

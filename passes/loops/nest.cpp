@@ -9,14 +9,18 @@
 namespace sdfuse::core {
 
 Nest::Nest(NodePtr node, const std::function<bool(const Node&)>& admits,
-           const std::function<bool(const Expr&)>& changes)
+           const std::function<bool(const Expr&)>& changes, Shape shape)
     : node_(std::move(node)) {
   const auto is_steady = [&](const Expr& expr) { return !expr.has_load() || !changes(expr); };
   // Bounds that move outward are evaluated where they were not before, which a load from an array may not survive.
   const auto is_movable = [&](const Expr& bound) {
-    return layers_.empty() ||
-           (!has_array_load(bound) && is_steady(bound) &&
-            std::ranges::none_of(loops_, [&](const Loop* outer) { return mentions(bound, outer->index); }));
+    if (layers_.empty()) return true;
+    // Where a guard fails, a transient may never have been set, and a loop over its range might not end.
+    if (has_array_load(bound) || !is_steady(bound) ||
+        (shape == Shape::Rectangular && has_guards() && !is_fixed_input(bound)))
+      return false;
+    return shape == Shape::Any ||
+           std::ranges::none_of(loops_, [&](const Loop* outer) { return mentions(bound, outer->index); });
   };
   for (const Node* layer = node_.get(); layer != nullptr;) {
     const auto* loop = layer->as<Loop>();
@@ -31,6 +35,14 @@ Nest::Nest(NodePtr node, const std::function<bool(const Node&)>& admits,
     layer = inside.locals.empty() && inside.nodes.size() == 1 ? inside.nodes.front().get() : nullptr;
   }
   while (!layers_.empty() && layers_.back()->as<Branch>() != nullptr) layers_.pop_back();
+}
+
+std::vector<Expr> Nest::guards() const {
+  std::vector<Expr> conditions;
+  for (const Node* layer : layers_) {
+    if (const auto* branch = layer->as<Branch>()) conditions.push_back(branch->condition);
+  }
+  return conditions;
 }
 
 Body Nest::without(std::span<const Loop* const> taken) const {

@@ -14,14 +14,19 @@ namespace sdfuse::core {
 /// edited.
 class Nest {
  public:
+  /// In the second, bounds may depend on outer indices, so the loops must keep their order.
+  enum class Shape : std::uint8_t { Rectangular, Any };
+
   /// It ends at the first loop or branch that `admits` rejects. `changes` says whether the node may change a value.
-  Nest(NodePtr node, const std::function<bool(const Node&)>& admits, const std::function<bool(const Expr&)>& changes);
+  Nest(NodePtr node, const std::function<bool(const Node&)>& admits, const std::function<bool(const Expr&)>& changes,
+       Shape shape = Shape::Rectangular);
 
   const NodePtr& node() const { return node_; }
   /// Outermost first. Empty if the node is no such nest.
   const std::vector<const Loop*>& loops() const { return loops_; }
   const Origin& origin() const { return loops_.empty() ? node_->origin : layers_.back()->origin; }
   bool has_guards() const { return layers_.size() > loops_.size(); }
+  std::vector<Expr> guards() const;
 
   /// What is left inside once the loops `taken` have moved outside everything else.
   Body without(std::span<const Loop* const> taken) const;

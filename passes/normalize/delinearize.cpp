@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "graph/kinds.h"
 #include "graph/linear.h"
 #include "graph/make.h"
@@ -7,10 +9,21 @@
 namespace sdfuse::core {
 namespace {
 
-/// `dividend / symbol`, where that is a polynomial.
-std::optional<Expr> exact_quotient(const Expr& dividend, const Expr& symbol) {
-  const auto line = slope_in(dividend, symbol.name());
+/// `dividend / divisor`, for a symbol or a constant, where that is a polynomial.
+std::optional<Expr> exact_quotient(const Expr& dividend, const Expr& divisor) {
+  if (const auto constant = divisor.as_int()) {
+    const Expr quotient = floor_div(dividend, std::max<std::int64_t>(*constant, 1));
+    return *constant > 1 && quotient * *constant == dividend ? std::optional(quotient) : std::nullopt;
+  }
+  const auto line = divisor.is(Op::Variable) ? slope_in(dividend, divisor.name()) : std::nullopt;
   return line && line->rest.as_int() == 0 ? std::optional(line->slope) : std::nullopt;
+}
+
+// A constant period alone, as in a test for even indices, is no reason for a short inner loop.
+bool is_reshaped(const Expr& expr, const Expr& remainder) {
+  return any_part(expr, [&](const Expr& part) {
+    return part.is(Op::Load) && !part.container()->is_argument() && std::ranges::count(part.operands(), remainder) > 0;
+  });
 }
 
 /// The `N` of some `index % N` in the loop, where the loop runs over whole rows of that length.
@@ -23,8 +36,9 @@ Expr row_length(const Loop& loop, const Place& place, Solver& solver) {
   for_each_node(loop.body, [&](const Node& node) {
     for_each_expr(node, [&](const Expr& expr, Use) {
       for_each_part(expr, [&](const Expr& part) {
-        if (length || !part.is(Op::Mod) || part.operand(0) != index || !part.operand(1).is(Op::Variable)) return;
+        if (length || !part.is(Op::Mod) || part.operand(0) != index) return;
         const Expr& divisor = part.operand(1);
+        if (divisor.as_int() && !is_reshaped(expr, part)) return;
         if (exact_quotient(loop.end, divisor) && solver.proves(place.facts, at_least(divisor, Expr::integer(0))))
           length = divisor;
       });

@@ -37,6 +37,12 @@ Body simplify_control(const Body& body, const Place& place, PassContext& context
 Answer plan_dead_store(const Sequence& sequence, std::size_t position);
 /// Turns an ordered loop into a map if no iteration depends on another, or only through a reorderable reduction.
 Answer plan_map(const Sequence& sequence, std::size_t position);
+/// Gives the iterations of an ordered loop their own copy of each transient whose values none of them passes on.
+Answer plan_private_scratch(const Sequence& sequence, std::size_t position);
+/// Puts an ordered loop twice into a branch, in one arm of which it can be a map.
+Answer plan_specialize(const Sequence& sequence, std::size_t position);
+/// Turns bounds that a branch sets into selections, and takes those that do not vary out of a map.
+Answer plan_piecewise_bounds(const Sequence& sequence, std::size_t position);
 /// Unrolls a short constant loop.
 Answer plan_unroll(const Sequence& sequence, std::size_t position);
 /// Turns `map l in 0:M * N { .. t[l // N, l % N] .. }` into two loops.

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -47,12 +47,16 @@ class LevelCarrier {
       }
     }
     if (columns_.empty()) return refusal_ ? Answer(*refusal_) : Answer();
-    std::string levels;
+    std::vector<std::string> arrays;
+    std::int64_t levels = 0;
     for (const Column& column : columns_) {
-      levels += fmt::format("{}{} has {} levels", levels.empty() ? "" : ", ", quote_name(column.model().name()),
-                            column.window.depth());
+      const std::string name = quote_name(column.model().name());
+      if (std::ranges::count(arrays, name) == 0) arrays.push_back(name);
+      levels = std::max(levels, column.window.depth());
     }
-    return Plan{{Rule::Carry, levels + " in scalars carried through " + describe(*node_), {node_->origin}},
+    const std::string message = fmt::format("{} {} {} levels in scalars carried through {}", fmt::join(arrays, ", "),
+                                            arrays.size() == 1 ? "has" : "have up to", levels, describe(*node_));
+    return Plan{{Rule::Carry, message, {node_->origin}},
                 [*this, position](Edits& edits) mutable { edits.replace(position, rewritten()); }};
   }
 

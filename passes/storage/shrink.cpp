@@ -18,8 +18,6 @@
 namespace sdfuse::core {
 namespace {
 
-bool is_shrinkable(const Container& array) { return !array.is_scalar() && array.space == Space::Unassigned; }
-
 std::vector<const Site*> sites_of(const Dataflow::Users& users) {
   std::vector<const Site*> sites;
   for (const Dataflow::User& user : users) {
@@ -296,18 +294,6 @@ class ArrayShrinker {
   PassContext& context_;
 };
 
-Body for_each_array(const Body& body, const Place& place, PassContext& context,
-                    Answer (*query)(const Sequence&, const ContainerPtr&)) {
-  if (std::ranges::none_of(body.locals, [](const ContainerPtr& local) { return is_shrinkable(*local); })) return body;
-  const Sequence sequence{body, place, context};
-  Edits edits;
-  for (const ContainerPtr& local : body.locals) {
-    if (is_shrinkable(*local) && sequence.dataflow().users_of(local->name) != nullptr)
-      carry_out(query(sequence, local), edits, context);
-  }
-  return edits.apply(body);
-}
-
 }  // namespace
 
 Answer plan_shrink(const Sequence& sequence, const ContainerPtr& array) {
@@ -319,11 +305,11 @@ Answer plan_ring(const Sequence& sequence, const ContainerPtr& array) {
 }
 
 Body shrink_transients(const Body& body, const Place& place, PassContext& context) {
-  return for_each_array(body, place, context, plan_shrink);
+  return at_each_array({body, place, context}, plan_shrink);
 }
 
 Body fold_into_rings(const Body& body, const Place& place, PassContext& context) {
-  return for_each_array(body, place, context, plan_ring);
+  return at_each_array({body, place, context}, plan_ring);
 }
 
 }  // namespace sdfuse::core

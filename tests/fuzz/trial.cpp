@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "io/text/text.h"
+#include "tests/fuzz/columns.h"
 #include "tests/fuzz/extremes.h"
 #include "tests/fuzz/generator.h"
 #include "tests/fuzz/scope.h"
@@ -76,8 +77,11 @@ Trial make_trial(std::uint64_t seed) {
   Trial trial{.seed = seed};
   trial.options.fp = dice.one_of({FpMode::Exact, FpMode::Exact, FpMode::Precise, FpMode::Fast});
   Dice extremes(mixed(seed, "extremes"));
-  const bool has_extremes = extremes.chance(0.4);
-  const Generated generated = generate_program(mixed(seed, "program"), trial.options.fp != FpMode::Exact, has_extremes);
+  const bool has_columns = seed % 5 == 4;
+  const bool has_extremes = !has_columns && extremes.chance(0.4);
+  const Generated generated =
+      has_columns ? generate_columns(mixed(seed, "columns"))
+                  : generate_program(mixed(seed, "program"), trial.options.fp != FpMode::Exact, has_extremes);
   trial.program = parse_text(generated.text, "random.sfg");
   trial.sizes = choose_sizes(dice, generated.least_size);
   choose_options(dice, trial);

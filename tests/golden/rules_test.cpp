@@ -7,6 +7,7 @@
 #include "passes/fusion/fusion.h"
 #include "passes/normalize/normalize.h"
 #include "passes/plan.h"
+#include "passes/storage/layout.h"
 #include "passes/storage/shrink.h"
 #include "tests/support/support.h"
 
@@ -42,6 +43,7 @@ Answer recompute(const Sequence& sequence) {
 }
 Answer tile(const Sequence& sequence) { return plan_tile(sequence, sequence.body.nodes.size() - 1); }
 Answer shrink(const Sequence& sequence) { return plan_shrink(sequence, sequence.body.locals.front()); }
+Answer layout(const Sequence& sequence) { return plan_layout(sequence, sequence.body.locals.front()); }
 Answer ring(const Sequence& sequence) { return plan_ring(sequence, sequence.body.locals.front()); }
 
 constexpr std::string_view kDeclarations = R"(program alone; symbol M, N; assume M >= 1, N >= 2
@@ -52,6 +54,12 @@ constexpr auto kCases = std::to_array<Case>({
     {"dead_store", first_node<plan_dead_store>, "map i in 0:N { b[i] = 0.0 }; map i in 0:N { b[N - 1 - i] = a[i] }"},
     {"parallelize", first_node<plan_map>, "for i in 0:N { b[i] = a[i] }"},
     {"parallelize_refused", first_node<plan_map>, "for i in 1:N { b[i] = b[i - 1] }"},
+    {"scratch", last_node<plan_private_scratch>,
+     "tmp t: f64[M]; for i in 0:N { for k in 0:M { t[k] = m[k, i] }; b[i] = t[0] - t[M - 1] }"},
+    {"specialize", last_node<plan_specialize>, "tmp s: f64; for i in 0:N { for k in 1:M { s = m[k, i] }; b[i] = s }"},
+    {"piecewise", first_node<plan_piecewise_bounds>,
+     "tmp low: i64; if M > 2 { low = 1 } else { low = 0 }; map i in low:N { b[i] = a[i] }"},
+    {"layout", layout, "tmp t: f64[N, M]; map k in 0:M, i in 0:N { t[i, k] = m[k, i]; q[k, i] = t[i, k] }"},
     {"unroll", first_node<plan_unroll>, "tmp t: f64[2]; for s in 0:2 { t[s] = a[s] + s }; b[0] = t[0] * t[1]"},
     {"delinearize", first_node<plan_delinearize>, "map l in 0:M * N { flat[l] = m[l // N, l % N] }"},
     {"lift", first_node<plan_lift>, "for k in 1:M { map i in 0:N { q[k, i] = q[k - 1, i] * m[k, i] } }"},

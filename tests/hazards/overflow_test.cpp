@@ -103,6 +103,21 @@ TEST(Overflow, AnEmptyLoopStaysEmpty) {
                {{kHighest, kLowest}, {kHighest, 5}, {3, kLowest}, {kHighest, kHighest}, {3, 20}});
 }
 
+TEST(Overflow, NoHullStartsALoopThatAnEmptyOneEncloses) {
+  expect_right(R"(tmp t: f64[2, N]; map k in 0:2, i in 0:N { t[k, i] = x[i] }
+    map k in 0:min(lo, 2), i in 0:hi { t[k, i] = t[k, i] * 2.0 }
+    map i in 0:N { a[i] = t[0, N - 1 - i] + t[1, i] })",
+               {{0, kHighest}, {kLowest, kHighest}, {2, 5}});
+}
+
+TEST(Overflow, NorDoesLiftingIt) {
+  expect_right("for k in 0:min(lo, 3) { map i in 0:hi { a[i] = a[i] * x[i] + k } }", {{0, kHighest}, {2, 5}});
+}
+
+TEST(Overflow, NorDoesReorderingIt) {
+  expect_right("for k in max(0, hi):N { map i in 1:hi { a[i] fmax= x[k] } }", {{0, kLowest}, {0, 5}});
+}
+
 TEST(Overflow, ALoopWithoutAnEndRunsToItsBreak) {
   expect_right(R"(for i in 0:hi:2 { if i >= N { break }; a[i] = 1.0 }
     for i in N - 1:lo:-3 { if i < 0 { break }; b[i] = 2.0 })",

@@ -145,5 +145,14 @@ TEST(Fixtures, TheGammaFunctionsGiveTheirValues) {
   }
 }
 
+TEST(Fixtures, AnAssertionMakesAMap) {
+  for (const char* file : {"version-2-independent.json", "version-2-independent.sfg"}) {
+    const Program program = optimize(load_program(kFixtures / file), {}).program;
+    const Arguments inputs{{}, {{"to", Array::of(Type::I64, {2}, {1, 0})}, {"x", Array::of(Type::F64, {2}, {5, 7})}}};
+    EXPECT_TRUE(program.body.nodes.at(0)->as<Loop>()->is_map());
+    EXPECT_THAT(interpreted(program, inputs).arrays.at("x").to_doubles(), ElementsAre(6, 7));
+  }
+}
+
 }  // namespace
 }  // namespace sdfuse::core

@@ -166,6 +166,16 @@ def test_options_and_the_veto_steer_the_optimizer():
         program.optimize(fast=True)
 
 
+def test_an_assertion_makes_a_loop_parallel():
+    program = sdfuse.parse("program p; symbol N; in to: i64[N]; inout x: f64[N]; for i in 0:N { x[to[i]] *= i }")
+    assert "for i" in str(program.optimize())
+    assert "map i" in str(program.optimize(independent="i"))
+    assert program.cache_key() != program.cache_key(independent=["i"])
+    x = np.ones(3)
+    sdfuse.compile(program, independent="i")(np.array([2, 0, 1]), x)
+    assert x.tolist() == [1, 2, 0]
+
+
 def test_queries():
     program = sdfuse.parse(REVERSE)
     first, second = (loop["place"]["node"] for loop in program.loops())

@@ -55,6 +55,8 @@ struct Report {
   Figures after;
   std::vector<Remark> remarks;
   Determinism determinism;
+  std::vector<std::string> guessed_sizes;  ///< The symbols without a size.
+  int guessed_loops = 0;                   ///< Loops whose length data decide, and on which the traffic rests.
 };
 
 /// What optimizing does to the program, and what it leaves undone.

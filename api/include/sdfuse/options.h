@@ -71,11 +71,15 @@ struct Options {
   std::vector<std::string> blas = {"-lblas"};
   /// Code::choices of an earlier run, perhaps edited. Their sizes count where `sizes` has none.
   std::string choices;
+  /// Asserts that the iterations of these loops, each `INDEX` or `INDEX@LINE`, are independent, and that their scratch
+  /// is private. Nothing proves it, but check() tests it.
+  std::vector<std::string> independent;
 };
 
 /// Sets an option from text, as a configuration file or a command line gives it. The keys are `target`, `arch`,
 /// `optimize`, `fp`, `define`, `size`, `disable`, `assume`, `block`, `check-resources`, `allow-foreign-source`, `cpu`,
-/// `choices`, `flags` and `blas`. The last two take words with a shell's quotes; `flags` adds to those before.
+/// `choices`, `independent`, `flags` and `blas`. The last two take words with a shell's quotes; `flags` adds to those
+/// before.
 void set_option(Options& options, const std::string& key, const std::string& value);
 
 struct Rule {

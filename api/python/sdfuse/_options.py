@@ -34,6 +34,7 @@ class Options(TypedDict, total=False):
     defines: Mapping[str, float]
     sizes: Mapping[str, int]
     assumptions: Iterable[str]
+    independent: Iterable[str]
     disabled_rules: Iterable[str]
     block_shape: Sequence[int]
     choices: str
@@ -65,6 +66,7 @@ def native_options(target: str, options: Options) -> _native.Options:
         *(("define", f"{name}={_number(value)}") for name, value in options.get("defines", {}).items()),
         *(("size", f"{name}={value}") for name, value in options.get("sizes", {}).items()),
         *(("assume", condition) for condition in _words(options.get("assumptions", ()))),
+        *(("independent", loop) for loop in _words(options.get("independent", ()))),
         *(("disable", rule) for rule in _words(options.get("disabled_rules", ()))),
     ]
     if "arch" in options:
