@@ -67,15 +67,23 @@ void require_same(const std::string& name, core::Value held, core::Value value) 
                                 to_string(core::Expr::constant(value))));
 }
 
-core::Value exactly(core::Type type, const std::string& name, const Number& number) {
+core::Value as_value(const Number& number) {
   const auto* integer = std::get_if<std::int64_t>(&number);
-  const core::Value value =
-      integer != nullptr ? core::Value::integer(*integer) : core::Value::real(std::get<double>(number));
+  return integer != nullptr ? core::Value::integer(*integer) : core::Value::real(std::get<double>(number));
+}
+
+std::optional<core::Value> fitted(core::Type type, const Number& number) {
+  const core::Value value = as_value(number);
   const core::Value result = convert(value, type);
-  const bool keeps_sign = integer == nullptr || *integer >= 0 || !is_unsigned(type);
-  if (is_float(type) || (convert(result, value.type()) == value && keeps_sign)) return result;
-  throw core::Error(
-      fmt::format("'{}' is {}, which cannot hold {}", name, name_of(type), to_string(core::Expr::constant(value))));
+  const bool keeps_sign = is_float(value.type()) || value.as_int() >= 0 || !is_unsigned(type);
+  return is_float(type) || (convert(result, value.type()) == value && keeps_sign) ? std::optional(result)
+                                                                                  : std::nullopt;
+}
+
+core::Value exactly(core::Type type, const std::string& name, const Number& number) {
+  if (const auto value = fitted(type, number)) return *value;
+  throw core::Error(fmt::format("'{}' is {}, which cannot hold {}", name, name_of(type),
+                                to_string(core::Expr::constant(as_value(number)))));
 }
 
 bool has_layout(const core::Array& array, const core::Array& other) {
@@ -191,11 +199,10 @@ void Arguments::set(const std::string& name, Number value) {
   if (!is_new && is_same_integer) return;
   held->second = value;
   if (!is_new && call) {
-    // A float that the entry takes needs no check, so a new one costs nothing.
+    // A scalar that the entry takes needs no check but this, so a new one costs nothing.
     const auto scalar = call->values.arrays.find(name);
-    if (scalar != call->values.arrays.end() && is_float(scalar->second.type()) &&
-        std::ranges::count(call->arrays, &scalar->second) > 0) {
-      return scalar->second.set(0, exactly(scalar->second.type(), name, value));
+    if (scalar != call->values.arrays.end() && std::ranges::count(call->arrays, &scalar->second) > 0) {
+      if (const auto fitting = fitted(scalar->second.type(), value)) return scalar->second.set(0, *fitting);
     }
   }
   call.reset();

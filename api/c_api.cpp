@@ -184,6 +184,11 @@ sdfuse_status sdfuse_program_with_layout(const sdfuse_program* program, const ch
   });
 }
 
+sdfuse_status sdfuse_program_in_place(const sdfuse_program* program, const char* argument, const char* other,
+                                      sdfuse_program** result) {
+  return giving(result, [&] { return of(program).in_place(name_in(argument), name_in(other)); });
+}
+
 sdfuse_status sdfuse_describe(const sdfuse_program* program, char** json) {
   return giving(json, [&] { return describe(of(program)); });
 }

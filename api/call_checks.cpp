@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/container/small_vector.hpp>
 
 #include "graph/traverse.h"
 #include "runtime/overlap.h"
@@ -47,6 +48,32 @@ void check_names(const core::Program& program, const Given& given) {
     if (program.foreign.defines(name)) throw core::Error(fmt::format("the program defines '{}' itself", name));
     if (!called.contains(name)) throw core::Error(fmt::format("the program never calls '{}'", name));
   }
+}
+
+SameArrays same_arrays(const core::Program& program, const Given& given) {
+  using Bound = std::pair<const core::Array*, const core::Container*>;
+  constexpr std::size_t kUsualArguments = 32;
+  boost::container::small_vector<Bound, kUsualArguments> bound;
+  for (const core::ContainerPtr& argument : program.arguments) {
+    const auto found = argument->is_scalar() ? given.values.arrays.end() : given.values.arrays.find(argument->name);
+    if (found != given.values.arrays.end() && found->second.size() > 0)
+      bound.emplace_back(&found->second, argument.get());
+  }
+  std::ranges::sort(bound, {}, [](const Bound& entry) {
+    return std::tuple(entry.first->data(), entry.second->role == core::Role::In, std::string_view(entry.second->name));
+  });
+  SameArrays pairs;
+  for (auto first = bound.begin(), next = first; first != bound.end(); first = next) {
+    const auto& [array, kept] = *first;
+    for (++next; next != bound.end() && next->first->data() == array->data(); ++next) {
+      const auto& [other, dropped] = *next;
+      if (kept->role != core::Role::In && !(kept->may_alias && dropped->may_alias) && other->type() == array->type() &&
+          other->shape() == array->shape() && other->has_strides(array->strides())) {
+        pairs.emplace(kept->name, dropped->name);
+      }
+    }
+  }
+  return pairs;
 }
 
 core::Extents strides_for(const core::Container& argument, const core::Sizes& sizes) {

@@ -18,4 +18,8 @@ core::Extents strides_for(const core::Container& argument, const core::Sizes& si
 
 std::vector<ArrayView> views_of(const core::Call& site, std::vector<core::Array>& arrays, Target target);
 
+/// Pairs of arguments that are given the very same array, which the first may write.
+using SameArrays = std::set<std::pair<std::string, std::string>>;
+SameArrays same_arrays(const core::Program& program, const Given& given);
+
 }  // namespace sdfuse

@@ -12,6 +12,7 @@
 #include "api/internals.h"
 #include "codegen/entry.h"
 #include "graph/traverse.h"
+#include "passes/normalize/in_place.h"
 #include "passes/schedule/schedule.h"
 #include "passes/storage/workspace.h"
 #include "runtime/cuda/toolkit.h"
@@ -44,11 +45,16 @@ class Running {
 }  // namespace
 
 struct Executable::Data : std::enable_shared_from_this<Data> {
-  Data(Program source, const Options& wanted)
-      : program(std::move(source)), target(wanted.target), options(to_core(wanted, Internals::graph(program))) {
-    require_source_allowed(Internals::graph(program), options);
-    lowered = core::optimize(Internals::graph(program), options).program;
-    if (target != Target::Interpreter) lowered = schedule_within(Internals::graph(program), lowered, options).program;
+  Data(Program source, Target wanted, core::Options settings, const SameArrays& same = {})
+      : program(std::move(source)),
+        merged(Internals::graph(program)),
+        target(wanted),
+        options(std::move(settings)),
+        has_veto(options.veto != nullptr) {
+    require_source_allowed(merged, options);
+    for (const auto& [kept, dropped] : same) merged = with_arguments_merged(merged, kept, dropped);
+    lowered = core::optimize(merged, options).program;
+    if (target != Target::Interpreter) lowered = schedule_within(merged, lowered, options).program;
     if (target == Target::Interpreter) carried_functions = load_foreign_source(lowered, options);
     foreign = core::ForeignCalls(lowered);
     if (target == Target::Cpu) entry.emplace(lowered, core::Device::Cpu, host_job(generate(lowered, options)));
@@ -58,6 +64,35 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
     // The callbacks may refer to what the caller has since destroyed.
     options.veto = nullptr;
     options.on_pass = nullptr;
+  }
+
+  /// The executable for calls that give the same arrays more than once as this one does.
+  Data& variant_for(Given& given) {
+    std::optional<PreparedCall>& call = given.prepared;
+    if (call && call->chosen_by.get() == this && !call->pointers.empty())
+      return *static_cast<Data*>(call->executable.get());
+    const SameArrays same = same_arrays(Internals::graph(program), given);
+    if (same.empty()) return *this;
+    if (has_veto) {
+      throw core::Error(fmt::format("the arguments '{}' and '{}' overlap, and with a veto that takes in_place()",
+                                    same.begin()->first, same.begin()->second));
+    }
+    std::unique_lock lock(variants_mutex);
+    if (const auto found = variants.find(same); found != variants.end()) return *found->second;
+    lock.unlock();  // Other calls go on, and a fork finds it free.
+    auto variant = std::make_shared<Data>(program, target, options, same);
+    lock.lock();
+    return *variants.try_emplace(same, std::move(variant)).first->second;
+  }
+
+  /// Returns the seconds of the program itself.
+  double run(Given& given) {
+    const Running running(given);
+    Data& variant = variant_for(given);
+    if (!variant.calls_entry(given)) return variant.run_without_entry(given);
+    PreparedCall& call = variant.prepare(given);
+    if (call.chosen_by.get() != this) call.chosen_by = shared_from_this();
+    return variant.call_entry(given, call);
   }
 
   /// Shares the caller's memory, and keeps what one call infers from carrying over to the next.
@@ -77,7 +112,7 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
 
   core::Arguments checked_values_of(Given& given) const {
     core::Arguments call = values_of(given);
-    check_arguments(Internals::graph(program), call);
+    check_arguments(merged, call);
     check_sizes(lowered, call.sizes);
     for (const core::Call& site : foreign.sites()) {
       if (!given.functions.contains(site.function)) {
@@ -105,14 +140,15 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
     return true;
   }
 
+  bool has_prepared(const Given& given) const {
+    return given.prepared && given.prepared->executable.get() == this && !given.prepared->reads_a_define;
+  }
+
   PreparedCall& prepare(Given& given) {
-    // A define that is bound by its address may have changed unseen.
-    const bool is_current = given.prepared && given.prepared->executable.get() == this &&
-                            std::ranges::none_of(options.defines, [&](const auto& define) {
-                              return given.values.arrays.contains(define.first);
-                            });
-    if (is_current) return *given.prepared;
+    if (has_prepared(given)) return *given.prepared;
     PreparedCall call{.executable = shared_from_this(), .on_device = check_sides(given)};
+    call.reads_a_define = std::ranges::any_of(
+        options.defines, [&](const auto& define) { return given.values.arrays.contains(define.first); });
     call.values = checked_values_of(given);
     if (call.on_device) std::call_once(loaded_for_device, [&] { load_for_device(); });
     for (const core::ContainerPtr& argument : lowered.arguments) {
@@ -142,8 +178,7 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
     return run();
   }
 
-  double call_entry(Given& given) {
-    PreparedCall& call = prepare(given);
+  double call_entry(Given& given, PreparedCall& call) const {
     if (call.pointers.empty()) {
       check_addresses(lowered, call.arrays);
       for (core::Array* array : call.arrays) call.pointers.push_back(array->data());
@@ -173,10 +208,7 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
 
   bool calls_entry(const Given& given) const { return target == Target::Cpu || !given.on_device.empty(); }
 
-  /// Returns the seconds of the program itself.
-  double run(Given& given) {
-    const Running running(given);
-    if (calls_entry(given)) return call_entry(given);
+  double run_without_entry(Given& given) {
     core::Arguments call = checked_values_of(given);
     if (!copying) return interpret(given, call);
     if (const pid_t user = device_user; user != 0 && user != getpid()) {
@@ -190,8 +222,12 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
   }
 
   Program program;
+  core::Program merged;  // With one argument for each array.
   Target target;
   core::Options options;
+  bool has_veto;
+  std::map<SameArrays, std::shared_ptr<Data>> variants;
+  std::mutex variants_mutex;
   core::Program lowered;
   core::ForeignCalls foreign;
   std::map<std::string, core::HostFunction> carried_functions;  // For the interpreter.
@@ -203,7 +239,9 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
 };
 
 Executable::Executable(const Program& program, const Options& options)
-    : data_(at_boundary(Internals::file(program), [&] { return std::make_shared<Data>(program, options); })) {}
+    : data_(at_boundary(Internals::file(program), [&] {
+        return std::make_shared<Data>(program, options.target, to_core(options, Internals::graph(program)));
+      })) {}
 
 void Executable::run(Arguments& arguments) const {
   at_boundary(Internals::file(data_->program), [&] { return data_->run(Internals::data(arguments)); });
@@ -213,9 +251,10 @@ std::vector<double> Executable::time(Arguments& arguments, int repeats) const {
   return at_boundary(Internals::file(data_->program), [&] {
     Given& given = Internals::data(arguments);
     if (!given.on_device.empty()) throw core::Error("timing needs the arrays on the host");
-    core::Arguments call = data_->checked_values_of(given);
+    const Data& variant = data_->variant_for(given);
+    core::Arguments call = variant.checked_values_of(given);
     std::map<std::string, core::Array> inputs;
-    for (const core::ContainerPtr& argument : data_->lowered.arguments) {
+    for (const core::ContainerPtr& argument : variant.lowered.arguments) {
       if (argument->role != core::Role::In) inputs[argument->name] = call.arrays.at(argument->name);
     }
     std::vector<double> seconds;
@@ -230,12 +269,15 @@ std::vector<double> Executable::time(Arguments& arguments, int repeats) const {
 
 std::size_t Executable::workspace_size(Arguments& arguments) const {
   return at_boundary(Internals::file(data_->program), [&]() -> std::size_t {
-    const core::Arguments given = data_->values_of(Internals::data(arguments));
+    Given& bound = Internals::data(arguments);
+    const Data& variant = data_->variant_for(bound);
+    if (variant.has_prepared(bound)) return bound.prepared->workspace_bytes;
+    const core::Arguments given = variant.values_of(bound);
     const core::Sizes& sizes = given.sizes;
-    check_sizes(data_->lowered, sizes);
-    const std::optional<std::int64_t> bytes = evaluate(workspace_bytes(data_->lowered), sizes);
-    if (!bytes && !given.arrays.empty()) require_inputs(data_->lowered, given);
-    if (!bytes) require_sizes(data_->lowered, sizes);
+    check_sizes(variant.lowered, sizes);
+    const std::optional<std::int64_t> bytes = evaluate(workspace_bytes(variant.lowered), sizes);
+    if (!bytes && !given.arrays.empty()) require_inputs(variant.lowered, given);
+    if (!bytes) require_sizes(variant.lowered, sizes);
     return bytes.value_or(0);
   });
 }

@@ -23,13 +23,15 @@ struct Program::Data {
 
 /// A call that has passed its checks, as the entry of one executable takes it.
 struct PreparedCall {
-  std::shared_ptr<const void> executable;
+  std::shared_ptr<void> executable;  ///< The variant for these arrays.
+  std::shared_ptr<const void> chosen_by;
   core::Arguments values;            ///< With the inferred sizes, and the numbers as scalars.
   std::vector<core::Array*> arrays;  ///< For each argument of the entry: in `values`, or among those bound.
   std::vector<void*> pointers;       ///< Empty until the addresses have been checked.
   std::vector<std::int64_t> sizes;
   std::size_t workspace_bytes = 0;
   bool on_device = false;
+  bool reads_a_define = false;  ///< One that is bound by its address may change unseen.
 };
 
 struct Arguments::Data {

@@ -7,6 +7,7 @@
 #include "graph/make.h"
 #include "graph/names.h"
 #include "graph/traverse.h"
+#include "passes/normalize/in_place.h"
 
 namespace sdfuse {
 namespace {
@@ -26,6 +27,11 @@ bool uses(const core::Program& graph, const std::string& symbol) {
     for_each_expr(node, [&](const core::Expr& expr, core::Use) { found = found || mentions(expr, symbol); });
   });
   return found;
+}
+
+void drop_unused(core::Program& graph, const std::vector<core::Expr>& strides) {
+  std::erase_if(graph.symbols,
+                [&](const std::string& symbol) { return is_in(strides, symbol) && !uses(graph, symbol); });
 }
 
 /// The source that a program carries gets a bare pointer, and was written for the layout that the program declares.
@@ -86,6 +92,14 @@ class CopiesForSource {
 
 }  // namespace
 
+Program Program::in_place(const std::string& argument, const std::string& other) const {
+  return at_boundary(data_->file, [&] {
+    core::Program graph = with_arguments_merged(data_->graph, argument, other);
+    drop_unused(graph, (*std::ranges::find(data_->graph.arguments, other, &core::Container::name))->strides);
+    return Internals::wrap(std::move(graph), data_->file);
+  });
+}
+
 Program Program::with_layout(const std::string& argument, Layout layout) const {
   return at_boundary(data_->file, [&] {
     core::Program graph = data_->graph;
@@ -96,8 +110,7 @@ Program Program::with_layout(const std::string& argument, Layout layout) const {
     core::Container array = **found;
     const std::vector<core::Expr> old_strides = std::exchange(array.strides, {});
     *found = make_container(array);
-    std::erase_if(graph.symbols,
-                  [&](const std::string& symbol) { return is_in(old_strides, symbol) && !uses(graph, symbol); });
+    drop_unused(graph, old_strides);
     core::NameSupply names(graph);
     for (std::size_t d = 0; d < array.rank(); ++d) {
       if (layout != Layout::Strided && d == (layout == Layout::RowMajor ? array.rank() - 1 : 0)) {

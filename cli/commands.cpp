@@ -55,6 +55,7 @@ Program load(const Request& request, Progress& progress, const char* next_activi
     complain(progress, fmt::format("warning: --size {} is ignored: the symbols of '{}' are [{}]\n", listed(stray),
                                    program.name(), listed(program.symbols())));
   }
+  for (const auto& [argument, other] : request.in_place) program = program.in_place(argument, other);
   progress.show(next_activity);
   return program;
 }

@@ -36,6 +36,12 @@ SourceLanguage read_language(const std::string& text) {
   return text == "python" ? SourceLanguage::Python : SourceLanguage::Fortran;
 }
 
+std::pair<std::string, std::string> read_pair(const std::string& text) {
+  const std::size_t sign = text.find('=');
+  if (sign == std::string::npos) reject(text, "two names with = between them");
+  return {text.substr(0, sign), text.substr(sign + 1)};
+}
+
 std::string rule_list() {
   std::string text = "Rules, for --disable:";
   for (const Rule& rule : rules()) text += fmt::format("\n  {:<14}{}", rule.name, rule.summary);
@@ -197,6 +203,8 @@ class Parser {
           ->required();
       add_option(*command, "--source-language", "LANGUAGE", "python or fortran, for a DaCe graph that does not show it",
                  [this](const std::string& text) { request_.source_language = read_language(text); });
+      add_option(*command, "--in-place", "NAME=OTHER", "One array is both arguments; OTHER leaves the interface",
+                 [this](const std::string& text) { request_.in_place.push_back(read_pair(text)); });
       add_shared_options(*command, request_.options);
       command->add_flag_callback(
           "--time-passes", [this] { request_.times_passes = true; }, "Print the time of each pass on standard error");

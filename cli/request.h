@@ -27,6 +27,7 @@ struct Request {
   bool lists_all = false;     ///< `--all`
   bool times_passes = false;  ///< `--time-passes`
   SourceLanguage source_language = SourceLanguage::AsTheFileShows;
+  std::vector<std::pair<std::string, std::string>> in_place;
   Options options;
   PictureOptions picture;
 };

@@ -225,8 +225,13 @@ Sizes infer_sizes(const Program& program, const Arguments& arguments) {
     }
     return learned;
   };
+  const auto learn_from_equation = [&](const Expr& assumption) {
+    return assumption.is(Op::Eq) && assumption.operand(0).type() == Type::I64 &&
+           solve(assumption.operand(0) - assumption.operand(1), 0, sizes);
+  };
   // Shapes come first, since an array can be copied into other strides.
-  while (learn_from(&Container::shape, &Array::shape) || learn_from(&Container::strides, &Array::strides)) {
+  while (learn_from(&Container::shape, &Array::shape) || learn_from(&Container::strides, &Array::strides) ||
+         std::ranges::any_of(program.assumptions, learn_from_equation)) {
   }
   return sizes;
 }

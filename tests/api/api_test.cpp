@@ -49,8 +49,11 @@ TEST_F(Call, EachTimedRunStartsFromTheSameInputs) {
 
 TEST_F(Call, WrongArgumentsAreNamedBeforeAnythingIsWritten) {
   const auto run = [&] { Executable(axpy(), {.target = Target::Interpreter}).run(arguments); };
-  arguments.bind("x", view_of(y));
+  std::vector<double> shared(4);
+  arguments.bind("x", {shared.data(), Type::F64, {3}});
+  arguments.bind("y", {shared.data() + 1, Type::F64, {3}});
   EXPECT_THAT(run, FailsWith("axpy.sfg: the arguments 'x' and 'y' overlap"));
+  arguments.bind("y", view_of(y));
   arguments.bind("x", {x.data(), Type::F64, {3}, {0}});
   EXPECT_THAT(run, FailsWith("'x' has strides [0], but must have [1]"));
   arguments.bind("x", {nullptr, Type::F64, {3}});

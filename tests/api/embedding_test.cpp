@@ -220,9 +220,12 @@ TEST(Arguments, EveryChangeBetweenCallsIsSeenAndChecked) {
   arguments.set("shift", 3);
   run();
   EXPECT_THAT(z, ElementsAre(3.5, 4));
-  arguments.bind("y", view_of(x));
+  std::vector<double> shared(3);
+  arguments.bind("x", {shared.data(), Type::F64, {2}});
+  arguments.bind("y", {shared.data() + 1, Type::F64, {2}});
   EXPECT_THAT(run, FailsWith("overlap"));
   EXPECT_THAT(run, FailsWith("overlap"));
+  arguments.bind("x", view_of(x));
   arguments.bind("y", {z.data(), Type::F64, {2}, {}, true});
   EXPECT_THAT(run, FailsWith("'y' is on a device"));
   arguments.bind("y", view_of(y));

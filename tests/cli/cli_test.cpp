@@ -119,6 +119,14 @@ TEST_F(Cli, OptConvertsBetweenFormats) {
   EXPECT_EQ(run_process({"sh", "-c", R"("$0" opt -O0 - < "$1")", command_path(), program}).output, text);
 }
 
+TEST_F(Cli, InPlaceMakesTwoArgumentsOne) {
+  replace_file(program, "program p; symbol M, N; in a: f64[M]; out b: f64[N]; map i in 1:N { b[i] = a[i - 1] }");
+  EXPECT_THAT(sdfuse({"opt", program, "--in-place", "b=a"}), Exits(0, "inout b: f64[N]"));
+  EXPECT_THAT(sdfuse({"check", program, "--in-place", "b=a"}), Exits(0, ""));
+  EXPECT_THAT(sdfuse({"opt", program, "--in-place", "b=c"}), Exits(1, "no argument 'c'"));
+  EXPECT_THAT(sdfuse({"opt", program, "--in-place", "b"}), Exits(2, "two names"));
+}
+
 TEST_F(Cli, OptExportsAGraphThatItCanRead) {
   EXPECT_THAT(sdfuse({"opt", program, "-o", folder / "p.sdfg"}), Exits(0, ""));
   EXPECT_THAT(sdfuse({"opt", "-O0", folder / "p.sdfg"}), Exits(0, "in    a: f64[N, 2] strides(1, N)"));

@@ -92,6 +92,9 @@ sdfuse_status sdfuse_program_save(const sdfuse_program* program, const char* fil
 sdfuse_status sdfuse_program_to_text(const sdfuse_program* program, char** text);
 sdfuse_status sdfuse_program_with_layout(const sdfuse_program* program, const char* argument, int layout,
                                          sdfuse_program** result);
+/* For one array as both arguments; `other` leaves the interface. sdfuse_run does this by itself. */
+sdfuse_status sdfuse_program_in_place(const sdfuse_program* program, const char* argument, const char* other,
+                                      sdfuse_program** result);
 
 /* Queries, which answer in JSON */
 

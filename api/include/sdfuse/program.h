@@ -56,6 +56,8 @@ class Program {
   /// The same program for an argument in another layout. Each stride that this leaves open is a new symbol,
   /// which parameters() names and a call infers from the array.
   Program with_layout(const std::string& argument, Layout layout) const;
+  /// The same program for one array as both arguments. `other` leaves the interface. Executable does this by itself.
+  Program in_place(const std::string& argument, const std::string& other) const;
 
   std::string to_text() const;
   std::string to_json() const;
