@@ -136,6 +136,15 @@ bool is_lack_of_room(const std::string& messages) {
   });
 }
 
+std::string missing_library_advice(const CompileJob& job, const std::string& messages) {
+  const bool lacks_blas = std::ranges::any_of(job.libraries, [&](const std::string& library) {
+    return library.starts_with("-l") && library.ends_with("blas") && messages.find(library) != std::string::npos;
+  });
+  return lacks_blas ? "\nA matrix product needs BLAS: install libopenblas-dev or openblas-devel, or name yours in the "
+                      "option blas"
+                    : "";
+}
+
 void run_compiler(const CompileJob& job, const fs::path& folder, const fs::path& output) {
   write_file(folder / job.source.name, job.source.text);
   for (const SourceFile& header : job.headers) write_file(folder / header.name, header.text);
@@ -157,7 +166,7 @@ void run_compiler(const CompileJob& job, const fs::path& folder, const fs::path&
       is_lack_of_room(result.output)) {
     throw FolderFailure(message);
   }
-  throw Error(message);
+  throw Error(message + missing_library_advice(job, result.output));
 }
 
 fs::path find_or_build(const CompileJob& job, const fs::path& cache, const OutputUser& use) {

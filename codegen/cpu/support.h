@@ -7,8 +7,10 @@ namespace sdfuse::core {
 
 constexpr std::string_view kBlasInclude = R"(#if __has_include(<mkl_cblas.h>) && !__has_include(<cblas.h>)
 #include <mkl_cblas.h>
-#else
+#elif __has_include(<cblas.h>)
 #include <cblas.h>
+#else
+#error "a matrix product needs CBLAS: install libopenblas-dev or openblas-devel, or give its -I in sdfuse's flags"
 #endif
 )";
 

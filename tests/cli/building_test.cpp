@@ -64,6 +64,7 @@ TEST_F(Building, BadWordsAreNamed) {
   EXPECT_THAT(shell("\"$0\" emit mm.sfg -o . --cpu 'a\rb'"), Exits(1, "'cpu' holds a line break"));
   EXPECT_THAT(shell(R"("$0" run mm.sfg --cpu abacus)"), Exits(1, "abacus"));
   EXPECT_THAT(shell(R"("$0" run mm.sfg --blas nowhere)"), Exits(1, "-lnowhere"));
+  EXPECT_THAT(shell(R"("$0" run mm.sfg --blas absentblas)"), Exits(1, "install libopenblas-dev"));
 }
 
 TEST_F(Building, TheChosenBlasIsTheOneThatRuns) {
