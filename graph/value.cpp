@@ -6,6 +6,11 @@
 
 #include "graph/error.h"
 
+// These alone would tie a wheel to glibc 2.35, and RHEL 9 has 2.34. The older versions give the same values.
+#if defined(__GLIBC__) && defined(__x86_64__)
+__asm__(".symver hypot,hypot@GLIBC_2.2.5\n.symver hypotf,hypotf@GLIBC_2.2.5");
+#endif
+
 namespace sdfuse::core {
 namespace {
 

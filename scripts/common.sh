@@ -57,12 +57,25 @@ run_tests() {
   sed -n '/: Skipped$/{n;s/^/skipped: /p}' "$1/Testing/Temporary/LastTest.log" | sort | uniq -c
 }
 
-# python_environment REQUIREMENTS: prints the folder of an environment with these packages, which is made once.
+# Prints a Python that GT4Py runs on: PYTHON, one on the PATH, or else conda-forge's if there is micromamba.
+python_for_gt4py() {
+  local python folder=${XDG_CACHE_HOME:-$HOME/.cache}/sdfuse-ci/python
+  for python in ${PYTHON:+"$PYTHON"} python3 python3.12 python3.13 "$folder/bin/python"; do
+    "$python" -c 'import sys; assert sys.version_info >= (3, 12); print(sys.executable)' 2>/dev/null && return
+  done
+  if ! command -v micromamba >/dev/null; then
+    echo "GT4Py needs Python 3.12 or later. Name one in PYTHON." >&2
+    return 1
+  fi
+  micromamba create --quiet --yes --prefix "$folder" --channel conda-forge python=3.12 pip >&2 && echo "$folder/bin/python"
+}
+
+# python_environment REQUIREMENTS [PYTHON]: prints the folder of an environment with these packages, which is made once.
 python_environment() {
   local folder
-  folder=${XDG_CACHE_HOME:-$HOME/.cache}/sdfuse-ci/$(cksum <"$1" | cut -d ' ' -f 1)
+  folder=${XDG_CACHE_HOME:-$HOME/.cache}/sdfuse-ci/$({ cat "$1" && printf %s "${2:-}"; } | cksum | cut -d ' ' -f 1)
   if [ ! -e "$folder/complete" ]; then
-    python3 -m venv --clear "$folder" >&2 &&
+    "${2:-python3}" -m venv --clear "$folder" >&2 &&
       "$folder/bin/pip" install --quiet --disable-pip-version-check --requirement "$1" >&2 &&
       touch "$folder/complete" || return
   fi

@@ -1,13 +1,14 @@
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
-#include <climits>
+#include <map>
+#include <optional>
+#include <span>
+#include <utility>
 
 #include "api/python/native/native.h"
 #include "sdfuse/compile.h"
@@ -15,67 +16,118 @@
 namespace sdfuse::python {
 namespace {
 
-// In the order of Type.
-constexpr std::array kTypes = {nb::dtype<bool>(),          nb::dtype<std::int8_t>(),   nb::dtype<std::int16_t>(),
-                               nb::dtype<std::int32_t>(),  nb::dtype<std::int64_t>(),  nb::dtype<std::uint8_t>(),
-                               nb::dtype<std::uint16_t>(), nb::dtype<std::uint32_t>(), nb::dtype<std::uint64_t>(),
-                               nb::dtype<float>(),         nb::dtype<double>()};
+/// An object's buffer, if it has one.
+class Buffer {
+ public:
+  explicit Buffer(nb::handle object) : is_valid_(PyObject_GetBuffer(object.ptr(), &buffer_, PyBUF_RECORDS_RO) == 0) {
+    if (!is_valid_) PyErr_Clear();
+  }
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer() {
+    if (is_valid_) PyBuffer_Release(&buffer_);
+  }
 
-template <typename Array>
-Borrowed borrowed(const Array& array, bool is_writable, const std::string& what, bool is_complex) {
-  nb::dlpack::dtype element = array.dtype();
-  if (is_complex) {
-    if (element.code != static_cast<std::uint8_t>(nb::dlpack::dtype_code::Complex))
-      throw Error(what + " must be complex");
-    element.code = static_cast<std::uint8_t>(nb::dlpack::dtype_code::Float);
-    element.bits /= 2;
-  }
-  const auto* type = std::ranges::find(kTypes, element);
-  if (type == kTypes.end()) throw Error(what + " has an element type that sdfuse does not know");
-  const int device = array.device_type();
-  const bool is_on_host = device == nb::device::cpu::value || device == nb::device::cuda_host::value;
-  if (!is_on_host && device != nb::device::cuda::value && device != nb::device::cuda_managed::value) {
-    throw Error(what + " is neither on the host nor on a CUDA device");
-  }
-  ArrayView view{
-      const_cast<void*>(array.data()), static_cast<Type>(type - kTypes.begin()), {}, {}, !is_on_host, !is_writable};
-  for (std::size_t d = 0; d < array.ndim(); ++d) {
-    view.shape.push_back(static_cast<std::int64_t>(array.shape(d)));
-    // No element depends on the stride of such a dimension, so producers give it any.
-    view.strides.push_back(array.shape(d) > 1 && array.size() > 0 ? array.stride(d) : std::abs(array.stride(d)));
-  }
-  if (is_complex) {
-    for (std::int64_t& stride : view.strides) stride *= 2;
-    view.shape.push_back(2);
-    view.strides.push_back(1);
-  }
-  return {view, std::make_shared<Array>(array), static_cast<std::size_t>(element.bits / CHAR_BIT)};
-}
+  std::string format() const { return is_valid_ ? buffer_.format : ""; }
+  void* data() const { return buffer_.buf; }
 
-template <typename Array>
-nb::object to_numpy(const ArrayView& view) {
-  if (view.on_device) throw Error("a Python function cannot take an array on a device");
-  const std::vector<std::size_t> shape(view.shape.begin(), view.shape.end());
-  const Array array(view.data, shape.size(), shape.data(), nb::handle(), view.strides.data(),
-                    kTypes.at(static_cast<std::size_t>(view.type)));
-  return nb::cast(array, nb::rv_policy::reference);
-}
+  bool is_like(const ArrayView& view, const std::string& format) const {
+    const auto in_bytes = [&](std::int64_t stride) { return stride * buffer_.itemsize; };
+    const auto rank = static_cast<std::size_t>(buffer_.ndim);
+    return is_valid_ && format == buffer_.format && view.read_only == (buffer_.readonly != 0) &&
+           std::ranges::equal(view.shape, std::span(buffer_.shape, rank)) &&
+           std::ranges::equal(view.strides, std::span(buffer_.strides, rank), {}, in_bytes);
+  }
+
+ private:
+  Py_buffer buffer_{};
+  bool is_valid_;
+};
+
+/// What an argument was last given. Another of the same type and layout needs no second look.
+struct Slot {
+  std::string name;
+  nb::object type;  ///< Null if each value needs one.
+  nb::object object;
+  std::shared_ptr<void> owner;
+  ArrayView view;
+  std::string format;
+  std::optional<Number> number;
+};
 
 /// Arguments, and the Python objects that they point into.
 struct Call {
   Arguments arguments;
-  std::vector<std::shared_ptr<void>> owners;
+  std::vector<Slot> slots;
+  nb::dict positions;  // In `slots`, by name.
+  std::shared_ptr<void> workspace;
+  std::map<std::string, nb::callable> functions;
 
-  /// Returns the shape and the strides.
-  std::tuple<std::vector<std::int64_t>, std::vector<std::int64_t>> bind(const std::string& name, nb::handle object,
-                                                                        bool is_complex) {
-    const Borrowed array = borrow(object, "the argument '" + name + "'", is_complex);
-    arguments.bind(name, array.view);
-    owners.push_back(array.owner);
+  void hold(const nb::str& name, Slot slot) {
+    if (!positions.contains(name)) {
+      positions[name] = slots.size();
+      slots.emplace_back();
+    }
+    slots[nb::cast<std::size_t>(positions[name])] = std::move(slot);
+  }
+
+  /// Returns the shape and the strides. With `is_plain`, objects of this type mean no more than their buffers.
+  std::tuple<std::vector<std::int64_t>, std::vector<std::int64_t>> bind(const nb::str& name, nb::handle object,
+                                                                        bool is_complex, bool is_plain) {
+    const std::string text = nb::cast<std::string>(name);
+    const Borrowed array = borrow(object, "the argument '" + text + "'", is_complex);
+    arguments.bind(text, array.view);
+    hold(name, {text, is_plain ? nb::borrow(object.type()) : nb::object(), nb::borrow(object), array.owner, array.view,
+                is_plain ? Buffer(object).format() : ""});
     return {array.view.shape, array.view.strides};
   }
 
+  void set(const nb::str& name, Number value, nb::handle given) {
+    const std::string text = nb::cast<std::string>(name);
+    arguments.set(text, value);
+    hold(name, {.name = text, .type = nb::borrow(given.type()), .object = nb::borrow(given), .number = value});
+  }
+
+  bool take(Slot& slot, nb::handle value) {
+    if (!value.type().is(slot.type)) return false;
+    if (value.is(slot.object)) return true;
+    if (slot.number) {
+      if (!std::visit([&](auto& number) { return nb::try_cast(value, number); }, *slot.number)) return false;
+      arguments.set(slot.name, *slot.number);
+    } else {
+      const Buffer buffer(value);
+      if (!buffer.is_like(slot.view, slot.format)) return false;
+      if (std::exchange(slot.view.data, buffer.data()) != buffer.data()) arguments.bind(slot.name, slot.view);
+      slot.owner.reset();
+    }
+    slot.object = nb::borrow(value);
+    return true;
+  }
+
+  /// Takes the values that differ from their forerunners in no more than an address or a number. Returns the others.
+  nb::dict update(const nb::dict& changes) {
+    nb::dict rest;
+    for (const auto [name, value] : changes) {
+      const nb::handle position = PyDict_GetItem(positions.ptr(), name.ptr());
+      if (!position.is_valid() || !take(slots[nb::cast<std::size_t>(position)], value)) rest[name] = value;
+    }
+    return rest;
+  }
+
+  /// Each array must be given again before the next run.
+  void release() {
+    for (Slot& slot : slots) {
+      if (slot.number) continue;
+      slot.object.reset();
+      slot.owner.reset();
+    }
+  }
+
   void set_workspace(nb::handle object) {
+    if (object.is_none()) {
+      arguments.set_workspace(nullptr, 0);
+      return workspace.reset();
+    }
     const Borrowed memory = borrow(object, "the workspace");
     const ArrayView& view = memory.view;
     if (view.read_only || view.type != Type::U8 || view.shape.size() != 1 ||
@@ -83,19 +135,16 @@ struct Call {
       throw Error("the workspace must be a writable, contiguous array of uint8");
     }
     arguments.set_workspace(view.data, static_cast<std::size_t>(view.shape[0]));
-    owners.push_back(memory.owner);
+    workspace = memory.owner;
   }
 
   void set_function(const std::string& name, const nb::callable& function) {
-    // The handle is not copied without the lock: `owners` keeps the function alive.
-    owners.push_back(std::make_shared<nb::callable>(function));
+    // The handle is not copied without the lock: `functions` keeps it alive.
+    functions[name] = function;
     arguments.set_function(name, [callee = nb::handle(function)](const std::vector<ArrayView>& views) {
       const nb::gil_scoped_acquire held;
       nb::list values;
-      for (const ArrayView& view : views) {
-        values.append(view.read_only ? to_numpy<nb::ndarray<nb::numpy, nb::ro>>(view)
-                                     : to_numpy<nb::ndarray<nb::numpy>>(view));
-      }
+      for (const ArrayView& view : views) values.append(to_numpy(view));
       callee(*values);
     });
   }
@@ -103,26 +152,15 @@ struct Call {
 
 }  // namespace
 
-Borrowed borrow(nb::handle object, const std::string& what, bool is_complex) {
-  // A memoryview supplies the strides that ctypes leaves out and nanobind relies on. It also tells what is read-only,
-  // which older DLPack cannot.
-  const nb::object buffer = nb::steal(PyMemoryView_FromObject(object.ptr()));
-  if (!buffer.is_valid()) PyErr_Clear();
-  const nb::handle source = buffer.is_valid() ? nb::handle(buffer) : object;
-  if (nb::ndarray<> array; nb::try_cast(source, array, false)) return borrowed(array, true, what, is_complex);
-  if (nb::ndarray<nb::ro> array; nb::try_cast(source, array, false)) return borrowed(array, false, what, is_complex);
-  throw Error(what +
-              " must be an array of numbers, in this machine's byte order and a whole number of elements apart; this " +
-              nb::inst_name(object).c_str() + " is not");
-}
-
 void bind_calls(nb::module_& module) {
   nb::class_<Call>(module, "Call")
       .def(nb::init<>())
-      .def("bind", &Call::bind, nb::arg(), nb::arg().none(), nb::arg())
-      .def("set", [](Call& call, const std::string& name, Number value) { call.arguments.set(name, value); })
+      .def("bind", &Call::bind, nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
+      .def("set", &Call::set)
+      .def("update", &Call::update)
+      .def("release", &Call::release)
       .def("set_function", &Call::set_function)
-      .def("set_workspace", &Call::set_workspace)
+      .def("set_workspace", &Call::set_workspace, nb::arg().none())
       .def("set_stream", [](Call& call, std::uintptr_t stream, std::uintptr_t blas) {
         call.arguments.set_stream(std::bit_cast<void*>(stream), std::bit_cast<void*>(blas));
       });
@@ -132,8 +170,10 @@ void bind_calls(nb::module_& module) {
           WithoutGil())
       .def(
           "run", [](const Executable& executable, Call& call) { executable.run(call.arguments); }, WithoutGil())
-      .def("workspace_size",
-           [](const Executable& executable, Call& call) { return executable.workspace_size(call.arguments); })
+      .def(
+          "workspace_size",
+          [](const Executable& executable, Call& call) { return executable.workspace_size(call.arguments); },
+          WithoutGil())
       .def("layout_of", [](const Executable& executable, const std::string& name, Call& call) {
         const ArrayView view = executable.layout_of(name, call.arguments);
         return std::tuple(view.shape, view.strides);

@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "api/python/native/native.h"
+#include "runtime/compiler.h"
 #include "sdfuse/sdfuse.h"
 
 namespace sdfuse::python {
@@ -76,6 +77,7 @@ void bind_programs(nb::module_& module) {
       .def("to_text", [](const Program& program) { return decoded(program.to_text()); })
       .def("with_layout", [](const Program& program, const std::string& name,
                              int layout) { return program.with_layout(name, static_cast<Layout>(layout)); })
+      .def("in_place", &Program::in_place)
       .def("describe", describe)
       .def("dataflow", [](const Program& program) { return to_json(dataflow(program)); })
       .def("effects", [](const Program& program, int node) { return to_json(effects(program, node)); })
@@ -124,6 +126,7 @@ void bind_programs(nb::module_& module) {
 NB_MODULE(_native, module) {
   namespace python = sdfuse::python;
   module.def("version", sdfuse::version);
+  module.def("cache_folder", sdfuse::core::default_cache_folder);
   python::bind_errors(module);
   python::bind_options(module);
   python::bind_programs(module);

@@ -23,6 +23,8 @@ struct Borrowed {
 /// Throws Error, which starts with `what`, if the object is no array of a known type.
 /// With `is_complex` it must hold complex numbers, and the view has a further dimension for their two parts.
 Borrowed borrow(nb::handle object, const std::string& what, bool is_complex = false);
+/// A NumPy array over the same memory.
+nb::object to_numpy(const ArrayView& view);
 
 void bind_calls(nb::module_& module);
 void bind_algorithms(nb::module_& module);

@@ -5,6 +5,7 @@ run(a=a, b=b)
 """
 
 from sdfuse import algorithms
+from sdfuse._bound import Bound
 from sdfuse._compiled import Compiled, compile
 from sdfuse._native import Error
 from sdfuse._native import version as _version
@@ -14,6 +15,7 @@ from sdfuse._scope import Scope, fuse
 
 __version__ = _version()
 __all__ = [
+    "Bound",
     "Compiled",
     "Error",
     "Options",

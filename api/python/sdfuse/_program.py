@@ -115,6 +115,10 @@ class Program:
             raise _native.Error(f"{layout!r} is not one of {', '.join(LAYOUTS)}")
         return Program(self._native.with_layout(argument, LAYOUTS.index(layout)))
 
+    def in_place(self, argument: str, other: str) -> Program:
+        """The same program for one array as both arguments, without `other`. `compile` does this by itself."""
+        return Program(self._native.in_place(argument, other))
+
     def optimize(self, target: Target = "cpu", **options: Unpack[Options]) -> Program:
         """After fusion and storage shrinking, not yet mapped to threads."""
         return Program(self._native.optimize(native_options(target, options)))
