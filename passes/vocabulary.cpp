@@ -38,7 +38,7 @@ std::string Vocabulary::index_of(const Node& loop) const {
 // Each is a name of the source with suffixes, where a number at its end may have changed.
 std::string Vocabulary::source_of(const std::string& made) const {
   for (std::size_t end = made.size(); end != 0 && end != std::string::npos; end = made.rfind('_', end - 1)) {
-    const std::string head = made.substr(0, end);
+    std::string head = made.substr(0, end);
     if (names_.contains(head)) return head;
     const auto numbered = names_.lower_bound(head + "_");
     if (numbered != names_.end() && stem_of(*numbered) == head) return *numbered;

@@ -70,7 +70,7 @@ class Recomputer {
       return Remark{Rule::Recompute,
                     fmt::format("cannot compute {} where it is read", quote_name(array.name)),
                     {write.node->origin, read.node->origin},
-                    std::move(*refusal),
+                    std::move(refusal),
                     place_.repeats * context_.costs().bytes(array)};
     }
     return Plan{{Rule::Recompute,

@@ -33,7 +33,7 @@ Expr has_effect(Op op, const Expr& value) {
 
 Body fold_into_target(const Origin& origin, const Tasklet& update, const Expr& was_updated) {
   const Container& container = *update.target.container();
-  const Body fold = body_of({make_node(origin, update)});
+  Body fold = body_of({make_node(origin, update)});
   if (container.is_scalar() && !container.is_argument()) return fold;
   return guarded(origin, was_updated ? was_updated : has_effect(update.resolve.value_or(Op::Add), update.value), fold);
 }

@@ -161,6 +161,7 @@ class MapMaker {
     const Facts none;
     const Setting setting = setting_in(effects, solver_, none);
     std::vector<ContainerPtr> shared;
+    shared.reserve(scratch.size());
     for (const std::string& name : scratch) shared.push_back(effects.find(name)->container);
     const Body own = with_own_copies(map.body, shared, names_);
 

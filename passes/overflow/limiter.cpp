@@ -94,7 +94,7 @@ NodePtr Limiter::limit_loop(const NodePtr& node) {
 }
 
 Expr Limiter::limit_bound(const Expr& bound) {
-  const Expr result = moderated(bound, Reach::Anything);
+  Expr result = moderated(bound, Reach::Anything);
   if (result == bound) return bound;
   if (has_limit(result) && !has_limit(bound)) as_written_.try_emplace(result, bound);
   return result;
@@ -192,7 +192,7 @@ Body Limiter::relax_body(const Body& body, Loops which) const {
 }
 
 Expr Limiter::relax_parts(const Expr& expr) const {
-  const Expr rebuilt = map_operands(expr, [&](const Expr& operand) {
+  Expr rebuilt = map_operands(expr, [&](const Expr& operand) {
     return expr.is(Op::Load) ? without_limited_terms(relax_parts(operand)) : relax_parts(operand);
   });
   if (!is_integer_test(rebuilt) || has_limit(rebuilt.operand(0)) == has_limit(rebuilt.operand(1))) return rebuilt;

@@ -106,7 +106,7 @@ Body marked_for_binding(const Body& body, const Bounds& bounds) {
                               : node->as<Branch>() != nullptr || node->as<While>() != nullptr ? Position::Condition
                                                                                               : Position::Value;
     node = map_exprs(node, [&](const Expr& expr, Use) {
-      const Expr marked = with_wrapping_marked(expr, position, bounds);
+      Expr marked = with_wrapping_marked(expr, position, bounds);
       if (position == Position::Bound) return marked;
       return without_marks(marked, [](const Expr& value) { return !is_bound_like(value); });
     });

@@ -114,7 +114,7 @@ Expr affordable_workers(const ScheduleContext& context, const Expr& bytes) {
 // Where a block is one row of threads with a point each, only as many take part as have a point and can have a slice,
 // in several rounds. Returns their number.
 Expr thin_out(ScheduleContext& context, Band& grid, const Expr& room) {
-  const Expr all = Expr::integer(thread_count(block_shape_of(grid.body)));
+  Expr all = Expr::integer(thread_count(block_shape_of(grid.body)));
   if (!context.options().optimize || grid.body.nodes.size() != 1 || !is_block_map(*grid.body.nodes[0])) return all;
   Loop row = *grid.body.nodes[0]->as<Loop>();
   if (any_node(row.body, is_block_map) || any_node(row.body, is_tree) || row.mapping.axis != 0 ||
