@@ -254,7 +254,8 @@ TEST(Profit, ACpuKeepsLongRowsApartFromLongColumns) {
 TEST(Refusals, NameTheSwitchThatKeepsAScalarShared) {
   const Program before = parse(R"(symbol N; in mode: i32; in a: f64[N]; out b: f64[N]; tmp s: f64; s = 0.0
     for i in 0:N { if mode == 1 { s = a[i] } else if mode == 2 { s = -a[i] }; b[i] = s })");
-  EXPECT_THAT(to_string(optimize(before, {}).remarks.back()), HasSubstr("try -D mode=VALUE"));
+  EXPECT_THAT(to_string(optimize(before, {.disabled = {Rule::Specialize}}).remarks.back()),
+              HasSubstr("try -D mode=VALUE"));
   EXPECT_THAT(optimize(before, {.defines = {{"mode", Value::integer(1)}}}).program,
               HasBody("map i in 0:N { b[i] = a[i] }"));
 }
