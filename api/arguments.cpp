@@ -131,6 +131,14 @@ void supply(const core::Program& program, const Options& options, core::Argument
   supply(program, sizes, arguments);
 }
 
+core::Arguments copy_of(const core::Program& graph, const Arguments& inputs, const Options& options) {
+  if (!Internals::data(inputs).on_device.empty()) throw core::Error("a check needs its inputs on the host");
+  core::Arguments given = Internals::values(inputs).clone();
+  supply(graph, Internals::data(inputs).numbers, given);
+  supply(graph, options, given);
+  return complete_arguments(graph, std::move(given));
+}
+
 void make_folder(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);

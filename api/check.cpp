@@ -19,11 +19,7 @@ Verdict check_on(const core::Program& program, std::span<const core::Arguments> 
 Verdict check(const Program& program, const Arguments& inputs, const Options& options) {
   return at_boundary(Internals::file(program), [&] {
     const core::Program& graph = Internals::graph(program);
-    if (!Internals::data(inputs).on_device.empty()) throw core::Error("a check needs its inputs on the host");
-    core::Arguments given = Internals::values(inputs).clone();
-    supply(graph, Internals::data(inputs).numbers, given);
-    supply(graph, options, given);
-    given = complete_arguments(graph, std::move(given));
+    const core::Arguments given = copy_of(graph, inputs, options);
     return check_on(graph, {&given, 1}, options);
   });
 }

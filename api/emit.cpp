@@ -14,7 +14,7 @@ Code emit(const Program& program, const Options& options) {
     const core::Options settings = to_core(options, Internals::graph(program));
     require_source_allowed(Internals::graph(program), settings);
     const core::Program& source = Internals::graph(program);
-    const auto [scheduled, remarks, choices] =
+    const auto [scheduled, remarks, choices, alternatives] =
         schedule_within(source, core::optimize(source, settings).program, settings);
     core::GeneratedCode code = generate(scheduled, settings);
     std::string fortran_name = std::filesystem::path(code.header_name).stem().string() + "_interface.f90";

@@ -89,6 +89,9 @@ void supply(const core::Program& program, const Options& options, core::Argument
 /// The same for the numbers that were set. Throws if one does not suit its type.
 void supply(const core::Program& program, const std::map<std::string, Number>& numbers, core::Arguments& arguments);
 
+/// Complete, and in memory of its own. The inputs must be on the host.
+core::Arguments copy_of(const core::Program& graph, const Arguments& inputs, const Options& options);
+
 Place place_of(const core::Origin& origin);
 
 void make_folder(const std::filesystem::path& folder);

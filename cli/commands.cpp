@@ -60,6 +60,16 @@ Program load(const Request& request, Progress& progress, const char* next_activi
   return program;
 }
 
+Arguments inputs_for(const Program& program, const Request& request) {
+  return request.input ? Arguments::load(program, *request.input, request.options)
+                       : Arguments::generate(program, request.options);
+}
+
+void save_choices(const std::string& file, const std::string& choices) {
+  if (!(std::ofstream(file, std::ios::binary) << choices << std::flush))
+    throw Error(file + ": cannot write the choices");
+}
+
 }  // namespace
 
 ExitStatus opt_command(const Request& request, Progress& progress) {
@@ -80,8 +90,7 @@ ExitStatus emit_command(const Request& request, Progress& progress) {
       fmt::format("{}\n{}\n", (folder / code.source_name).string(), (folder / code.header_name).string());
   if (request.with_fortran) files += (folder / code.fortran_name).string() + "\n";
   if (const auto& file = request.saved_choices) {
-    if (!(std::ofstream(*file, std::ios::binary) << code.choices << std::flush))
-      throw Error(*file + ": cannot write the choices");
+    save_choices(*file, code.choices);
     files += *file + "\n";
   }
   print(progress, request.json ? to_json(code) : files);
@@ -90,8 +99,7 @@ ExitStatus emit_command(const Request& request, Progress& progress) {
 
 ExitStatus run_command(const Request& request, Progress& progress) {
   const Program program = load(request, progress, "compiling");
-  Arguments arguments = request.input ? Arguments::load(program, *request.input, request.options)
-                                      : Arguments::generate(program, request.options);
+  Arguments arguments = inputs_for(program, request);
   const Executable executable(program, request.options);
   progress.show("running");
   explain_crashes();
@@ -108,6 +116,25 @@ ExitStatus run_command(const Request& request, Progress& progress) {
                     seconds.size() > 1 ? fmt::format(", the best of {} runs", seconds.size()) : "",
                     request.options.target == Target::CudaEmulated ? " (emulated, so no guide to a GPU's time)" : ""));
   }
+  return ExitStatus::Done;
+}
+
+ExitStatus tune_command(const Request& request, Progress& progress) {
+  const Program program = load(request, progress, "tuning");
+  const auto summary = [](const Tuning& tuning) {
+    return fmt::format("{:.3f} ms to {:.3f} ms in {} trials", 1e3 * tuning.untuned_seconds, 1e3 * tuning.tuned_seconds,
+                       tuning.trials);
+  };
+  explain_crashes();
+  const Tuning tuning = tune(program, inputs_for(program, request), request.options, request.seconds,
+                             [&](const Tuning& so_far) { progress.show("tuning, " + summary(so_far)); });
+  save_choices(request.output.value_or(""), tuning.choices);
+  print(progress, request.json
+                      ? fmt::format(R"({{"untuned_seconds": {}, "tuned_seconds": {}, "trials": {}, "complete": {}}})"
+                                    "\n",
+                                    tuning.untuned_seconds, tuning.tuned_seconds, tuning.trials, tuning.is_complete)
+                      : fmt::format("{}: {}{}\n", without_controls(program.name()), summary(tuning),
+                                    tuning.is_complete ? "" : ", until the time ran out"));
   return ExitStatus::Done;
 }
 

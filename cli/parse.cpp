@@ -174,6 +174,13 @@ class Parser {
     add_option(run, "--repeat", "N", "Time N calls, each on fresh inputs",
                [this](const std::string& text) { request_.repeats = read_count(text); });
 
+    CLI::App& tune = add_command("tune", "Time the choices of each kernel, and save the fastest", tune_command);
+    add_path(tune, "--in", "DIR", "A folder with <argument>.npy for each input (default: random inputs)",
+             request_.input);
+    add_path(tune, "-o,--out", "FILE", "The file for them, which --choices takes", request_.output)->required();
+    add_option(tune, "--seconds", "N", "Start no trial after this time (default 60)",
+               [this](const std::string& text) { request_.seconds = read_count(text); });
+
     CLI::App& check =
         add_command("check", "Compare optimized and unoptimized results, and find the rewrite at fault", check_command);
     add_path(check, "--in", "DIR", "A folder with <argument>.npy for each input (default: random inputs)",
@@ -195,7 +202,7 @@ class Parser {
         ->type_name("")
         ->required();
 
-    for (CLI::App* command : {&opt, &emit, &run, &check, &explain, &viz}) {
+    for (CLI::App* command : {&opt, &emit, &run, &tune, &check, &explain, &viz}) {
       command
           ->add_option("FILE", request_.file,
                        "sdfuse text or JSON, or a DaCe SDFG, plain or gzipped; - is standard input")

@@ -22,6 +22,7 @@ struct Request {
   std::optional<std::string> output;         ///< `-o` or `--out`
   std::optional<std::string> saved_choices;  ///< `--save-choices`
   int repeats = 1;
+  int seconds = 60;  ///< `--seconds`
   bool json = false;
   bool with_fortran = false;  ///< `--fortran`
   bool lists_all = false;     ///< `--all`
@@ -38,6 +39,7 @@ std::variant<Request, ExitStatus> parse_command_line(int count, const char* cons
 ExitStatus opt_command(const Request& request, Progress& progress);
 ExitStatus emit_command(const Request& request, Progress& progress);
 ExitStatus run_command(const Request& request, Progress& progress);
+ExitStatus tune_command(const Request& request, Progress& progress);
 ExitStatus check_command(const Request& request, Progress& progress);
 ExitStatus explain_command(const Request& request, Progress& progress);
 ExitStatus viz_command(const Request& request, Progress& progress);

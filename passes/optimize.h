@@ -13,7 +13,8 @@ struct Optimized {
   /// Each applied rewrite, in order, then what was left undone. With Options::rewrite_limit = n, exactly the first n
   /// applied ones have happened.
   std::vector<Remark> remarks;
-  Choices choices;  ///< Of a schedule.
+  Choices choices;       ///< Of a schedule.
+  Choices alternatives;  ///< For each of those, the values that it could have taken the first time.
 };
 
 /// Runs the pipeline up to, but not including, the schedule. Without Options::optimize it only binds the defines and,

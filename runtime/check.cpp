@@ -18,18 +18,6 @@
 namespace sdfuse::core {
 namespace {
 
-// Single precision anywhere limits the accuracy of every result that it may reach.
-double tolerance_of(const Program& program, FpMode mode) {
-  if (mode == FpMode::Exact) return 0;
-  bool has_single = false;
-  for_each_node(program.body, [&](const Node& node) {
-    for_each_expr(node, [&](const Expr& expr, Use /*unused*/) {
-      has_single = has_single || any_part(expr, [](const Expr& part) { return part.type() == Type::F32; });
-    });
-  });
-  return has_single ? kRoundingTolerance.f32 : kRoundingTolerance.f64;
-}
-
 void count_results(const Program& program, const Arguments& results, CheckResult& counts) {
   for (const ContainerPtr& argument : program.arguments) {
     if (argument->role == Role::In) continue;
@@ -120,6 +108,18 @@ bool find_false_assertion(const Program& spelled_out, const Arguments& inputs, I
 }
 
 }  // namespace
+
+// Single precision anywhere limits the accuracy of every result that it may reach.
+double tolerance_of(const Program& program, FpMode mode) {
+  if (mode == FpMode::Exact) return 0;
+  bool has_single = false;
+  for_each_node(program.body, [&](const Node& node) {
+    for_each_expr(node, [&](const Expr& expr, Use /*unused*/) {
+      has_single = has_single || any_part(expr, [](const Expr& part) { return part.type() == Type::F32; });
+    });
+  });
+  return has_single ? kRoundingTolerance.f32 : kRoundingTolerance.f64;
+}
 
 CheckResult check_optimization(const Program& program, std::span<const Arguments> inputs, const Options& options,
                                std::optional<Backend> backend, const Stages& stages) {

@@ -32,4 +32,7 @@ struct Stages {
 CheckResult check_optimization(const Program& program, std::span<const Arguments> inputs, const Options& options,
                                std::optional<Backend> backend, const Stages& stages = {});
 
+/// The relative difference that floats may show under this mode.
+double tolerance_of(const Program& program, FpMode mode);
+
 }  // namespace sdfuse::core

@@ -31,6 +31,7 @@ void ScheduleContext::note(const Origin& origin, std::string message) {
 std::int64_t ScheduleContext::choose(const Origin& origin, const std::string& name, std::int64_t own,
                                      const std::vector<std::int64_t>& allowed) {
   std::vector<std::int64_t>& so_far = chosen_[origin.id][name];
+  alternatives_[origin.id].try_emplace(name, allowed);
   const auto kernel = options_.choices.find(origin.id);
   if (kernel == options_.choices.end() || !kernel->second.contains(name)) return so_far.emplace_back(own);
   const std::vector<std::int64_t>& given = kernel->second.at(name);
@@ -65,7 +66,7 @@ Optimized ScheduleContext::result(Program scheduled) {
       while (values.size() > 1 && values.back() == values[values.size() - 2]) values.pop_back();
     }
   }
-  return {std::move(scheduled), std::move(remarks_), std::move(chosen_)};
+  return {std::move(scheduled), std::move(remarks_), std::move(chosen_), std::move(alternatives_)};
 }
 
 }  // namespace sdfuse::core

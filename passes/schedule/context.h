@@ -64,6 +64,7 @@ class ScheduleContext {
   std::optional<Bounds> bounds_;
   std::vector<Remark> remarks_;
   Choices chosen_;
+  Choices alternatives_;
 };
 
 }  // namespace sdfuse::core

@@ -113,5 +113,18 @@ TEST(Api, AReportStaysShortAndKeepsWhatCostsMost) {
                           HasSubstr("read t[i + 1] at node 7\n"), HasSubstr("to lift  -D n=1\n")));
 }
 
+TEST(Tuning, StartsNoTrialAfterItsTimeAndLeavesTheInputs) {
+  const Program program =
+      Program::parse("program p; symbol M, N; inout a: f64[M, N]; map k in 0:M, i in 0:N { a[k, i] += 1.0 }");
+  std::vector<double> values(6);
+  Arguments inputs;
+  inputs.bind("a", {values.data(), Type::F64, {2, 3}});
+  const Tuning tuning = tune(program, inputs, {}, 0);
+  EXPECT_EQ(tuning.trials, 0);
+  EXPECT_FALSE(tuning.is_complete);
+  EXPECT_EQ(tuning.choices, emit(program, {.sizes = {{"M", 2}, {"N", 3}}}).choices);
+  EXPECT_THAT(values, testing::Each(0));
+}
+
 }  // namespace
 }  // namespace sdfuse

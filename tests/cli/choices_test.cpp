@@ -61,5 +61,15 @@ TEST_F(SavedChoices, BadOnesAreNamed) {
   EXPECT_FALSE(std::filesystem::exists(folder / "out"));
 }
 
+TEST_F(SavedChoices, ComeFromTuningAndAreReplayed) {
+  const std::string tune = "$0 tune p.sfg --size M=300 --size N=200 -o c.json ";
+  const ProcessResult tuned = shell_in(folder, tune + "--json --seconds 900");
+  EXPECT_THAT(tuned, Exits(0, R"("complete": true)"));
+  EXPECT_THAT(tuned.output, testing::ContainsRegex(R"("trials": [1-9])"));
+  EXPECT_THAT(read_file(folder / "c.json"), testing::HasSubstr(R"("M": 300)"));
+  EXPECT_THAT(shell_in(folder, "$0 check p.sfg --choices c.json"), Exits(0, ""));
+  EXPECT_THAT(shell_in(folder, tune + "--target cuda-emu"), Exits(1, "only cpu and cuda can be tuned"));
+}
+
 }  // namespace
 }  // namespace sdfuse::core

@@ -7,6 +7,7 @@
 #include "sdfuse/explain.h"  // IWYU pragma: export
 #include "sdfuse/launch.h"   // IWYU pragma: export
 #include "sdfuse/query.h"    // IWYU pragma: export
+#include "sdfuse/tune.h"     // IWYU pragma: export
 #include "sdfuse/viz.h"      // IWYU pragma: export
 
 #pragma GCC visibility push(default)
