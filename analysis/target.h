@@ -25,6 +25,8 @@ struct Machine {
   int tile_rows;               ///< The extent of a tile across its unit-stride dimension.
   int tile_columns;            ///< The extent of a tile along it.
 
+  int front_rows;                 ///< The rows that a wavefront spans, or 0 for all.
+  int least_front;                ///< Loops shorter than this are better off without one.
   bool launches_statements;       ///< Code outside maps needs a launch of its own to reach the arrays.
   bool spreads_inner_maps;        ///< A team shares an inner map, and a reduction is turned inside out as needed.
   bool caches_any_private_array;  ///< A small private array stays near even if its size is no constant.
@@ -47,6 +49,8 @@ constexpr Machine machine_of(Device device) {
             .team_count = 128,
             .tile_rows = 16,
             .tile_columns = 64,
+            .front_rows = 0,
+            .least_front = 256,
             .launches_statements = true,
             .spreads_inner_maps = true,
             .caches_any_private_array = false};
@@ -59,6 +63,8 @@ constexpr Machine machine_of(Device device) {
           .team_count = 1,
           .tile_rows = 16,
           .tile_columns = 256,
+          .front_rows = 8,
+          .least_front = 32,
           .launches_statements = false,
           .spreads_inner_maps = false,
           .caches_any_private_array = true};

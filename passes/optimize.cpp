@@ -83,6 +83,7 @@ std::vector<Pass> fusion() {
   return {
       {"scratch", Sweep(by_node<Rule::Privatize, plan_private_scratch>)},
       {"specialize", Sweep(by_node<Rule::Specialize, plan_specialize>)},
+      {"small products", Sweep(by_node<Rule::Specialize, plan_small_products>)},
       {"piecewise", Sweep(by_node<Rule::Simplify, plan_piecewise_bounds>)},
       {"dead stores", Sweep(by_node<Rule::DeadCode, plan_dead_store>)},
       {"lift", Sweep(by_node<Rule::Lift, plan_lift>), true},
@@ -97,6 +98,8 @@ std::vector<Pass> fusion() {
       {"recompute the rest", Sweep(by_access<Recompute::AnyGain>), true},
       {"embed", Sweep(by_domain<Merge::Embed>)},
       {"rings", Sweep(fold_into_rings), true},
+      {"wavefront", Sweep(by_node<Rule::Parallelize, plan_wavefront>)},
+      {"hold", Sweep(by_node<Rule::Carry, plan_hold>)},
       {"carry", Sweep(by_node<Rule::Carry, plan_carry>), true},
       {"layout", Sweep(choose_layouts)},
   };

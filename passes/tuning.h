@@ -41,6 +41,12 @@ inline constexpr std::int64_t kLargestFlagBytes = 16 << 10;
 inline constexpr std::size_t kFarthestScratchUser = 64;
 /// In operations. Two versions of a larger loop take too long to compile, so its condition is named instead.
 inline constexpr std::int64_t kLargestVersionedLoop = 2000;
+/// A product with no longer side than this takes less time as loops than a call of BLAS does to start.
+inline constexpr std::int64_t kLongestSideOfLoopedProduct = 8;
+/// In operations. A shorter chain runs faster along its row, in registers.
+inline constexpr double kLeastFrontWork = 6;
+/// In columns for each row. A flatter front would leave most of its rows idle.
+inline constexpr std::int64_t kSteepestSkew = 4;
 /// The switches, steps and ranges that are tried for one loop. Each takes a whole proof.
 inline constexpr std::size_t kMostGuesses = 8;
 
@@ -216,6 +222,24 @@ inline constexpr std::int64_t kMostWaveChunks = 256;
 inline constexpr std::int64_t kSmallestShareOfCache = 4;
 /// Rows that wrap around from further away are no boundary's.
 inline constexpr std::int64_t kMostBlocksAtEnds = 4;
+
+// CPU: contractions
+
+/// The rows that share a block of an operand. With more, the results would leave the cache instead.
+inline constexpr std::int64_t kRowsOfBand = 32;
+/// Along the operand's unit stride: long enough for a vector loop.
+inline constexpr std::int64_t kLongSideOfBlock = 256;
+/// Across it. Together they take a quarter of a core's cache.
+inline constexpr std::int64_t kShortSideOfBlock = 64;
+
+// CPU: tiles in time
+
+/// A tile takes this part of the last cache, which other work shares, and which it slides through.
+inline constexpr std::int64_t kTimeTilesInCache = 8;
+/// With fewer, most of a tile's rows are new at each step.
+inline constexpr std::int64_t kLeastTimeTileRows = 16;
+/// Leaves memory a small share of the time. More would mostly add empty tiles at the ends.
+inline constexpr std::int64_t kStepsPerTimeTile = 32;
 
 // CPU: memory
 

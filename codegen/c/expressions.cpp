@@ -58,6 +58,17 @@ Expr narrow_division(const Expr& expr) {
   return Expr::make(expr.op(), {converted(type, dividend), Expr::integer(divisor, type)});
 }
 
+// `high * extent + low`, if these are the leading digits of one number: `j` for `j // W` and `j % W`, and `j // W` for
+// `j // (H * W)` and `j // W % H`. The extent is positive, since the access runs.
+Expr joined_digits(const Expr& high, const Expr& extent, const Expr& low) {
+  if (!low.is(Op::Mod) || low.operand(1) != extent) return {};
+  const Expr& number = low.operand(0);
+  const bool is_its_start =
+      high == fold(Op::FloorDiv, {number, extent}) ||
+      (number.is(Op::FloorDiv) && high == fold(Op::FloorDiv, {number.operand(0), number.operand(1) * extent}));
+  return is_its_start ? number : Expr();
+}
+
 // Horner's form for dense arrays, which keeps the source's subscripts recognisable.
 Expr flat_offset(const Expr& load) {
   const Container& container = *load.container();
@@ -72,6 +83,10 @@ Expr flat_offset(const Expr& load) {
   };
   Expr offset = Expr::integer(0);
   for (std::size_t d = 0; d < container.rank(); ++d) {
+    if (Expr whole = container.strides.empty() ? joined_digits(offset, container.shape[d], load.operand(d)) : Expr()) {
+      offset = std::move(whole);
+      continue;
+    }
     offset = container.strides.empty() ? plus(times(offset, container.shape[d]), load.operand(d))
                                        : plus(offset, times(load.operand(d), container.strides[d]));
   }

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "graph/algebra.h"
+#include "graph/traverse.h"
+
 namespace sdfuse::core {
 
 NamedSizes::NamedSizes(const std::vector<Expr>& sizes, ExprPrinter& exprs, Writer& out)
@@ -11,6 +14,24 @@ NamedSizes::NamedSizes(const std::vector<Expr>& sizes, ExprPrinter& exprs, Write
     return outer_ ? outer_(expr) : std::nullopt;
   });
   for (const Expr& size : sizes) define(size, out);
+}
+
+NamedSizes::NamedSizes(const Loop& loop, Identifiers& identifiers, ExprPrinter& exprs, Writer& out)
+    : NamedSizes({}, exprs, out) {
+  for_each_node(loop.body, [&](const Node& node) {
+    for_each_expr(node, [&](const Expr& expr, Use) { define_invariants(expr, loop, identifiers, out); });
+  });
+}
+
+void NamedSizes::define_invariants(const Expr& expr, const Loop& loop, Identifiers& identifiers, Writer& out) {
+  if (expr.operands().empty() || names_.contains(expr) || (!expr.has_load() && outer_ && outer_(expr))) return;
+  for (const Expr& operand : expr.operands()) define_invariants(operand, loop, identifiers, out);
+  const bool is_slow = (expr.is(Op::FloorDiv) || expr.is(Op::Mod) || expr.is(Op::PowInt)) && expr.type() == Type::I64 &&
+                       !expr.operand(1).is(Op::Constant);
+  if (!is_slow || expr.has_load() || mentions(expr, loop.index)) return;
+  std::string name = identifiers.fresh("invariant");
+  out.line(fmt::format("[[maybe_unused]] const int64_t {} = {};", name, exprs_.value(expr)));
+  names_.emplace(expr, std::move(name));
 }
 
 bool NamedSizes::define(const Expr& size, Writer& out) {

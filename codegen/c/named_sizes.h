@@ -14,6 +14,8 @@ class NamedSizes {
  public:
   /// `sizes` are in terms of symbols.
   NamedSizes(const std::vector<Expr>& sizes, ExprPrinter& exprs, Writer& out);
+  /// For the divisions and powers that are the same in all iterations of an innermost loop, before that loop.
+  NamedSizes(const Loop& loop, Identifiers& identifiers, ExprPrinter& exprs, Writer& out);
   NamedSizes(const NamedSizes&) = delete;
   NamedSizes& operator=(const NamedSizes&) = delete;
   ~NamedSizes() { exprs_.set_override(std::move(outer_)); }
@@ -21,6 +23,7 @@ class NamedSizes {
  private:
   /// Returns whether the size holds a division by a variable.
   bool define(const Expr& size, Writer& out);
+  void define_invariants(const Expr& expr, const Loop& loop, Identifiers& identifiers, Writer& out);
 
   ExprPrinter& exprs_;
   ExprPrinter::Override outer_;

@@ -28,20 +28,28 @@ class HostPrinter : public StatementPrinter {
 
   void print_node(const Node& node) override {
     if (!is_kernel(node)) return StatementPrinter::print_node(node);
-    if (is_parallel(node)) print_parallel_directive(node);
-    out().line(kernels_.print_function(node, plan_traffic(node, estimate_, options_)));
+    const std::string call = kernels_.print_function(node, plan_traffic(node, estimate_, options_));
+    if (!is_parallel(node)) return out().line(call);
+    const Expr worthwhile = is_worth_threads(node);
+    if (worthwhile.is_true()) return print_region(node, "", call);
+    // Even a region of one thread takes half a microsecond. Without one, the host's own team would share the loop.
+    const std::string condition = exprs().value(worthwhile);
+    out().open(fmt::format("if (const bool sdf_is_large = {}; sdf_is_large || omp_in_parallel())", condition));
+    print_region(node, " if (sdf_is_large)", call);
+    out().reopen("else");
+    out().line(call);
+    out().close();
+    uses_openmp_header_ = true;
   }
 
+  bool uses_openmp_header() const { return uses_openmp_header_ || asks_about_threads_; }
   bool asks_about_threads() const { return asks_about_threads_; }
 
  private:
   bool can_declare_late(const Container& /*local*/) const override { return true; }
 
-  void print_parallel_directive(const Node& kernel) {
-    std::string directive = "#pragma omp parallel";
-    if (const Expr worthwhile = is_worth_threads(kernel); !worthwhile.is_true()) {
-      directive += fmt::format(" if ({})", exprs().value(worthwhile));
-    }
+  void print_region(const Node& kernel, const std::string& clause, const std::string& call) {
+    std::string directive = "#pragma omp parallel" + clause;
     if (const auto* grid = kernel.as<Loop>(); grid != nullptr && grid->mapping.width > 0) {
       directive +=
           fmt::format(" num_threads({}<int64_t>(omp_get_max_threads(), {}))", exprs().helpers().use(Helper::Min),
@@ -49,6 +57,7 @@ class HostPrinter : public StatementPrinter {
       asks_about_threads_ = true;
     }
     out().directive(directive);
+    out().line(call);
   }
 
   std::string matrix(const MatrixView& view) {
@@ -74,6 +83,7 @@ class HostPrinter : public StatementPrinter {
   const Options& options_;
   CpuKernelPrinter& kernels_;
   bool asks_about_threads_ = false;
+  bool uses_openmp_header_ = false;
 };
 
 void print_compiler_settings(Writer& out) {
@@ -127,7 +137,7 @@ GeneratedCode generate_cpu(const Program& scheduled, const Options& options) {
   Writer source;
   entry.print_banner(source, code);
   if (uses_blas) source.append(kBlasInclude);
-  if (host.asks_about_threads()) source.directive("#include <omp.h>");
+  if (host.uses_openmp_header() || kernel_printer.counts_threads()) source.directive("#include <omp.h>");
   source.append("#include <stddef.h>\n#include <stdint.h>\n\n");
   print_compiler_settings(source);
   math.declare(exprs, source);

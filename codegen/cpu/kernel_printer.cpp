@@ -110,6 +110,8 @@ void CpuKernelPrinter::print_tasklet(const Tasklet& tasklet) {
 
 void CpuKernelPrinter::print_loop(const Loop& loop) {
   if (loop.mapping.level == Mapping::Level::Grid) return print_grid(loop);
+  std::optional<NamedSizes> invariants;
+  if (!any_node(loop.body, is_loop)) invariants.emplace(loop, names(), exprs(), out());
   if (is_prefix_sum(loop)) return print_prefix_sum(loop);
   const auto traffic = traffic_.loops.find(&loop);
   if (traffic != traffic_.loops.end() && traffic->second.part > 0) return print_in_parts(loop, traffic->second);
@@ -196,9 +198,17 @@ void CpuKernelPrinter::print_grid(const Loop& outermost) {
   std::vector<std::string> headers;
   headers.reserve(grid.size());
   for (const Loop* loop : grid) headers.push_back(loop_header(*loop, evaluate_end(*loop)));
+  std::string schedule = "static";
+  if (has_uneven_work(outermost)) {
+    // About 16 shares for each thread, and one if it is alone. Guided shares start too large for a triangle.
+    Expr points = Expr::integer(1);
+    for (const Loop* loop : grid) points = points * trip_count(*loop);
+    schedule = fmt::format("dynamic, 1 + ({}) / (16 * omp_get_num_threads() - 15)",
+                           exprs().value(maximum(points, Expr::integer(0))));
+    counts_threads_ = true;
+  }
   out().directive(fmt::format("#pragma omp for{} schedule({}) nowait",
-                              grid.size() > 1 ? fmt::format(" collapse({})", grid.size()) : "",
-                              has_uneven_work(outermost) ? "guided" : "static"));
+                              grid.size() > 1 ? fmt::format(" collapse({})", grid.size()) : "", schedule));
   for (const std::string& header : headers) out().open(header);
   in_grid_ = true;
   print_loop_body(*grid.back());

@@ -18,6 +18,7 @@ class CpuKernelPrinter : public StatementPrinter {
   const std::vector<GeneratedKernel>& printed() const { return printed_; }
   bool prefetches() const { return prefetches_; }
   bool streams() const { return streams_; }
+  bool counts_threads() const { return counts_threads_; }
 
  private:
   void print_declaration(const Container& local) override;
@@ -39,6 +40,7 @@ class CpuKernelPrinter : public StatementPrinter {
   bool in_grid_ = false;
   bool prefetches_ = false;
   bool streams_ = false;
+  bool counts_threads_ = false;
 };
 
 }  // namespace sdfuse::core

@@ -175,6 +175,15 @@ class Scale {
            (pairing_.place.width < costs_.machine().parallel_width && !is_light(receiver_));
   }
 
+  bool exclude_each_other() const {
+    Facts guards;
+    for (const Group* group : {&pairing_.receiver, &pairing_.guest}) {
+      if (group->members().size() == 1)
+        std::ranges::copy_if(group->lead().nest.guards(), std::back_inserter(guards), constrains_indices);
+    }
+    return guards.size() > 1 && pairing_.context.solver().is_impossible(guards);
+  }
+
   // Loops that never touch one element gain nothing, and their hull would only run them one after the other.
   bool is_worth_guards() const {
     const bool needs_guards = std::ranges::any_of(matches_, [&](const AxisMatch& match) {
@@ -182,13 +191,11 @@ class Scale {
              (match.merged.range != pairing_.receiver.axes()[match.receiver].range ||
               match.merged.range != moved(pairing_.guest.axes()[*match.guest].range, match.sign, match.shift));
     });
+    const auto calls_library = [](const Group& group) { return any_node(*group.lead().nest.node(), is_library_call); };
+    // A version without the library would give up its own schedule.
+    const bool are_versions = calls_library(pairing_.receiver) != calls_library(pairing_.guest);
+    if ((needs_guards || are_versions) && exclude_each_other()) return false;
     if (!needs_guards) return true;
-    Facts guards;
-    for (const Group* group : {&pairing_.receiver, &pairing_.guest}) {
-      if (group->members().size() == 1)
-        std::ranges::copy_if(group->lead().nest.guards(), std::back_inserter(guards), constrains_indices);
-    }
-    if (guards.size() > 1 && pairing_.context.solver().is_impossible(guards)) return false;
     return pairing_.shared != nullptr && std::ranges::all_of(matches_, [&](const AxisMatch& match) {
              const Interval& receiver = pairing_.receiver.axes()[match.receiver].range;
              const Interval guest =

@@ -1,5 +1,6 @@
 #include "passes/loops/strips.h"
 
+#include "graph/extremes.h"
 #include "graph/make.h"
 #include "graph/traverse.h"
 
@@ -27,6 +28,45 @@ void narrow_to_strip(Loop& loop, const Expr& number, const Expr& length, std::in
   Expr end = loop.begin + length * loop.step;
   if (most > 0) end = fold(nearer, {end, loop.begin + most * loop.step});
   loop.end = fold(nearer, {end, loop.end});
+}
+
+std::optional<Body> in_runs_of_one_quotient(const NodePtr& node, NameSupply& names,
+                                            const std::function<Body(const NodePtr&)>& schedule) {
+  Loop run = *node->as<Loop>();
+  const Expr index = index_of(run);
+  const auto divides_index = [&](const Expr& part) {
+    return (part.is(Op::FloorDiv) || part.is(Op::Mod)) && part.operand(0) == index;
+  };
+  Expr divisor;
+  for_each_node(run.body, [&](const Node& statement) {
+    for_each_expr(statement, [&](const Expr& expr, Use) {
+      for_each_part(expr, [&](const Expr& part) {
+        if (divisor || !divides_index(part) || !part.is(Op::FloorDiv)) return;
+        const Expr& by = part.operand(1);
+        if (!by.is(Op::Constant) && is_bound_like(by) && !mentions(by, run.index)) divisor = by;
+      });
+    });
+  });
+  if (!divisor || !is_bound_like(run.begin) || !is_bound_like(run.end)) return std::nullopt;
+
+  const Origin& origin = node->origin;
+  const Expr length = Expr::load(make_transient(names.fresh("run_length"), Type::I64));
+  const Loop runs = ordered(map_over(names.fresh("quotient"), fold(Op::FloorDiv, {run.begin, length}),
+                                     fold(Op::FloorDiv, {run.end - 1, length}) + 1));
+  const Expr start = index_of(runs) * length;
+  run.body = rewrite_exprs(run.body, [&](const Expr& expr) {
+    return transform(expr, [&](const Expr& part) {
+      if (!divides_index(part) || part.operand(1) != divisor) return part;
+      return part.is(Op::Mod) ? index - start : index_of(runs);
+    });
+  });
+  run.begin = maximum(run.begin, start);
+  run.end = minimum(run.end, start + length);
+  const Expr is_usual = both(greater(length, Expr::integer(0)), less(length, Expr::integer(kIndexLimit)));
+  const Body otherwise = with_fresh_names(body_of({make_node(origin, ordered(*node->as<Loop>()))}), names);
+  return Body{{length.container()},
+              {assignment(origin, length, divisor),
+               make_node(origin, Branch{is_usual, around(origin, runs, schedule(make_node(origin, run))), otherwise})}};
 }
 
 Expr ceil_ratio(const Expr& a, const Expr& b) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,6 +21,11 @@ Loop strip_mine(Loop& loop, std::int64_t length, NameSupply& names, const std::s
 /// Narrows a loop to its strip with this number, counted from 0. `most`, if given, is a constant that `length` never
 /// exceeds. It shows in the bound, for most_trips().
 void narrow_to_strip(Loop& loop, const Expr& number, const Expr& length, std::int64_t most = 0);
+
+/// A loop of unit step that divides its index by something unknown but fixed, cut into the runs of one quotient. The
+/// runs have no such division, and `schedule` is applied to their loop. Nothing if there is no such division.
+std::optional<Body> in_runs_of_one_quotient(const NodePtr& node, NameSupply& names,
+                                            const std::function<Body(const NodePtr&)>& schedule);
 
 /// `ceil(a / b)` for a divisor that is not negative.
 Expr ceil_ratio(const Expr& a, const Expr& b);

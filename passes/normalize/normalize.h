@@ -48,4 +48,10 @@ Answer plan_unroll(const Sequence& sequence, std::size_t position);
 /// Turns `map l in 0:M * N { .. t[l // N, l % N] .. }` into two loops.
 Answer plan_delinearize(const Sequence& sequence, std::size_t position);
 
+/// Runs two ordered loops along the diagonals on which their iterations are independent.
+Answer plan_wavefront(const Sequence& sequence, std::size_t position);
+
+/// Gives a loop around matrix products that are likely tiny a version in which they are loops.
+Answer plan_small_products(const Sequence& sequence, std::size_t position);
+
 }  // namespace sdfuse::core

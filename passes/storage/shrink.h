@@ -21,4 +21,7 @@ Answer plan_ring(const Sequence& sequence, const ContainerPtr& array);
 /// Keeps in scalars the neighbouring levels of arrays that must stay in memory. Each store still reaches memory.
 Answer plan_carry(const Sequence& sequence, std::size_t position);
 
+/// Keeps in scalars the elements that a column's ordered loop updates under a condition, and stores them after it.
+Answer plan_hold(const Sequence& sequence, std::size_t position);
+
 }  // namespace sdfuse::core

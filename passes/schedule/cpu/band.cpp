@@ -49,6 +49,13 @@ double scatter_of(const Loop& loop, const Body& body, const Place& place) {
   return scatter_among(loop, outer_array_accesses(body), place);
 }
 
+double regular_scatter_of(const Loop& loop, const Body& body, const Place& place) {
+  std::vector<Access> accesses = outer_array_accesses(body);
+  std::erase_if(accesses,
+                [](const Access& access) { return std::ranges::any_of(access.memlet.operands(), has_array_load); });
+  return scatter_among(loop, accesses, place);
+}
+
 void order_by_stride(Band& band, const Place& place) {
   if (band.loops.size() == 1) return;
   const std::vector<Access> accesses = outer_array_accesses(band.body);

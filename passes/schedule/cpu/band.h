@@ -10,6 +10,8 @@ namespace sdfuse::core::cpu {
 /// How far the array accesses in `body`, which stands at `place`, jump when `loop` advances: the sum of the logarithms
 /// of their strides. It is 0 if all are contiguous or stand still. Arrays that `body` declares do not count.
 double scatter_of(const Loop& loop, const Body& body, const Place& place);
+/// The same without gathers, whose neighbours share their cache lines.
+double regular_scatter_of(const Loop& loop, const Body& body, const Place& place);
 
 /// Sorts the loops so that those with the longest jumps are outermost, and unit stride is innermost.
 void order_by_stride(Band& band, const Place& place);

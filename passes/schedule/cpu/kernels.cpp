@@ -63,12 +63,25 @@ bool has_uneven_work(const Loop& outermost) {
       if (most_span(*loop)) return false;
       const LinearForm trips = LinearForm::of(loop->end - loop->begin);
       return std::ranges::any_of(trips.terms, [&](const LinearForm::Term& term) {
-        const bool is_direct = term.atom.is(Op::Variable) || term.atom.has_load();
+        const bool is_direct = term.atom.is(Op::Variable) || term.atom.is(Op::Mul) ||
+                               (term.atom.has_load() && !term.atom.is(Op::FloorDiv));
         return is_direct &&
                std::ranges::any_of(grid, [&](const Loop* outer) { return mentions(term.atom, outer->index); });
       });
     });
   });
+}
+
+Expr is_any_map_worth_threads(const Body& body) {
+  Expr any = Expr::boolean(false);
+  for (const NodePtr& node : body.nodes) {
+    if (is_map(*node)) {
+      any = either(any, is_worth_threads(*node));
+      continue;
+    }
+    for (const Body* inner : bodies_of(*node)) any = either(any, is_any_map_worth_threads(*inner));
+  }
+  return any;
 }
 
 Expr is_worth_threads(const Node& node) {

@@ -21,5 +21,6 @@ bool has_uneven_work(const Loop& outermost);
 
 /// The condition under which the node has enough work to pay for waking threads.
 Expr is_worth_threads(const Node& node);
+Expr is_any_map_worth_threads(const Body& body);
 
 }  // namespace sdfuse::core

@@ -139,7 +139,7 @@ std::int64_t likely_best_lanes(const Band& band, const Place& outside, FpMode mo
   for_each_node(loop.body, [&](const Node& node) {
     for_each_memlet(node, [&](const Expr& memlet, Use) { accesses += mentions(memlet, loop.index) ? 1 : 0; });
   });
-  if (scatter_of(loop, loop.body, place) > static_cast<double>(accesses)) return tuning::kStridedLanes;
+  if (regular_scatter_of(loop, loop.body, place) > static_cast<double>(accesses)) return tuning::kStridedLanes;
   const std::int64_t fitting = CpuFigures::kCoreCacheBytes / std::max<std::int64_t>(private_bytes(loop.body, place), 1);
   const std::int64_t most = std::clamp(fitting, tuning::kLeastLanes, tuning::kMostLanes);
   // Equal strips. Unless other loops keep the threads busy, they must be able to share these evenly.

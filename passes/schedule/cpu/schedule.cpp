@@ -8,6 +8,7 @@
 #include <span>
 
 #include "analysis/dataflow/dataflow.h"
+#include "analysis/estimate/prices.h"
 #include "graph/kinds.h"
 #include "graph/make.h"
 #include "passes/context.h"
@@ -16,10 +17,12 @@
 #include "passes/loops/strips.h"
 #include "passes/schedule/cpu/band.h"
 #include "passes/schedule/cpu/chunks.h"
+#include "passes/schedule/cpu/contraction.h"
 #include "passes/schedule/cpu/kernels.h"
 #include "passes/schedule/cpu/lanes.h"
 #include "passes/schedule/cpu/normalize.h"
 #include "passes/schedule/cpu/spaces.h"
+#include "passes/schedule/cpu/time_tiles.h"
 #include "passes/schedule/cpu/trees.h"
 #include "passes/schedule/cpu/wave.h"
 #include "passes/schedule/cpu/worker.h"
@@ -97,10 +100,44 @@ class HostScheduler {
   Body schedule(const NodePtr& node, const Place& place) {
     if (const auto* pack = node->as<Pack>()) return schedule_pack(*pack, node->origin, place);
     const auto* loop = node->as<Loop>();
+    if (auto versions = loop != nullptr && !loop->is_map() ? in_versions(node, place) : std::nullopt)
+      return *std::move(versions);
     if (loop == nullptr || !loop->is_map() || any_node(loop->body, is_library_call)) return descend(node, place);
     if (loop->mapping.level == Mapping::Level::Block || is_worth_threads(*node).is_false()) return serial(node, place);
     Body result = context_.is_tuning() ? schedule_nest(node, place) : as_written(node, place);
     if (place.shared == nullptr && place.facts.empty()) context_.analyses().forget_unused();
+    return result;
+  }
+
+  // An ordered loop around maps may be better off as one kernel if they are small, or in tiles if they are large.
+  std::optional<Body> in_versions(const NodePtr& node, const Place& place) {
+    if (!context_.is_tuning() || is_in_version_ || !any_node(*node, is_map) || any_node(*node, is_library_call) ||
+        code_size(*node) > tuning::kLargestSplitBody) {
+      return std::nullopt;
+    }
+    const Body copy = with_fresh_names(body_of({node}), context_.names());
+    const Expr needs_threads = is_any_map_worth_threads(copy);
+    Branch versions;
+    if (!needs_threads.is_false() && context_.is_size(needs_threads) && context_.hinted(needs_threads) == 0) {
+      versions = {negation(needs_threads), schedule_worker(copy, place, context_)};
+    } else if (const auto tiles = in_time_tiles(copy.nodes.front(), place, context_)) {
+      versions = {tiles->pays, schedule_stages(tiles->body, place.with(tiles->typical))};
+      context_.note(node->origin, "on large data, several steps run on each tile");
+    } else {
+      return std::nullopt;
+    }
+    is_in_version_ = true;
+    versions.otherwise = descend(node, place);
+    is_in_version_ = false;
+    return body_of({make_node(node->origin, std::move(versions))});
+  }
+
+  Body schedule_stages(const Body& body, const Place& place) {
+    Body result{.locals = body.locals};
+    for (const NodePtr& node : body.nodes) {
+      const auto inside = [&](const Body& inner) { return schedule_stages(inner, place.inside(*node, inner)); };
+      append(result, is_map(*node) ? schedule(node, place) : body_of({map_bodies(node, inside)}));
+    }
     return result;
   }
 
@@ -148,6 +185,7 @@ class HostScheduler {
   }
 
   Body schedule_nest(const NodePtr& map, const Place& place) {
+    if (const std::optional<Band> blocks = in_cache_blocks(map, place, context_)) return on_grid(*blocks, 1, place);
     Band band = Band::of(map);
     order_by_stride(band, place);
     context_.choose_innermost(band);
@@ -264,6 +302,7 @@ class HostScheduler {
 
   ScheduleContext& context_;
   std::map<std::string, ContainerPtr> resized_;
+  bool is_in_version_ = false;
 };
 
 }  // namespace

@@ -102,6 +102,8 @@ Body vectorized(const NodePtr& map, const Place& place, ScheduleContext& context
   const NodePtr unit = loop.step == 1 ? map : make_node(map->origin, with_unit_step(loop));
   const auto schedule = [&](const NodePtr& piece, const Place& at) { return vector_loop(piece, at, context); };
   if (code_size(*unit) <= tuning::kLargestSplitBody) {
+    const auto schedule_run = [&](const NodePtr& run) { return schedule(run, place); };
+    if (auto runs = in_runs_of_one_quotient(unit, context.names(), schedule_run)) return *std::move(runs);
     if (auto pieces = split_guards(unit, tuning::kWidestBoundary, place, context.bounds(), context.names(), schedule))
       return *std::move(pieces);
   }

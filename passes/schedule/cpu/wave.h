@@ -52,4 +52,7 @@ struct Wave {
 std::optional<Wave> make_wave(const WavePlan& plan, const std::map<std::string, int>& users, const Place& place,
                               ScheduleContext& context);
 
+/// The node with its loop of the longest jumps outermost, if it is a map that can run row by row.
+NodePtr as_rows(const NodePtr& node, const Place& place, ScheduleContext& context);
+
 }  // namespace sdfuse::core::cpu

@@ -14,24 +14,6 @@
 namespace sdfuse::core::cpu {
 namespace {
 
-/// The node with its loop of the longest jumps outermost, if it is a map that can run row by row.
-NodePtr as_rows(const NodePtr& node, const Place& place, ScheduleContext& context) {
-  const auto* loop = node->as<Loop>();
-  if (loop == nullptr || !loop->is_map() || any_node(*node, is_library_call)) return nullptr;
-  Band band = Band::of(node);
-  order_by_stride(band, place);
-  band.make_unit_step(0);
-  if (!is_fixed_input(band.loops[0].begin) || !is_fixed_input(band.loops[0].end)) return nullptr;
-
-  // Nothing could prove that chunks own the elements of an array that they update.
-  const NodePtr map = band.node();
-  for (const StorageEffects& storage : context.analyses().effects(map).storages()) {
-    const bool is_updated = std::ranges::count(storage.writes, Use::Update, &Site::use) > 0;
-    if (is_updated && !storage.container->is_scalar()) return nullptr;
-  }
-  return find_reductions(map, place, context) ? map : nullptr;
-}
-
 // Short rows go in blocks, which are long enough for a vector loop.
 std::int64_t block_height(const NodePtr& map, const Place& place, const Options& options) {
   double row_elements = 1;
@@ -143,6 +125,23 @@ class WavePlanner {
 };
 
 }  // namespace
+
+NodePtr as_rows(const NodePtr& node, const Place& place, ScheduleContext& context) {
+  const auto* loop = node->as<Loop>();
+  if (loop == nullptr || !loop->is_map() || any_node(*node, is_library_call)) return nullptr;
+  Band band = Band::of(node);
+  order_by_stride(band, place);
+  band.make_unit_step(0);
+  if (!is_fixed_input(band.loops[0].begin) || !is_fixed_input(band.loops[0].end)) return nullptr;
+
+  // Nothing could prove that chunks own the elements of an array that they update.
+  const NodePtr map = band.node();
+  for (const StorageEffects& storage : context.analyses().effects(map).storages()) {
+    const bool is_updated = std::ranges::count(storage.writes, Use::Update, &Site::use) > 0;
+    if (is_updated && !storage.container->is_scalar()) return nullptr;
+  }
+  return find_reductions(map, place, context) ? map : nullptr;
+}
 
 std::optional<WavePlan> plan_wave(std::span<const NodePtr> nodes, const Place& place, ScheduleContext& context) {
   return nodes.size() > 1 ? WavePlanner(place, context).plan(nodes) : std::nullopt;
