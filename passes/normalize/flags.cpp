@@ -117,11 +117,16 @@ std::set<std::string> shared_flags(const NodePtr& map, const Facts& facts, PassC
 Body gather_flags(const Body& body, const Facts& facts, PassContext& context) {
   Body result{.locals = body.locals};
   for (const NodePtr& node : body.nodes) {
+    if (const auto* pack = node->as<Pack>()) {
+      const Body members = gather_flags(pack->members, facts, context);
+      append(result, members == pack->members ? body_of({node}) : members);
+      continue;
+    }
     const bool is_free = is_map(*node) && !is_scheduled(*node);
     const std::set<std::string> flags = is_free ? shared_flags(node, facts, context) : std::set<std::string>();
     Body parts = flags.empty() ? body_of({node}) : with_stores_gathered(node, flags, context.names());
     for (NodePtr& part : parts.nodes) {
-      if (part->as<Pack>() != nullptr || is_scheduled(*part) || context.has_tree_order(*part)) continue;
+      if (is_scheduled(*part) || context.has_tree_order(*part)) continue;
       part = map_bodies(
           part, [&](const Body& inner) { return gather_flags(inner, facts_inside(facts, *part, inner), context); });
     }

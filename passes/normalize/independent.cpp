@@ -58,6 +58,11 @@ class Speller {
   Body rewrite(const Body& body) {
     Body result{.locals = body.locals};
     for (const NodePtr& node : body.nodes) {
+      // A loop may become several statements, which must keep their order.
+      if (const auto* pack = node->as<Pack>(); pack != nullptr && any_node(*node, is_marked)) {
+        append(result, rewrite(pack->members));
+        continue;
+      }
       Body parts = is_marked(*node) ? spell_out(node) : body_of({node});
       for (NodePtr& part : parts.nodes) part = map_bodies(part, [&](const Body& inner) { return rewrite(inner); });
       append(result, parts);
@@ -162,7 +167,10 @@ class MapMaker {
     const Setting setting = setting_in(effects, solver_, none);
     std::vector<ContainerPtr> shared;
     shared.reserve(scratch.size());
-    for (const std::string& name : scratch) shared.push_back(effects.find(name)->container);
+    for (const std::string& name : scratch) {
+      // A loop inside may have taken it already.
+      if (const StorageEffects* storage = effects.find(name)) shared.push_back(storage->container);
+    }
     const Body own = with_own_copies(map.body, shared, names_);
 
     Body body{.locals = own.locals};

@@ -77,11 +77,12 @@ class VersionSearch {
       if (constrains_indices(guess.condition())) facts.push_back(guess.condition());
       const NodePtr special = with_value(node_, guess.part, guess.value);
       const std::optional<Facts> ranges = needed_ranges(special, facts);
-      // The loop that stands by keeps the switch then, and only facts can keep it from being guessed again.
-      if (!ranges || (!ranges->empty() && !constrains_indices(guess.condition()))) continue;
+      if (!ranges) continue;
+      // Otherwise the loop that stands by is unchanged, and only facts can keep it from being guessed again.
+      const bool is_decided = guess.is_test() && ranges->empty();
+      if (!is_decided && !constrains_indices(guess.condition())) continue;
       Facts conditions{guess.condition()};
       conditions.insert(conditions.end(), ranges->begin(), ranges->end());
-      const bool is_decided = guess.is_test() && ranges->empty();
       return version_under(conditions, special,
                            is_decided ? with_value(node_, guess.part, negation(guess.value)) : node_);
     }

@@ -103,6 +103,20 @@ TEST(Flags, AMapMaySetOneWithoutARace) {
   hazard.expect_same_when_compiled({{{"N", 0}}, {{"N", 3001}}});
 }
 
+TEST(Flags, SoMayAMemberOfAPack) {
+  for (const std::string loop : {"map i in 0:N", "for i in 0:N independent"}) {
+    const Hazard hazard("symbol N; in a: f64[N]; inout b: f64[N]; inout flag: i32; pack { " + loop +
+                        " { if a[i] > 0.0 { flag = 3 } }; map i in 0:N { b[i] = a[i] } }");
+    hazard.expect_same_when_compiled({{{"N", 301}}});
+  }
+}
+
+TEST(Scratch, MayBelongToTwoAssertedLoops) {
+  const Program before = parse(R"(symbol K, N; in a: f64[K, N]; out r: f64[K, N]; tmp s: f64
+    for k in 0:K independent { for i in 0:N independent { s = a[k, i]; r[k, i] = s * s } })");
+  EXPECT_THAT(optimize(before, {}).program, ComputesSameAs(before));
+}
+
 TEST(Versions, ASwitchIsTestedAtRunTime) {
   const Hazard hazard = each_column("if mode == 1 { for k in 0:K { t[k] = a[k, i] * r[k, i] } }; " + kUseAllLevels);
   EXPECT_TRUE(has_versions(hazard));
@@ -120,6 +134,12 @@ TEST(Versions, AreNotMadeOfAShortLoop) {
   const Hazard hazard(R"(in mode: i32; inout x, y: f64[4]
     for k in 1:-1:-1 { if mode > 0 { x[k] = x[1] } }; map k in 0:4 { y[k] += x[k] })");
   EXPECT_EQ(std::ranges::count(hazard.remarks(), Rule::Specialize, &Remark::rule), 0);
+}
+
+TEST(Versions, AreNotMadeForAStepThatMayWrap) {
+  const Program program =
+      parse("symbol N; in s: i64; inout x: f64[4 * N]; for i in 0:N { x[2 * N + (s + 1) // 2 * i] = f64(i) }");
+  EXPECT_EQ(std::ranges::count(optimize(program, {.most_rounds = 9}).remarks, Rule::Specialize, &Remark::rule), 0);
 }
 
 TEST(Versions, SoIsAStep) {
