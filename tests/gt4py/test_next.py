@@ -89,6 +89,17 @@ def test_origins_compile_time_arguments_and_empty_domains():
     assert not out.asnumpy()[:, 2:].any()
 
 
+@gtx.field_operator
+def increment(a: gtx.Field[[], gtx.float64]) -> gtx.Field[[], gtx.float64]:
+    return a + 1.0
+
+
+def test_a_field_without_dimensions_may_be_an_output():
+    a, out = (gtx.as_field([], np.array(value)) for value in (2.0, 0.0))
+    increment.with_backend(CPU)(a, out=out)
+    assert out.as_scalar() == 3
+
+
 def test_no_field_is_kept_alive():
     run, q = rise_until.with_backend(CPU), field(values())
     array = weakref.ref(q.ndarray)

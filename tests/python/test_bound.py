@@ -61,3 +61,19 @@ def test_each_change_is_checked_and_a_refused_one_writes_nothing(shift):
 def test_in_place_gives_the_program_for_one_array():
     program = sdfuse.parse(SHIFT).in_place("new", "old")
     assert [parameter.name for parameter in program.parameters] == ["gain", "step", "new"]
+
+
+def test_the_same_array_is_checked_again(shift):
+    new = np.zeros(4)
+    call = shift.bind(1.0, 0, np.ones(4), new)
+    new.flags.writeable = False
+    with pytest.raises(sdfuse.Error, match="read-only"):
+        call(new=new)
+
+
+def test_each_call_returns_new_results_of_its_own_size():
+    text = "program p; symbol N; in u: f64[N]; out __return: f64[N]; for i in 1:N { __return[i] = u[i - 1] + 1.0 }"
+    step = sdfuse.compile(sdfuse.parse(text)).bind(np.zeros(3))
+    first = step()
+    assert (step(u=first).tolist(), first.tolist()) == ([0, 1, 2], [0, 1, 1])
+    assert step(u=np.zeros(2)).tolist() == [0, 1]

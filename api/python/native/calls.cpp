@@ -90,8 +90,8 @@ struct Call {
 
   bool take(Slot& slot, nb::handle value) {
     if (!value.type().is(slot.type)) return false;
-    if (value.is(slot.object)) return true;
     if (slot.number) {
+      if (value.is(slot.object)) return true;
       if (!std::visit([&](auto& number) { return nb::try_cast(value, number); }, *slot.number)) return false;
       arguments.set(slot.name, *slot.number);
     } else {

@@ -69,29 +69,33 @@ class Bound:
     def __init__(self, variants: Variants, arguments: Mapping[str, Any], workspaces: Workspaces | None) -> None:
         self._variants = variants
         self._workspaces = workspaces
+        self._names = {*arguments, *variants.parameters, *variants.program.symbols}
+        self._given = dict(arguments) if variants.results else {}
+        self._start(arguments)
+
+    def _start(self, arguments: Mapping[str, Any]) -> None:
+        self._call = _native.Call()
         self._workspace: Any = None
         self._stream = (0, 0)
-        self._call = _native.Call()
-        self._names = {*arguments, *variants.parameters, *variants.program.symbols}
         self._layouts: dict[str, Layout] = {}
-        self._results: dict[str, Any] = {parameter.name: None for parameter in variants.results}
+        self._result_layouts: dict[str, tuple[list[int], list[int]]] = {}
         self._own_numbers: dict[str, Any] = {}  # The program writes to its copies of these, so each call renews them.
         self._set(arguments)
 
     def __call__(self, /, **changes: Any) -> Any:
-        """Runs the program, with these arguments changed from now on. Results are allocated once, and reused."""
+        """Runs the program, with these arguments changed from now on."""
         return self.call(changes)
 
     def call(self, changes: dict[str, Any], *, workspace: Any = None, stream: int = 0, blas: int = 0) -> Any:
         """The same with a workspace (an array of uint8), and for arrays on a GPU a stream and a cuBLAS handle."""
-        if rest := self._call.update(changes):
-            if unknown := rest.keys() - self._names:
-                raise Error(f"the bound call of {self._variants.program.name} has no argument '{min(unknown)}'")
+        rest = self._call.update(changes)
+        if rest and (unknown := rest.keys() - self._names):
+            raise Error(f"the bound call of {self._variants.program.name} has no argument '{min(unknown)}'")
+        results = self._new_results(changes, bool(rest)) if self._variants.results else {}
+        if rest and not results:
             self._set(rest)
         if self._own_numbers:
             self._set(self._own_numbers)
-        if self._results:
-            self._complete_results(changes)
         if (stream, blas) != self._stream:
             self._call.set_stream(stream, blas)
             self._stream = (stream, blas)
@@ -103,8 +107,7 @@ class Bound:
                 self._run_in(memory)
             finally:
                 self._workspaces.give_back(memory)
-        results = tuple(self._results.values())
-        return results[0] if len(results) == 1 and "__return" in self._results else results or None
+        return results["__return"] if results.keys() == {"__return"} else tuple(results.values()) or None
 
     def workspace_size(self) -> int:
         """The bytes that `call` needs with the present arguments."""
@@ -120,12 +123,22 @@ class Bound:
             self._workspace = workspace
         self._executable.run(self._call)
 
-    def _complete_results(self, changes: Mapping[str, Any]) -> None:
+    def _new_results(self, changes: Mapping[str, Any], may_resize: bool) -> dict[str, Any]:
+        """The caller may still hold the last ones, or give them back as inputs."""
+        self._given |= changes
+        if may_resize or not changes.keys().isdisjoint(self._variants.program.symbols):
+            self._start(self._given)
+        results = {}
         for parameter in self._variants.results:
-            if parameter.name in changes:
-                self._results[parameter.name] = changes[parameter.name]
-            elif self._results[parameter.name] is None:
-                self._set({parameter.name: _zeros(parameter, *self._executable.layout_of(parameter.name, self._call))})
+            name = parameter.name
+            if name in self._given:
+                results[name] = self._given[name]
+                continue
+            if name not in self._result_layouts:
+                self._result_layouts[name] = self._executable.layout_of(name, self._call)
+            results[name] = _zeros(parameter, *self._result_layouts[name])
+            self._set(self._call.update({name: results[name]}))
+        return results
 
     def _set(self, arguments: Mapping[str, Any]) -> None:
         try:
@@ -151,8 +164,6 @@ class Bound:
             self._layouts.pop(name, None)
             if layout and not parameter.strides:
                 self._layouts[name] = layout
-        if name in self._results:
-            self._results[name] = value
 
     def _set_size(self, name: str, value: Any) -> None:
         program = self._variants.program

@@ -67,11 +67,15 @@ class _Program:
                 if self._is_used[position]:
                     values[name] = value.ndarray
             elif self._is_used[position]:
-                values[name] = value.as_scalar() if hasattr(value, "domain") else value
+                values[name] = self._scalar(name, value) if hasattr(value, "domain") else value
         is_timed = metrics.is_level_enabled(metrics.PERFORMANCE)
         seconds = self._runner.run(tuple(layout), values, lambda: self._sizes(given), is_timed)
         if is_timed:
             metrics.add_sample_to_current_source(metrics.COMPUTE_METRIC, seconds)
+
+    def _scalar(self, name: str, field: Any) -> Any:
+        """Of a field without dimensions."""
+        return field.ndarray if name in self._runner.written else field.as_scalar()
 
     def _sizes(self, given: tuple[Any, ...]) -> tuple[Origins, dict[str, int]]:
         origins = {}

@@ -49,6 +49,7 @@ class Runner:
         self._parameters = {parameter.name: parameter for parameter in self._program.parameters}
         self._symbols = set(self._program.symbols)
         self.names = self._symbols | self._parameters.keys()
+        self.written = {name for name, parameter in self._parameters.items() if parameter.role != "in"}
         self.fields = [field for field in graph.fields if field.name in self._parameters]
         self._variants: dict[Hashable, Compiled] = {}
         self._bound: dict[Hashable, Bound] = {}
