@@ -146,6 +146,22 @@ TEST(DaceCopies, ReadEverythingBeforeTheyOverwriteIt) {
                              {{"M", 2}, {"N", 9}}));
 }
 
+TEST(DaceStates, AReaderOfAnOldVersionGoesFirstEvenIfItsResultHasNoEdgeToItsUser) {
+  State state;
+  const int old_a = state.access("a");
+  const int unconnected = state.access("t");
+  const int new_a = state.access("a");
+  const int written = state.access("t");
+  const int test = state.tasklet("y = x + 1");
+  const int update = state.tasklet("y = x * z");
+  state.edge(old_a, "", test, "x", "a[0]").edge(test, "y", written, "", "t[0]");
+  state.edge(old_a, "", update, "x", "a[0]")
+      .edge(unconnected, "", update, "z", "t[0]")
+      .edge(update, "y", new_a, "", "a[0]");
+  EXPECT_THAT(imported(sdfg({array("a", "1"), array("t", "2", kTransient)}, {state.json()})),
+              ComputesSameAs(parse("inout a: f64[1]; a[0] = a[0] * (a[0] + 1.0)")));
+}
+
 TEST(DaceCopies, MayChangeTheShape) {
   EXPECT_THAT(imported(sdfg({array("a", "M*N"), array("b", "M; N")},
                             {copy_state("a[0..M*N - 1]", "b", other_subset("0..M - 1; 0..N - 1"))})),

@@ -75,7 +75,15 @@ class VersionOrder {
     }
   }
 
+  // Without a path from the old version to the new, only their numbers tell which is which, so that comes second.
   void add_edges(const std::vector<int>& top) {
+    for (const bool needs_path : {true, false}) add_edges(top, needs_path);
+  }
+
+ private:
+  static constexpr int kNone = -1;
+
+  void add_edges(const std::vector<int>& top, bool needs_path) {
     std::map<std::string, std::vector<int>> current;  // The access nodes since the last write.
     for (const int id : top) {
       if (state_.nodes[id].kind != Kind::Access) continue;
@@ -84,7 +92,9 @@ class VersionOrder {
       if (!writers.empty()) {
         std::vector<int> readers;
         for (const int version : earlier) {
-          if (version < id) std::ranges::copy(neighbours(version, true), std::back_inserter(readers));
+          const std::vector<int> own = neighbours(version, true);
+          if (needs_path ? own.size() > 1 && from(version).contains(id) : version < id)
+            readers.insert(readers.end(), own.begin(), own.end());
         }
         for (const int writer : writers) put_before(readers, writer);
         earlier.clear();
@@ -92,9 +102,6 @@ class VersionOrder {
       earlier.push_back(id);
     }
   }
-
- private:
-  static constexpr int kNone = -1;
 
   /// Where the readers of an access node end, or where its writers start, also beyond views.
   std::vector<int> neighbours(int access, bool readers) {
@@ -119,10 +126,10 @@ class VersionOrder {
     return found;
   }
 
-  void put_before(const std::vector<int>& readers, int writer) {
-    if (readers.empty()) return;
-    std::set<int> later{writer};
-    for (std::vector<int> pending{writer}; !pending.empty();) {
+  /// The node, and all that it leads to.
+  std::set<int> from(int start) {
+    std::set<int> later{start};
+    for (std::vector<int> pending{start}; !pending.empty();) {
       const DataNode& node = state_.nodes[pending.back()];
       pending.pop_back();
       for (const int edge : node.outputs) {
@@ -130,6 +137,12 @@ class VersionOrder {
         if (later.insert(state_.edges[edge].target).second) pending.push_back(state_.edges[edge].target);
       }
     }
+    return later;
+  }
+
+  void put_before(const std::vector<int>& readers, int writer) {
+    if (readers.empty()) return;
+    const std::set<int> later = from(writer);
     for (const int reader : readers) {
       count_step();
       if (!later.contains(reader)) state_.add_edge({.source = reader, .target = writer});
@@ -137,7 +150,7 @@ class VersionOrder {
   }
 
   void count_step() {
-    constexpr int kMostSteps = 20'000'000;
+    constexpr int kMostSteps = 60'000'000;
     if (++steps_ > kMostSteps || std::ssize(state_.edges) > std::ptrdiff_t{2} * kMaxNodes)
       refuse("a state with this many versions of its arrays");
   }
