@@ -272,7 +272,10 @@ class Interpreter {
       count_iteration(step);
       step.iteration = reorders ? step.trips - 1 - turn : turn;
       if (!order.empty()) step.iteration = order[static_cast<std::size_t>(turn)];
-      step.index = begin + step.iteration * loop.step;
+      // The index fits 64 bits, but its distance from the first need not.
+      step.index =
+          static_cast<std::int64_t>(static_cast<std::uint64_t>(begin) +
+                                    static_cast<std::uint64_t>(step.iteration) * static_cast<std::uint64_t>(loop.step));
       if (watch != nullptr) watch->start_iteration(step.index);
       if (run(step.blocks[0]) == Flow::Break) break;
     }
