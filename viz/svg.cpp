@@ -48,7 +48,9 @@ std::string outline(Shape shape, int width, int height) {
 
 std::string arrowhead(const std::vector<Point>& curve) {
   const Point tip = curve.back();
-  const auto distance = [&](const Point& point) { return std::hypot(tip.x - point.x, tip.y - point.y); };
+  const auto distance = [&](const Point& point) {
+    return std::sqrt(std::pow(tip.x - point.x, 2) + std::pow(tip.y - point.y, 2));
+  };
   const auto back = std::find_if(curve.rbegin(), curve.rend(), [&](const Point& point) { return distance(point) > 4; });
   const double dx = back == curve.rend() ? 0 : (tip.x - back->x) / distance(*back);
   const double dy = back == curve.rend() ? 1 : (tip.y - back->y) / distance(*back);
