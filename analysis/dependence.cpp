@@ -62,8 +62,6 @@ std::vector<const Site*> distinct_sites(const StorageEffects& storage) {
   return distinct;
 }
 
-Expr precedes(const Loop& loop, const Expr& a, const Expr& b) { return loop.step > 0 ? less(a, b) : greater(a, b); }
-
 std::optional<Overlap> crossing(const Setting& setting, const Site& first, const Site& second,
                                 const CrossingQuery& query) {
   Overlap overlap = Overlap::within(setting, first, second, query.same);
@@ -97,6 +95,8 @@ Substitution plain_indices(const Site& site) {
 }
 
 }  // namespace
+
+Expr precedes(const Loop& loop, const Expr& a, const Expr& b) { return loop.step > 0 ? less(a, b) : greater(a, b); }
 
 Overlap::Overlap(const Setting& setting, const Site& first, const Site& second, const InstanceOptions& for_second)
     : solver_(&setting.solver),

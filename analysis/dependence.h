@@ -89,4 +89,7 @@ struct CrossingQuery {
 };
 std::optional<Overlap> find_crossing(const Setting& setting, const StorageEffects& storage, const CrossingQuery& query);
 
+/// That the loop comes to the index `a` before `b`.
+Expr precedes(const Loop& loop, const Expr& a, const Expr& b);
+
 }  // namespace sdfuse::core

@@ -4,6 +4,7 @@
 #include <array>
 #include <iterator>
 
+#include "analysis/dependence.h"
 #include "analysis/values/approach.h"
 #include "analysis/values/comparisons.h"
 #include "graph/linear.h"
@@ -220,7 +221,7 @@ bool is_written_before(const Setting& setting, const Site& read, std::span<const
     const Expr now = Expr::variable(loop->index);
     const Expr then = Expr::variable(primed(loop->index));
     for (Piece& piece : coverage.pieces_of(within[depth], depth, changes_since(depth, *around[depth]->node))) {
-      piece.facts.push_back(loop->step > 0 ? less(then, now) : greater(then, now));
+      piece.facts.push_back(precedes(*loop, then, now));
       coverage.add(std::move(piece));
     }
   }

@@ -96,7 +96,7 @@ core::Overlap overlap_of(const core::Setting& setting, const core::Site& first, 
   core::Overlap overlap = core::Overlap::within(setting, first, second);
   const core::Expr index = core::Expr::variable(carrier->index);
   const core::Expr later = overlap.at_second(index);
-  overlap.restrict(carrier->step > 0 ? less(index, later) : greater(index, later));
+  overlap.restrict(precedes(*carrier, index, later));
   return overlap;
 }
 

@@ -93,8 +93,7 @@ std::string first_bad_rewrite(const Program& program, const Optimized& optimized
 // With and without optimization an asserted loop is a map, so only its run in order can show a false assertion.
 bool find_false_assertion(const Program& spelled_out, const Arguments& inputs, InterpreterOptions settings,
                           CheckResult& result) {
-  const auto is_marked = [](const Node& node) { return node.as<Loop>() != nullptr && node.as<Loop>()->independent; };
-  if (!any_node(spelled_out.body, is_marked)) return false;
+  if (!any_node(spelled_out.body, is_asserted)) return false;
   settings.tests_independence = true;
   Arguments arguments = inputs.clone();
   try {

@@ -10,13 +10,12 @@
 #include "graph/make.h"
 #include "graph/names.h"
 #include "graph/traverse.h"
+#include "passes/normalize/independent.h"
 
 namespace sdfuse::core {
 namespace {
 
-bool is_unordered_loop(const Node& node) {
-  return is_map(node) || (node.as<Loop>() != nullptr && node.as<Loop>()->independent);
-}
+bool is_unordered_loop(const Node& node) { return is_map(node) || is_asserted(node); }
 
 bool has_unordered_parts(const Node& node) {
   return node.as<Pack>() != nullptr || node.as<MatMul>() != nullptr || node.as<Call>() != nullptr;

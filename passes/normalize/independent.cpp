@@ -16,8 +16,6 @@
 namespace sdfuse::core {
 namespace {
 
-bool is_marked(const Node& node) { return node.as<Loop>() != nullptr && node.as<Loop>()->independent; }
-
 Body mark(const Body& body, const std::string& wanted, bool& is_found) {
   Body result = body;
   for (NodePtr& node : result.nodes) {
@@ -59,11 +57,11 @@ class Speller {
     Body result{.locals = body.locals};
     for (const NodePtr& node : body.nodes) {
       // A loop may become several statements, which must keep their order.
-      if (const auto* pack = node->as<Pack>(); pack != nullptr && any_node(*node, is_marked)) {
+      if (const auto* pack = node->as<Pack>(); pack != nullptr && any_node(*node, is_asserted)) {
         append(result, rewrite(pack->members));
         continue;
       }
-      Body parts = is_marked(*node) ? spell_out(node) : body_of({node});
+      Body parts = is_asserted(*node) ? spell_out(node) : body_of({node});
       for (NodePtr& part : parts.nodes) part = map_bodies(part, [&](const Body& inner) { return rewrite(inner); });
       append(result, parts);
     }
@@ -199,6 +197,8 @@ class MapMaker {
 
 }  // namespace
 
+bool is_asserted(const Node& node) { return node.as<Loop>() != nullptr && node.as<Loop>()->independent; }
+
 Program with_loops_marked(const Program& program, const std::vector<std::string>& loops) {
   Program result = program;
   for (const std::string& wanted : loops) {
@@ -211,14 +211,14 @@ Program with_loops_marked(const Program& program, const std::vector<std::string>
 }
 
 Program with_assertions_spelled_out(const Program& program) {
-  if (!any_node(program.body, is_marked)) return program;
+  if (!any_node(program.body, is_asserted)) return program;
   Program result = with_unique_names(program);
   result.body = Speller(result).rewrite(result.body);
   return result;
 }
 
 Program with_asserted_maps(const Program& spelled_out, std::vector<Remark>& remarks) {
-  if (!any_node(spelled_out.body, is_marked)) return spelled_out;
+  if (!any_node(spelled_out.body, is_asserted)) return spelled_out;
   Program result = spelled_out;
   MapMaker maker(spelled_out, remarks);
   result.body = maker.without_needless_copies(maker.rewrite(spelled_out.body));

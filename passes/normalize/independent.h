@@ -10,6 +10,8 @@ namespace sdfuse::core {
 
 // Loops that the user asserts to be independent.
 
+bool is_asserted(const Node& node);
+
 /// Marks the loops that each `INDEX` or `INDEX@LINE` names. Throws Error if one names none.
 Program with_loops_marked(const Program& program, const std::vector<std::string>& loops);
 

@@ -2,6 +2,7 @@
 #include <map>
 #include <ranges>
 
+#include "analysis/dependence.h"
 #include "graph/kinds.h"
 #include "graph/make.h"
 #include "passes/normalize/normalize.h"
@@ -90,7 +91,7 @@ Answer hoist_bounds(const Sequence& sequence, std::size_t position) {
   if (sequence.place.maps > 0 || map.body.locals.empty() || is_scheduled(*node)) return {};
   Body hoisted;
   Loop rest = map;
-  const Expr runs = map.step > 0 ? less(map.begin, map.end) : greater(map.begin, map.end);
+  const Expr runs = precedes(map, map.begin, map.end);
   for (const NodePtr& statement : map.body.nodes) {
     const Tasklet* tasklet = integer_assignment(*statement);
     if (tasklet == nullptr) break;

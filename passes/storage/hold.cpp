@@ -60,7 +60,7 @@ Body with_elements_held(const NodePtr& node, const std::vector<Expr>& elements, 
   }
   result.nodes.push_back(make_node(origin, loop));
   append(result, stores);
-  return guarded(origin, loop.step > 0 ? less(loop.begin, loop.end) : greater(loop.begin, loop.end), std::move(result));
+  return guarded(origin, precedes(loop, loop.begin, loop.end), std::move(result));
 }
 
 }  // namespace
