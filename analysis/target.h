@@ -74,6 +74,7 @@ constexpr Machine machine_of(Device device) {
 struct GpuLimits {
   static constexpr int kWarpSize = 32;
   static constexpr int kWidestAccess = 16;  ///< Of one thread.
+  static constexpr int kSectorBytes = 32;   ///< What a warp's access moves at least.
   static constexpr int kThreadsPerBlock = 1024;
   static constexpr std::array<int, 3> kBlock = {1024, 1024, 64};
   static constexpr std::array<std::int64_t, 3> kGrid = {2147483647, 65535, 65535};
@@ -81,7 +82,7 @@ struct GpuLimits {
   static constexpr int kRegistersPerSm = 65536;
   static constexpr int kParameterBytes = 32764;
   static constexpr int kSharedWithoutOptIn = 48 * 1024;
-  static constexpr int kReservedShared = 1024;  ///< The system's part of each block's shared memory.
+  static constexpr int kReservedShared = 1024;  ///< The system's part of each block's shared memory, from sm_80 on.
   static constexpr int kSharedGranule = 128;
 
   int sm;  ///< 90 for sm_90.
@@ -89,23 +90,34 @@ struct GpuLimits {
   int threads_per_sm;
   int blocks_per_sm;
 
+  constexpr int reserved_shared() const { return sm >= 80 ? kReservedShared : 0; }
+  constexpr int shared_granule() const { return sm >= 80 ? kSharedGranule : 2 * kSharedGranule; }
   /// The most that a kernel can opt in to.
-  constexpr int shared_per_block() const { return shared_per_sm - kReservedShared; }
+  constexpr int shared_per_block() const { return shared_per_sm - reserved_shared(); }
 };
 
-inline constexpr auto kGpuLimits = std::to_array<GpuLimits>({{80, 164 * 1024, 2048, 32},
+/// All that the CUDA Toolkits 12 and 13 know, from Turing on.
+inline constexpr auto kGpuLimits = std::to_array<GpuLimits>({{75, 64 * 1024, 1024, 16},
+                                                             {80, 164 * 1024, 2048, 32},
                                                              {86, 100 * 1024, 1536, 16},
+                                                             {87, 164 * 1024, 1536, 16},
+                                                             {88, 100 * 1024, 1536, 16},
                                                              {89, 100 * 1024, 1536, 24},
                                                              {90, 228 * 1024, 2048, 32},
                                                              {100, 228 * 1024, 2048, 32},
-                                                             {120, 100 * 1024, 1536, 24}});
+                                                             {101, 228 * 1024, 1536, 24},
+                                                             {103, 228 * 1024, 2048, 32},
+                                                             {110, 228 * 1024, 1536, 24},
+                                                             {120, 100 * 1024, 1536, 24},
+                                                             {121, 100 * 1024, 1536, 24}});
 
-/// For a name such as `sm_90` or `sm_90a`. Throws Error for an architecture that is not listed.
+/// For a name such as `sm_90`, `sm_90a` or `sm_100f`. Throws Error for an architecture that is not listed.
 inline const GpuLimits& gpu_limits(std::string_view arch) {
   std::string known;
   for (const GpuLimits& limits : kGpuLimits) {
     const std::string name = "sm_" + std::to_string(limits.sm);
-    if (arch == name || (limits.sm >= 90 && arch == name + "a")) return limits;
+    if (arch == name || (limits.sm >= 90 && arch == name + "a") || (limits.sm >= 100 && arch == name + "f"))
+      return limits;
     known += (known.empty() ? "" : ", ") + name;
   }
   throw Error("the architecture '" + std::string(arch) + "' is not supported; use one of " + known);
@@ -138,9 +150,17 @@ constexpr int resident_blocks(const GpuLimits& limits, const BlockDemand& block)
   if (block.threads < 1 || block.threads > GpuLimits::kThreadsPerBlock) return 0;
   if (block.registers > GpuLimits::kRegistersPerThread) return 0;
   const int warps = (block.threads + GpuLimits::kWarpSize - 1) / GpuLimits::kWarpSize;
-  const auto shared = round_up(block.shared + GpuLimits::kReservedShared, GpuLimits::kSharedGranule);
+  const auto shared =
+      round_up(std::max<std::int64_t>(1, block.shared + limits.reserved_shared()), limits.shared_granule());
   return std::min({limits.blocks_per_sm, limits.threads_per_sm / GpuLimits::kWarpSize / warps,
                    warps_by_registers(block.registers) / warps, static_cast<int>(limits.shared_per_sm / shared)});
+}
+
+/// The second argument of `__launch_bounds__` that keeps a block of `threads` within so many registers for each thread,
+/// or else as near as a full multiprocessor does.
+constexpr int blocks_for_register_cap(const GpuLimits& limits, int threads, int registers) {
+  const int most = resident_blocks(limits, {threads, 1, 0});
+  return std::min(most, resident_blocks(limits, {threads, registers / 8 * 8 + 1, 0}) + 1);
 }
 
 /// The share of a multiprocessor's threads that such blocks keep resident, from 0 to 1.

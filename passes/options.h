@@ -44,6 +44,9 @@ struct Options {
   std::int64_t cache_bytes = CpuFigures::kLastCacheBytes;
   /// Threads per CUDA block along x, y and z, instead of the shape that occupancy suggests.
   std::optional<std::array<int, 3>> block_shape;
+  /// The most registers for a thread of any CUDA kernel, and of single kernels by the number of their node.
+  std::optional<int> max_registers;
+  std::map<int, int> max_registers_of;
   /// The schedule takes these instead of its own.
   Choices choices;
   /// How the generated code is built: for which `-march`, with which further flags, and against which CBLAS.

@@ -280,6 +280,29 @@ inline constexpr std::size_t kMostPrefetches = 48;
 /// Each has a buffer on the stack.
 inline constexpr std::size_t kMostStreams = 8;
 
+// CUDA: what `explain` warns of
+
+/// An H100's, which stands for a large card.
+inline constexpr std::int64_t kMultiprocessors = 132;
+/// Threads with a long loop keep a multiprocessor busy with one block. Teams, which wait for each other, need two,
+inline constexpr std::int64_t kTeamsPerMultiprocessor = 2;
+/// and threads that end after a few loads need four.
+inline constexpr std::int64_t kShortBlocksPerMultiprocessor = 4;
+/// From so many iterations on, a thread's loop is a long one.
+inline constexpr double kLongThreadTrips = 16;
+/// A kernel with a smaller share of both the bytes and the likely time is not worth a warning.
+inline constexpr double kNotableShare = 0.1;
+/// One thread takes several launches' time for so many statements.
+inline constexpr double kLongLoneWork = 2048;
+/// Fewer short launches are over in well under a millisecond.
+inline constexpr double kManyLaunches = 100;
+/// The sectors of an access over the least. Rows that are merely misaligned stay below this.
+inline constexpr double kUncoalesced = 1.5;
+/// Accesses that add less than this share to a kernel's sectors are not worth a warning.
+inline constexpr double kNotableWaste = 0.05;
+/// The host's loops are followed exactly for so many steps, which takes milliseconds, and are sampled beyond.
+inline constexpr std::int64_t kMostHostSteps = 1 << 18;
+
 // CUDA: host and launches
 
 /// One thread runs this many statements in less time than a launch takes.

@@ -67,7 +67,7 @@ class EachArchitecture : public WithFolder, public testing::WithParamInterface<G
   static std::string arch() { return "sm_" + std::to_string(GetParam().sm); }
 };
 
-INSTANTIATE_TEST_SUITE_P(, EachArchitecture, testing::ValuesIn(kGpuLimits),
+INSTANTIATE_TEST_SUITE_P(, EachArchitecture, testing::ValuesIn(described_architectures()),
                          [](const auto& test) { return "sm_" + std::to_string(test.param.sm); });
 
 TEST_P(EachArchitecture, TheReaderAgreesWithPtxas) {

@@ -191,7 +191,7 @@ TEST(Descriptor, Version5) {
 // clang-format on
 
 TEST(Descriptor, TakesTheLargestLaunchOnEveryArchitecture) {
-  for (const GpuLimits& limits : kGpuLimits) {
+  for (const GpuLimits& limits : described_architectures()) {
     const LaunchSetup setup = accepted(sample(limits.sm), limits.sm);
     EXPECT_NO_THROW(encode_descriptor(setup, {GpuLimits::kGrid, {16, 1, 64}, setup.max_dynamic_shared}, {}));
   }

@@ -19,9 +19,14 @@ constexpr auto kClasses = std::to_array<ComputeClass>({
     {0xcdc0, "Blackwell A", limits_of(100), 5, kBlackwell},
     {0xcec0, "Blackwell B", limits_of(120), 5, kBlackwell},
 });
-static_assert(kClasses.size() == kGpuLimits.size());
 
 }  // namespace
+
+std::vector<GpuLimits> described_architectures() {
+  std::vector<GpuLimits> all;
+  std::ranges::transform(kClasses, std::back_inserter(all), &ComputeClass::limits);
+  return all;
+}
 
 const ComputeClass& compute_class(int number) {
   const auto* found = std::ranges::find(kClasses, number, &ComputeClass::number);
@@ -30,8 +35,12 @@ const ComputeClass& compute_class(int number) {
 }
 
 const ComputeClass& compute_class_for_sm(int sm) {
-  const int supported = gpu_limits(fmt::format("sm_{}", sm)).sm;
-  return *std::ranges::find(kClasses, supported, [](const ComputeClass& known) { return known.limits.sm; });
+  std::string names;
+  for (const ComputeClass& known : kClasses) {
+    if (known.limits.sm == sm) return known;
+    names += fmt::format("{}sm_{}", names.empty() ? "" : ", ", known.limits.sm);
+  }
+  throw Error(fmt::format("the architecture 'sm_{}' is not supported by launch descriptors; use one of {}", sm, names));
 }
 
 }  // namespace sdfuse::core

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "analysis/target.h"
 
@@ -27,6 +28,8 @@ struct ComputeClass {
   BankZeroLayout bank_zero;
 };
 
+/// Those that have a known class.
+std::vector<GpuLimits> described_architectures();
 /// Both throw Error for one that is not known.
 const ComputeClass& compute_class(int number);
 const ComputeClass& compute_class_for_sm(int sm);
