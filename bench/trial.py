@@ -36,7 +36,7 @@ class Trial:
         returned = call()
         results = self.values | (returned if isinstance(returned, dict) else {})
         for name, wanted in self.expected.items():
-            exact = wanted.dtype.kind != "f"
+            exact = wanted.dtype.kind not in "fc"
             got = np.reshape(results[name], wanted.shape)
             if not (np.array_equal(got, wanted) if exact else np.allclose(got, wanted, self.rtol, self.atol, True)):
                 return name
@@ -51,7 +51,8 @@ class Trial:
 def find_cases(corpus: Path = HERE) -> dict[str, Any]:
     """The cases of a folder with a programs/ package like bench's."""
     sys.path.insert(0, str(corpus))
-    modules = [importlib.import_module(f"programs.{path.stem}") for path in sorted(corpus.glob("programs/[a-z]*.py"))]
+    files = [*sorted(corpus.glob("programs/[a-z]*.py")), *sorted(corpus.glob("programs/*/[a-z]*.py"))]
+    modules = [importlib.import_module(".".join(file.relative_to(corpus).with_suffix("").parts)) for file in files]
     kind = importlib.import_module("programs.common").Case
     return {case.name: case for module in modules for case in vars(module).values() if isinstance(case, kind)}
 
