@@ -1,7 +1,11 @@
 #include "sdfuse/explain.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "api/internals.h"
 #include "api/stages.h"
+#include "codegen/cuda/report/warnings.h"
 #include "graph/traverse.h"
 #include "viz/sources.h"
 
@@ -24,6 +28,38 @@ Remark from_core(const core::Remark& remark, core::viz::Sources& sources) {
   return result;
 }
 
+std::int64_t nearest_count(double count) { return std::llround(std::min(count, 0x1p62)); }
+
+std::int64_t total_times(const std::vector<core::cuda::HostSite>& sites) {
+  double times = 0;
+  for (const core::cuda::HostSite& site : sites) times += site.times;
+  return nearest_count(times);
+}
+
+GpuReport gpu_report(const core::Program& input, const Stages& stages, const core::Sizes& sizes,
+                     core::viz::Sources& sources) {
+  const core::cuda::LaunchList list = core::cuda::list_launches(stages.scheduled, stages.code, sizes);
+  GpuReport report{.waits = total_times(list.waits), .library_calls = total_times(list.products)};
+  for (const core::cuda::LaunchSite& site : list.launches) {
+    report.launches.push_back({site.kernel, nearest_count(site.blocks), site.threads, nearest_count(site.times),
+                               site.bytes, site.is_guess, quoted_place(site.main_member->origin, sources)});
+  }
+  for (const core::cuda::LaunchWarning& warning : warnings_about(list, {input, stages.optimized, stages.remarks})) {
+    report.warnings.push_back({std::string(name_of(warning.weakness)), warning.kernel, warning.message, warning.cause,
+                               quoted_place(warning.origin, sources)});
+  }
+  return report;
+}
+
+// A scalar input may count the steps of a loop.
+core::Sizes with_scalar_inputs(core::Sizes sizes, const core::Program& program, const Options& options) {
+  for (const core::ContainerPtr& argument : program.arguments) {
+    const auto given = options.sizes.find(argument->name);
+    if (given != options.sizes.end() && argument->is_scalar() && !is_float(argument->type)) sizes.insert(*given);
+  }
+  return sizes;
+}
+
 }  // namespace
 
 Report explain(const Program& program, const Options& options) {
@@ -41,6 +77,8 @@ Report explain(const Program& program, const Options& options) {
     });
     core::viz::Sources sources(Internals::file(program));
     for (const core::Remark& remark : after.remarks) report.remarks.push_back(from_core(remark, sources));
+    if (settings.device == core::Device::Cuda)
+      report.gpu = gpu_report(graph, after, with_scalar_inputs(report.sizes, graph, options), sources);
     settings.optimize = false;
     report.before = compile_stages(graph, settings, report.sizes).figures;
     report.determinism = determinism(program, options);

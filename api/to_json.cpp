@@ -6,11 +6,36 @@ namespace {
 
 using sdfuse::json_of;
 
+std::int64_t whole_bytes(double bytes) { return static_cast<std::int64_t>(std::min(0x1p62, bytes)); }
+
 Json json_of(const Figures& figures) {
-  constexpr double kLargest = 0x1p62;
   return {{"kernels", figures.kernels},
           {"temporary_bytes", figures.temporary_bytes},
-          {"traffic_bytes", static_cast<std::int64_t>(std::min(kLargest, figures.traffic_bytes))}};
+          {"traffic_bytes", whole_bytes(figures.traffic_bytes)}};
+}
+
+Json json_of(const GpuReport& gpu) {
+  Json json = {{"launches", Json::array()},
+               {"waits", gpu.waits},
+               {"library_calls", gpu.library_calls},
+               {"warnings", Json::array()}};
+  for (const KernelLaunch& launch : gpu.launches) {
+    json["launches"].push_back({{"kernel", launch.kernel},
+                                {"blocks", launch.blocks},
+                                {"threads", launch.threads},
+                                {"times", launch.times},
+                                {"bytes", whole_bytes(launch.bytes)},
+                                {"guessed", launch.guessed},
+                                {"place", json_of(launch.place)}});
+  }
+  for (const GpuWarning& warning : gpu.warnings) {
+    json["warnings"].push_back({{"kind", warning.kind},
+                                {"kernel", warning.kernel},
+                                {"message", warning.message},
+                                {"cause", warning.cause},
+                                {"place", json_of(warning.place)}});
+  }
+  return json;
 }
 
 Json json_of(const Remark& remark) {
@@ -49,12 +74,14 @@ Json json_of(const Kernel& kernel) {
 std::string to_json(const Report& report) {
   Json remarks = Json::array();
   for (const Remark& remark : report.remarks) remarks.push_back(json_of(remark));
+  Json after = json_of(report.after);
+  if (report.gpu) after.update(json_of(*report.gpu));
   return dump({{"program", report.program},
                {"sizes", report.sizes},
                {"guessed_sizes", report.guessed_sizes},
                {"guessed_loops", report.guessed_loops},
                {"before", json_of(report.before)},
-               {"after", json_of(report.after)},
+               {"after", std::move(after)},
                {"remarks", std::move(remarks)},
                {"determinism", Json::parse(to_json(report.determinism))}});
 }

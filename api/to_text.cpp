@@ -20,6 +20,8 @@ constexpr std::size_t kMostRefusals = 8;
 constexpr std::size_t kLineColumns = 100;
 constexpr std::size_t kMostLines = 8;  // Of one sentence.
 constexpr std::size_t kMostFates = 10;
+constexpr std::size_t kMostLaunches = 12;
+constexpr std::size_t kMostWarnings = 8;
 constexpr std::size_t kMostNameColumns = 240;
 constexpr std::size_t kMostAccesses = 12;
 constexpr std::size_t kMostPlaces = 4;
@@ -52,6 +54,10 @@ class ReportWriter {
 
   std::string write() && {
     write_table();
+    if (report_.gpu) {
+      write_launches(*report_.gpu);
+      write_warnings(report_.gpu->warnings);
+    }
     write_applied();
     write_arrays();
     write_refusals();
@@ -106,6 +112,41 @@ class ReportWriter {
                                      core::viz::counted(loops, "loop") + ".") +
                "\n";
     }
+  }
+
+  // Where there are too many, those that move the least are left out.
+  void write_launches(const GpuReport& gpu) {
+    const auto traffic = [](const KernelLaunch* launch) { return launch->bytes * static_cast<double>(launch->times); };
+    std::vector<const KernelLaunch*> listed;
+    listed.reserve(gpu.launches.size());
+    for (const KernelLaunch& launch : gpu.launches) listed.push_back(&launch);
+    std::ranges::stable_sort(listed, std::ranges::greater(), traffic);
+    if (!style_.complete) listed.resize(std::min(listed.size(), kMostLaunches));
+    std::ranges::sort(listed);
+    text_ += "\n" + inked(Ink::Bold, listed.empty() ? "No kernel is launched at these sizes." : "Launches") + "\n";
+    constexpr std::string_view kRow = "{:>10}{:>9}{:>10}{:>11}  {}";
+    if (!listed.empty())
+      text_ += inked(Ink::Faint, fmt::format(kRow, "blocks", "threads", "times", "bytes", "kernel")) + "\n";
+    for (const KernelLaunch* launch : listed) {
+      text_ += fmt::format(kRow, launch->blocks, launch->threads, launch->times, bytes_text(launch->bytes),
+                           launch->kernel + (launch->guessed ? " (a guess)\n" : "\n"));
+    }
+    if (const std::size_t more = gpu.launches.size() - listed.size(); more > 0)
+      text_ += fmt::format("  and {} more that move less (--all lists them)\n", more);
+    if (gpu.library_calls > 0) text_ += "  cuBLAS is called " + core::viz::counted(gpu.library_calls, "time") + ".\n";
+    if (gpu.waits > 0) text_ += "  The host waits for the device " + core::viz::counted(gpu.waits, "time") + ".\n";
+  }
+
+  void write_warnings(const std::vector<GpuWarning>& warnings) {
+    const std::size_t listed = style_.complete ? warnings.size() : std::min(warnings.size(), kMostWarnings);
+    for (const GpuWarning& warning : std::span(warnings).first(listed)) {
+      text_ += "\n";
+      write_entry("warning", Ink::Yellow, warning.message, Ink::Bold);
+      if (!warning.kernel.empty()) write_entry("in", Ink::Faint, warning.kernel);
+      write_places({warning.place});
+      write_entry("why", Ink::Faint, fmt::format("{} [{}]", warning.cause, warning.kind));
+    }
+    if (listed < warnings.size()) text_ += fmt::format("\nand {} more (--all lists them)\n", warnings.size() - listed);
   }
 
   void write_applied() {
@@ -200,7 +241,10 @@ class ReportWriter {
   void write_source(const Remark& remark) {
     std::vector<Place> places;
     for (const Refusal::Access& access : remark.refusal->accesses) places.push_back(access.place);
-    if (places.empty()) places = remark.places;
+    write_places(places.empty() ? remark.places : places);
+  }
+
+  void write_places(const std::vector<Place>& places) {
     std::vector<std::string> written;
     for (const Place& place : places) {
       const std::string where = printable(place_text(place));

@@ -48,6 +48,35 @@ struct Figures {
   double traffic_bytes = 0;          ///< The cost model's estimate of the bytes moved to and from memory.
 };
 
+/// One place where the generated code launches a kernel. Where its launches differ, the figures are their means.
+struct KernelLaunch {
+  std::string kernel;  ///< As a profiler shows it.
+  std::int64_t blocks = 0;
+  int threads = 0;         ///< Of one block.
+  std::int64_t times = 0;  ///< In one call of the program.
+  double bytes = 0;        ///< The estimated traffic of one launch.
+  bool guessed = false;    ///< Data decide the blocks or the times.
+  Place place;
+};
+
+/// Something that will keep a large GPU from its speed.
+struct GpuWarning {
+  /// `narrow-grid`, `one-thread`, `wait-in-loop`, `many-launches`, `uncoalesced` or `indirect`.
+  std::string kind;
+  std::string kernel;  ///< Empty where the host's code is at fault.
+  std::string message;
+  std::string cause;
+  Place place;
+};
+
+/// What one call of the optimized program does on a GPU.
+struct GpuReport {
+  std::vector<KernelLaunch> launches;  ///< Those that happen at the report's sizes.
+  std::int64_t waits = 0;              ///< How often the host waits for the device.
+  std::int64_t library_calls = 0;      ///< Matrix products in cuBLAS.
+  std::vector<GpuWarning> warnings;
+};
+
 struct Report {
   std::string program;
   std::map<std::string, std::int64_t> sizes;  ///< At which the figures hold. A symbol without a size counts as 1024.
@@ -57,6 +86,7 @@ struct Report {
   Determinism determinism;
   std::vector<std::string> guessed_sizes;  ///< The symbols without a size.
   int guessed_loops = 0;                   ///< Loops whose length data decide, and on which the traffic rests.
+  std::optional<GpuReport> gpu;            ///< For the CUDA targets.
 };
 
 /// What optimizing does to the program, and what it leaves undone.
