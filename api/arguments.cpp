@@ -185,13 +185,16 @@ void Arguments::bind(const std::string& name, const ArrayView& array) {
     throw Error(fmt::format("the argument '{}': {}", name, error.what()));
   }
   const auto [held, is_new] = data_->values.arrays.try_emplace(name);
-  if (is_new || !has_layout(held->second, borrowed) || array.on_device != data_->on_device.contains(name) ||
+  const auto place = data_->on_device.find(name);
+  const bool has_moved =
+      place == data_->on_device.end() ? array.on_device : !array.on_device || array.device != place->second;
+  if (is_new || !has_layout(held->second, borrowed) || has_moved ||
       array.read_only != data_->read_only.contains(name)) {
     data_->prepared.reset();
     data_->numbers.erase(name);
     data_->on_device.erase(name);
     data_->read_only.erase(name);
-    if (array.on_device) data_->on_device.insert(name);
+    if (array.on_device) data_->on_device[name] = array.device;
     if (array.read_only) data_->read_only.insert(name);
   } else if (data_->prepared && borrowed.data() != held->second.data()) {
     data_->prepared->pointers.clear();
@@ -242,8 +245,14 @@ ArrayView Arguments::view(const std::string& name) {
   const auto found = data_->values.arrays.find(name);
   if (found == data_->values.arrays.end()) throw Error(fmt::format("there is no argument '{}'", name));
   core::Array& array = found->second;
-  return {array.data(),    static_cast<Type>(array.type()), array.shape(),
-          array.strides(), data_->on_device.contains(name), data_->read_only.contains(name)};
+  const auto place = data_->on_device.find(name);
+  return {array.data(),
+          static_cast<Type>(array.type()),
+          array.shape(),
+          array.strides(),
+          place != data_->on_device.end(),
+          data_->read_only.contains(name),
+          place != data_->on_device.end() ? place->second : -1};
 }
 
 void Arguments::save(const Program& program, const fs::path& folder) const {

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "api/internals.h"
 #include "codegen/digest.h"
 #include "sdfuse/sdfuse.h"
 
@@ -12,7 +13,8 @@ std::string cache_key(const Program& program, const Options& options) {
   };
   add("version", version());
   add("program", options.independent.empty() ? program.to_text() : program.to_json());  // Only that has the lines.
-  add("arch", options.arch);
+  add("arch", arch_of(options));
+  if (options.max_registers) add("registers", std::to_string(*options.max_registers));
   add("modes", fmt::format("{} {} {} {}", static_cast<int>(options.target), options.optimize,
                            static_cast<int>(options.fp), options.check_resources));
   for (const auto& [name, number] : options.defines) {

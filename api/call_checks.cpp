@@ -6,9 +6,24 @@
 #include <boost/container/small_vector.hpp>
 
 #include "graph/traverse.h"
+#include "runtime/cuda/driver.h"
 #include "runtime/overlap.h"
 
 namespace sdfuse {
+namespace {
+
+// Some machines let a GPU use the host's memory. There the workspace may be wherever the arrays are.
+void check_workspace_side(const PreparedCall& call, const Given& given) {
+  const core::Whereabouts place = core::whereabouts_of(given.workspace->data());
+  if (place.device && *place.device != call.device)
+    throw core::Error(
+        fmt::format("the workspace is on GPU {}, but the arrays are on GPU {}", *place.device, call.device));
+  const auto is_on_a_gpu = [](void* array) { return core::whereabouts_of(array).device.has_value(); };
+  if (place.is_on_host && std::ranges::any_of(call.pointers, is_on_a_gpu))
+    throw core::Error("the workspace is on the host, but the arrays are on a GPU");
+}
+
+}  // namespace
 
 std::vector<ArrayView> views_of(const core::Call& site, std::vector<core::Array>& arrays, Target target) {
   using Mode = core::CallArgument::Mode;
@@ -89,17 +104,31 @@ core::Extents strides_for(const core::Container& argument, const core::Sizes& si
   return strides;
 }
 
+int device_of(const Given& given) {
+  std::optional<std::pair<std::string_view, int>> first;
+  for (const auto& [name, stated] : given.on_device) {
+    const core::Array& array = given.values.arrays.at(name);
+    if (array.size() == 0) continue;
+    const std::optional<int> device = stated >= 0 ? stated : core::whereabouts_of(array.data()).device;
+    if (device && !first) first.emplace(name, *device);
+    if (device && *device != first->second) {
+      throw core::Error(fmt::format("the argument '{}' is on GPU {}, but '{}' is on GPU {}", first->first,
+                                    first->second, name, *device));
+    }
+  }
+  return first ? first->second : core::current_device();
+}
+
 void* workspace_for(const PreparedCall& call, Given& given) {
-  if (call.workspace_bytes == 0) return nullptr;
-  if (!given.workspace && !call.on_device) {
+  if (call.workspace_bytes == 0 || (call.on_device && !given.workspace)) return nullptr;
+  if (!given.workspace) {
     const auto bytes = static_cast<std::int64_t>(call.workspace_bytes);
     if (given.own_workspace.data() == nullptr || given.own_workspace.size() < bytes)
       given.own_workspace = core::Array(core::Type::U8, {bytes});
     return given.own_workspace.data();
   }
-  const std::span<std::byte> memory =
-      given.workspace.value_or(std::span<std::byte>())
-          .first(std::min(call.workspace_bytes, given.workspace ? given.workspace->size() : 0));
+  if (call.on_device) check_workspace_side(call, given);
+  const std::span<std::byte> memory = given.workspace->first(std::min(call.workspace_bytes, given.workspace->size()));
   if (memory.size() < call.workspace_bytes) {
     throw core::Error(fmt::format("the workspace has {} bytes, but needs {}", memory.size(), call.workspace_bytes));
   }

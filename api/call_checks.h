@@ -10,7 +10,10 @@ using Given = Internals::ArgumentsData;
 /// Every name must be the program's, and no read-only array written.
 void check_names(const core::Program& program, const Given& given);
 
-/// The caller's workspace if it will do, or else one that `given` keeps.
+/// The GPU that holds the arrays which are on one.
+int device_of(const Given& given);
+
+/// The caller's workspace if it will do. Without one, it is one that `given` keeps, or null for arrays on a GPU.
 void* workspace_for(const PreparedCall& call, Given& given);
 
 /// The argument's strides. Those that `sizes` leaves open become a dense array's.

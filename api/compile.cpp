@@ -15,6 +15,7 @@
 #include "passes/normalize/in_place.h"
 #include "passes/schedule/schedule.h"
 #include "passes/storage/workspace.h"
+#include "runtime/cuda/stream_caller.h"
 #include "runtime/cuda/toolkit.h"
 #include "runtime/foreign.h"
 #include "runtime/foreign_source.h"
@@ -66,23 +67,28 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
     options.on_pass = nullptr;
   }
 
-  /// The executable for calls that give the same arrays more than once as this one does.
+  /// The executable for calls that give the same arrays more than once as this one does, and on such a GPU.
   Data& variant_for(Given& given) {
     std::optional<PreparedCall>& call = given.prepared;
     if (call && call->chosen_by.get() == this && !call->pointers.empty())
       return *static_cast<Data*>(call->executable.get());
     const SameArrays same = same_arrays(Internals::graph(program), given);
-    if (same.empty()) return *this;
+    const bool may_move = follows_the_gpu && !has_veto && !given.on_device.empty();
+    if (same.empty() && !may_move) return *this;
+    const std::pair key(same, may_move ? core::arch_of_gpu(device_of(given)) : options.arch);
+    if (same.empty() && key.second == options.arch) return *this;
     if (has_veto) {
       throw core::Error(fmt::format("the arguments '{}' and '{}' overlap, and with a veto that takes in_place()",
                                     same.begin()->first, same.begin()->second));
     }
     std::unique_lock lock(variants_mutex);
-    if (const auto found = variants.find(same); found != variants.end()) return *found->second;
+    if (const auto found = variants.find(key); found != variants.end()) return *found->second;
     lock.unlock();  // Other calls go on, and a fork finds it free.
-    auto variant = std::make_shared<Data>(program, target, options, same);
+    core::Options settings = options;
+    settings.arch = key.second;
+    auto variant = std::make_shared<Data>(program, target, std::move(settings), same);
     lock.lock();
-    return *variants.try_emplace(same, std::move(variant)).first->second;
+    return *variants.try_emplace(key, std::move(variant)).first->second;
   }
 
   /// Returns the seconds of the program itself.
@@ -102,7 +108,9 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
     core::Arguments call{.sizes = given.values.sizes};
     for (auto& [name, array] : given.values.arrays) call.arrays[name] = array.view(0, array.shape(), array.strides());
     supply(graph, given.numbers, call);
-    for (const std::string& name : given.on_device) {
+    for (const auto& [name, device] : given.on_device) {
+      if (target != Target::Cuda)
+        throw core::Error(fmt::format("the argument '{}' is on a device, but the target is not cuda", name));
       if (options.defines.contains(name)) throw core::Error(fmt::format("the argument '{}' must be on the host", name));
     }
     supply(graph, options.defines, call);
@@ -125,18 +133,14 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
   /// Whether the arrays are on the device. They must all be on one side.
   bool check_sides(const Given& given) const {
     if (given.on_device.empty()) return false;
-    if (target != Target::Cuda) {
-      throw core::Error(
-          fmt::format("the argument '{}' is on a device, but the target is not cuda", *given.on_device.begin()));
-    }
     for (const core::ContainerPtr& argument : lowered.arguments) {
       const bool is_wanted_there = is_pointer(*argument) && argument->space != core::Space::Host;
       if (is_wanted_there != given.on_device.contains(argument->name)) {
         throw core::Error(fmt::format("the argument '{}' must be on the {}, since '{}' is on the device",
-                                      argument->name, is_wanted_there ? "device" : "host", *given.on_device.begin()));
+                                      argument->name, is_wanted_there ? "device" : "host",
+                                      given.on_device.begin()->first));
       }
     }
-    if (given.blas == nullptr && has_matmul(lowered)) throw core::Error("a matrix product needs a cuBLAS handle");
     return true;
   }
 
@@ -146,10 +150,11 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
 
   PreparedCall& prepare(Given& given) {
     if (has_prepared(given)) return *given.prepared;
-    PreparedCall call{.executable = shared_from_this(), .on_device = check_sides(given)};
+    PreparedCall call{.executable = shared_from_this()};
     call.reads_a_define = std::ranges::any_of(
         options.defines, [&](const auto& define) { return given.values.arrays.contains(define.first); });
     call.values = checked_values_of(given);
+    call.on_device = check_sides(given);
     if (call.on_device) std::call_once(loaded_for_device, [&] { load_for_device(); });
     for (const core::ContainerPtr& argument : lowered.arguments) {
       const auto bound = given.values.arrays.find(argument->name);
@@ -166,6 +171,7 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
     entry.emplace(
         lowered, core::Device::Cuda,
         core::nvcc_job({code.source_name, std::move(code.source)}, std::move(code.flags), std::move(code.libraries)));
+    on_streams.emplace(lowered, *entry);
   }
 
   template <typename Run>
@@ -178,16 +184,20 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
     return run();
   }
 
-  double call_entry(Given& given, PreparedCall& call) const {
+  double call_entry(Given& given, PreparedCall& call) {
     if (call.pointers.empty()) {
+      if (call.on_device) call.device = device_of(given);
       check_addresses(lowered, call.arrays);
       for (core::Array* array : call.arrays) call.pointers.push_back(array->data());
     }
     void* workspace = workspace_for(call, given);
     return with_functions(given, call.values.sizes, [&] {
       const auto start = Clock::now();
-      if (const int status = entry->run(call.pointers, call.sizes, workspace, given.stream, given.blas)) {
-        throw core::Error(fmt::format("CUDA error {} while launching the program", status));
+      if (call.on_device) {
+        on_streams->enqueue(
+            {call.pointers, call.sizes, call.device, given.stream, call.workspace_bytes, workspace, given.blas});
+      } else {
+        entry->run(call.pointers, call.sizes, workspace, nullptr, nullptr);
       }
       return seconds_since(start);
     });
@@ -226,13 +236,15 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
   Target target;
   core::Options options;
   bool has_veto;
-  std::map<SameArrays, std::shared_ptr<Data>> variants;
+  bool follows_the_gpu = false;  // No architecture was named.
+  std::map<std::pair<SameArrays, std::string>, std::shared_ptr<Data>> variants;
   std::mutex variants_mutex;
   core::Program lowered;
   core::ForeignCalls foreign;
   std::map<std::string, core::HostFunction> carried_functions;  // For the interpreter.
   std::optional<core::LoadedEntry> entry;                       // It takes the caller's pointers as they are.
   std::once_flag loaded_for_device;
+  std::optional<core::StreamCaller> on_streams;
   std::unique_ptr<core::Executable> copying;  // For arrays on the host and a target that is not.
   std::recursive_mutex device_mutex;
   std::atomic<pid_t> device_user = 0;  // The process whose run holds the mutex.
@@ -240,7 +252,9 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
 
 Executable::Executable(const Program& program, const Options& options)
     : data_(at_boundary(Internals::file(program), [&] {
-        return std::make_shared<Data>(program, options.target, to_core(options, Internals::graph(program)));
+        auto data = std::make_shared<Data>(program, options.target, to_core(options, Internals::graph(program)));
+        data->follows_the_gpu = options.target == Target::Cuda && options.arch.empty();
+        return data;
       })) {}
 
 void Executable::run(Arguments& arguments) const {

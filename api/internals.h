@@ -31,13 +31,14 @@ struct PreparedCall {
   std::vector<std::int64_t> sizes;
   std::size_t workspace_bytes = 0;
   bool on_device = false;
+  int device = 0;               ///< Valid with the pointers.
   bool reads_a_define = false;  ///< One that is bound by its address may change unseen.
 };
 
 struct Arguments::Data {
   core::Arguments values;
   std::map<std::string, Number> numbers;
-  std::set<std::string> on_device;
+  std::map<std::string, int> on_device;  ///< With ArrayView::device.
   std::set<std::string> read_only;
   std::map<std::string, Function> functions;
   std::optional<std::span<std::byte>> workspace;
@@ -75,6 +76,8 @@ auto at_boundary(const std::string& file, const Work& work) {
   }
 }
 
+/// The one named, or else that of the current GPU, or else the usual one.
+std::string arch_of(const Options& options);
 /// Throws if the sizes and defines contradict each other or the program.
 core::Options to_core(const Options& options, const core::Program& program);
 std::map<std::string, core::Value> defines_of(const Options& options);

@@ -5,6 +5,7 @@
 #include "api/choices.h"
 #include "api/internals.h"
 #include "io/text/expr_parser.h"
+#include "runtime/cuda/driver.h"
 #include "runtime/cuda/resources.h"
 #include "sdfuse/sdfuse.h"
 
@@ -46,6 +47,14 @@ void check_build_words(std::string_view option, const std::vector<std::string>& 
   }
 }
 
+// Below the least, a multiprocessor's threads run out before its registers do.
+void check_register_cap(std::optional<int> cap) {
+  constexpr int kLeast = 32;
+  if (!cap || (*cap >= kLeast && *cap <= core::GpuLimits::kRegistersPerThread)) return;
+  throw Error(fmt::format("the cap on registers is {}, but must be from {} to {}", *cap, kLeast,
+                          core::GpuLimits::kRegistersPerThread));
+}
+
 }  // namespace
 
 const char* version() { return SDFUSE_VERSION; }
@@ -66,7 +75,13 @@ std::map<std::string, core::Value> defines_of(const Options& options) {
   return values;
 }
 
+std::string arch_of(const Options& options) {
+  if (!options.arch.empty()) return options.arch;
+  return options.target == Target::Cuda && !core::why_no_gpu() ? core::arch_of_gpu() : core::Options().arch;
+}
+
 core::Options to_core(const Options& options, const core::Program& program) {
+  check_register_cap(options.max_registers);
   check_build_words("cpu", {options.cpu});
   check_build_words("flags", options.flags);
   check_build_words("blas", options.blas);
@@ -75,13 +90,14 @@ core::Options to_core(const Options& options, const core::Program& program) {
 
   const bool is_cuda = options.target == Target::Cuda || options.target == Target::CudaEmulated;
   core::Options result{.device = is_cuda ? core::Device::Cuda : core::Device::Cpu,
-                       .arch = options.arch,
+                       .arch = arch_of(options),
                        .optimize = options.optimize,
                        .fp = to_core(options.fp),
                        .defines = defines_of(options),
                        .hints = options.sizes,
                        .independent = options.independent,
                        .block_shape = options.block_shape,
+                       .max_registers = options.max_registers,
                        .cpu = options.cpu,
                        .flags = options.flags,
                        .blas = options.blas,

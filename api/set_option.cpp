@@ -123,6 +123,12 @@ void add_flags(Options& options, const std::string& text) {
   for (std::string& word : read_words(text)) options.flags.push_back(std::move(word));
 }
 
+void set_max_registers(Options& options, const std::string& text) {
+  const auto count = number_in<int>(text);
+  if (!count) reject(text, "a number of registers");
+  options.max_registers = count;
+}
+
 // A bare name would be a file in the working folder, which is never what is meant.
 void set_blas(Options& options, const std::string& text) {
   options.blas = read_words(text);
@@ -137,7 +143,7 @@ void set_option(Options& options, const std::string& key, const std::string& val
   using Text = const std::string&;
   read_choice<void (*)(Options&, Text)>(
       key, {{"target", set_target},
-            {"arch", [](Options& all, Text text) { all.arch = text; }},
+            {"arch", [](Options& all, Text text) { all.arch = text == "native" ? "" : text; }},
             {"optimize", [](Options& all, Text text) { all.optimize = read_switch(text); }},
             {"fp", set_fp},
             {"define", add_define},
@@ -146,6 +152,7 @@ void set_option(Options& options, const std::string& key, const std::string& val
             {"assume", [](Options& all, Text text) { all.assumptions.push_back(text); }},
             {"independent", [](Options& all, Text text) { all.independent.push_back(text); }},
             {"block", set_block},
+            {"max-registers", set_max_registers},
             {"cpu", [](Options& all, Text text) { all.cpu = text; }},
             {"choices", [](Options& all, Text text) { all.choices = text; }},
             {"flags", add_flags},

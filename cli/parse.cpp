@@ -70,7 +70,7 @@ void add_shared_options(CLI::App& command, Options& options) {
                });
   };
   add("--target", "target", "TARGET", "cpu (default), cuda, cuda-emu (CUDA checked on the host) or interp");
-  add("--arch", "arch", "ARCH", "The CUDA architecture (default sm_90)");
+  add("--arch", "arch", "ARCH", "The CUDA architecture (default the GPU's, or sm_90 without one)");
   add("--cpu", "cpu", "CPU", "The CPU to compile for, as -march names it (default native)");
   add("--flags", "flags", "WORDS", "Further arguments for the compiler, such as '-g -mtune=znver3'");
   add("--blas", "blas", "WORDS", "The CBLAS to link: a name such as openblas, or linker arguments (default -lblas)");
@@ -83,6 +83,7 @@ void add_shared_options(CLI::App& command, Options& options) {
       "Assert that these loops are parallel, with private scratch; check tests it");
   add("--disable", "disable", "RULE", "Switch off one of the rules below");
   add("--block", "block", "X,Y,Z", "Threads per CUDA block, instead of what occupancy suggests");
+  add("--max-registers", "max-registers", "COUNT", "The most registers for a CUDA thread, so that more warps fit");
   add_option(command, "--choices", "FILE", "Schedule each kernel as this file from --save-choices says",
              [&](const std::string& file) {
                std::ostringstream text;
@@ -92,7 +93,7 @@ void add_shared_options(CLI::App& command, Options& options) {
              });
   command.add_flag_callback(
       "--check-resources", [&] { options.check_resources = true; },
-      "Compile with NVRTC, and split CUDA kernels that spill or lose occupancy");
+      "Compile with NVRTC, and split or cap CUDA kernels that spill or lose occupancy");
   command.add_flag_callback(
       "--allow-foreign-source", [&] { options.allow_foreign_source = true; },
       "Trust the C++ that the graph carries: emit, compile and run it");

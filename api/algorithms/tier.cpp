@@ -3,7 +3,6 @@
 #include "api/internals.h"
 #include "runtime/array.h"
 #include "runtime/cuda/gpu_executable.h"
-#include "runtime/cuda/toolkit.h"
 
 namespace sdfuse::core::arrays {
 namespace {
@@ -59,7 +58,6 @@ void Tier::open_gpu() {
   if (!why_closed_.empty()) throw Error(why_closed_);
   try {
     const bool is_emulated = target_ == Target::CudaEmulated;
-    if (options_.arch.empty()) options_.arch = is_emulated ? Options().arch : arch_of_gpu();
     gpu_ = std::make_unique<Gpu>(gpu_settings_from_environment(is_emulated), options_.arch, false);
   } catch (const Error& error) {
     why_closed_ = error.what();

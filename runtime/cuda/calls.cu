@@ -59,6 +59,23 @@ extern "C" void sdfuse_gpu_calls(SdfuseGpuCalls* calls) {
     return cudaGraphExecDestroy(cudaGraphExec_t(executable));
   };
 
+#ifndef SDFUSE_EMULATED
+  calls->get_device = [](int* device) -> int { return cudaGetDevice(device); };
+  calls->set_device = [](int device) -> int { return cudaSetDevice(device); };
+  calls->create_mark = [](Handle* event) -> int {
+    return cudaEventCreateWithFlags(reinterpret_cast<cudaEvent_t*>(event), cudaEventDisableTiming);
+  };
+  calls->wait_for_event = [](Handle stream, Handle event) -> int {
+    return cudaStreamWaitEvent(cudaStream_t(stream), cudaEvent_t(event), 0);
+  };
+  calls->is_capturing = [](Handle stream, bool* answer) -> int {
+    cudaStreamCaptureStatus state = cudaStreamCaptureStatusNone;
+    const cudaError_t status = cudaStreamIsCapturing(cudaStream_t(stream), &state);
+    *answer = state != cudaStreamCaptureStatusNone;
+    return status;
+  };
+#endif
+
 #ifdef SDFUSE_WITH_BLAS
   calls->create_blas = [](Handle* handle) -> int { return cublasCreate(reinterpret_cast<cublasHandle_t*>(handle)); };
   calls->destroy_blas = [](Handle handle) -> int { return cublasDestroy(cublasHandle_t(handle)); };

@@ -31,6 +31,13 @@ struct SdfuseGpuCalls {
   int (*launch)(Handle executable, Handle stream);
   int (*destroy_executable)(Handle executable);
 
+  // Null on the emulator, which is one device and lends no stream.
+  int (*get_device)(int* device);
+  int (*set_device)(int device);
+  int (*create_mark)(Handle* event);  ///< An event without a time.
+  int (*wait_for_event)(Handle stream, Handle event);
+  int (*is_capturing)(Handle stream, bool* answer);
+
   // Null unless compiled with SDFUSE_WITH_BLAS.
   int (*create_blas)(Handle* handle);
   int (*destroy_blas)(Handle handle);

@@ -21,23 +21,52 @@ constexpr int kNoKernelImage = 209;
 /// Null for a real GPU.
 std::unique_ptr<emu::Emulator> open_device(const GpuSettings& settings, const std::string& arch) {
   if (settings.emulated) return std::make_unique<emu::Emulator>(gpu_limits(arch), settings.seed, settings.recording);
-  if (const auto reason = why_no_gpu()) {
-    throw Error(
-        fmt::format("there is no GPU to run on ({}); --target cuda-emu runs the same code on the CPU", *reason));
-  }
+  require_gpu();
   return nullptr;
 }
 
 }  // namespace
 
+CompileJob cuda_job(bool emulated, SourceFile source, std::vector<std::string> flags,
+                    std::vector<std::string> libraries) {
+  if (emulated) return emu::emulation_job(std::move(source));
+  return nvcc_job(std::move(source), std::move(flags), std::move(libraries));
+}
+
 CompileJob gpu_calls_job(bool emulated, bool with_blas) {
-  const SourceFile source{"calls.cu", kCallsSource};
-  CompileJob job = emulated ? emu::emulation_job(source) : nvcc_job(source, {}, {});
+  CompileJob job = cuda_job(emulated, {"calls.cu", kCallsSource}, {}, {});
+  if (emulated) job.flags.emplace_back("-DSDFUSE_EMULATED");
   job.headers.push_back({"calls.h", kCallsHeader});
   if (with_blas) job.flags.emplace_back("-DSDFUSE_WITH_BLAS");
   if (with_blas && !emulated) job.libraries.emplace_back("-lcublas");
   return job;
 }
+
+class Gpu::CurrentDevice {
+ public:
+  explicit CurrentDevice(const Gpu& gpu) : calls_(gpu.calls_), had_no_context_(has_no_context()) {
+    if (!had_no_context_) calls_.get_device(&previous_);
+    has_changed_ = had_no_context_ || previous_ != gpu.device_;
+    if (has_changed_) status = calls_.set_device(gpu.device_);
+  }
+  CurrentDevice(const CurrentDevice&) = delete;
+  CurrentDevice& operator=(const CurrentDevice&) = delete;
+  ~CurrentDevice() {
+    if (had_no_context_) {
+      leave_context();
+    } else if (has_changed_) {
+      calls_.set_device(previous_);
+    }
+  }
+
+  int status = 0;
+
+ private:
+  const SdfuseGpuCalls& calls_;
+  bool had_no_context_;
+  bool has_changed_ = false;
+  int previous_ = 0;
+};
 
 template <typename... Parameters, typename... Given>
 int Gpu::call(int (*function)(Parameters...), Given... arguments) {
@@ -48,28 +77,42 @@ int Gpu::call(int (*function)(Parameters...), Given... arguments) {
 
 Gpu::Gpu(const GpuSettings& settings, const std::string& arch, bool with_blas)
     : emulator_(open_device(settings, arch)), library_(load_compiled(gpu_calls_job(settings.emulated, with_blas))) {
-  with(library_, [&] { library_.function<void(SdfuseGpuCalls*)>("sdfuse_gpu_calls")(&calls_); });
+  const auto fill = [&] { library_.function<void(SdfuseGpuCalls*)>("sdfuse_gpu_calls")(&calls_); };
+  if (emulator_) {
+    with(library_, fill);
+  } else {
+    fill();
+    device_ = settings.device.value_or(current_device());
+    const CurrentDevice current(*this);
+    check(current.status, fmt::format("choosing GPU {}", device_));
+    mark_ = create(calls_.create_mark, calls_.destroy_event, "an event");
+  }
   stream_ = create(calls_.create_stream, calls_.destroy_stream, "a stream");
-  start_ = create(calls_.create_event, calls_.destroy_event, "an event");
-  stop_ = create(calls_.create_event, calls_.destroy_event, "an event");
-  if (!with_blas) return;
-  void* handle = nullptr;
-  if (const int status = call(calls_.create_blas, &handle))
-    throw Error(fmt::format("cuBLAS fails to start ({})", status));
-  blas_ = owner(handle, calls_.destroy_blas);
 }
 
 Gpu::~Gpu() = default;
 
+void* Gpu::blas() {
+  if (blas_ || calls_.create_blas == nullptr) return blas_.get();
+  void* handle = nullptr;
+  if (const int status = call(calls_.create_blas, &handle))
+    throw Error(fmt::format("cuBLAS fails to start ({})", status));
+  blas_ = owner(handle, calls_.destroy_blas);
+  return handle;
+}
+
 CompileJob Gpu::job_for(SourceFile source, std::vector<std::string> flags, std::vector<std::string> libraries) const {
-  if (emulator_) return emu::emulation_job(std::move(source));
-  return nvcc_job(std::move(source), std::move(flags), std::move(libraries));
+  return cuda_job(emulator_ != nullptr, std::move(source), std::move(flags), std::move(libraries));
 }
 
 void Gpu::with(const Library& library, const std::function<void()>& action) {
-  if (!emulator_) return action();
-  const emu::Emulator::Connection connection(*emulator_, library);
-  action();
+  if (emulator_) {
+    const emu::Emulator::Connection connection(*emulator_, library);
+    action();
+  } else {
+    const CurrentDevice current(*this);
+    action();
+  }
 }
 
 void Gpu::check(int status, const std::string& action) {
@@ -96,13 +139,14 @@ Gpu::Resource Gpu::allocate(std::size_t bytes, const std::string& name) {
   if (emulator_) emulator_->set_name(address, name);
   // Work on the stream may still use the memory. If that work fails, the next wait reports it.
   return {address, [this](void* owned) {
+            if (mark_) call(calls_.wait_for_event, stream(), mark_.get());
             call(calls_.synchronize, stream());
             call(calls_.release, owned);
           }};
 }
 
-void Gpu::clear(void* target, std::size_t bytes) {
-  check(call(calls_.clear, target, bytes, stream()), "clearing device memory");
+void Gpu::clear(void* target, std::size_t bytes, void* stream) {
+  check(call(calls_.clear, target, bytes, stream), "clearing device memory");
 }
 
 void Gpu::upload(void* target, std::span<const std::byte> source) {
@@ -116,9 +160,11 @@ void Gpu::download(std::span<std::byte> target, const void* source) {
 
 void Gpu::enqueue(const Work& work) { check(work(), "running the program"); }
 
-void Gpu::wait() { check(call(calls_.synchronize, stream()), "waiting for the device"); }
+void Gpu::wait(void* stream) { check(call(calls_.synchronize, stream), "waiting for the device"); }
 
 double Gpu::time(const std::function<void()>& action) {
+  if (!start_) start_ = create(calls_.create_event, calls_.destroy_event, "an event");
+  if (!stop_) stop_ = create(calls_.create_event, calls_.destroy_event, "an event");
   check(call(calls_.record, start_.get(), stream()), "starting the clock");
   action();
   check(call(calls_.record, stop_.get(), stream()), "running the program");
@@ -145,6 +191,25 @@ void Gpu::capture(Resource& graph, const Work& work) {
   graph = owner(handle, calls_.destroy_executable);
 }
 
-void Gpu::launch(const Resource& graph) { check(call(calls_.launch, graph.get(), stream()), "launching a graph"); }
+void Gpu::launch(const Resource& graph, void* stream) {
+  check(call(calls_.launch, graph.get(), stream), "launching a graph");
+}
+
+bool Gpu::is_capturing(void* stream) {
+  bool answer = false;
+  check(call(calls_.is_capturing, stream, &answer), "looking at the stream");
+  return answer;
+}
+
+bool Gpu::try_mark(void* stream) { return call(calls_.record, mark_.get(), stream) == 0; }
+
+void Gpu::wait_for_mark(void* stream) {
+  check(call(calls_.wait_for_event, stream, mark_.get()), "ordering two streams");
+}
+
+void Gpu::order(void* earlier, void* later) {
+  check(call(calls_.record, mark_.get(), earlier), "ordering two streams");
+  wait_for_mark(later);
+}
 
 }  // namespace sdfuse::core

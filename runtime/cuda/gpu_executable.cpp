@@ -6,7 +6,6 @@
 #include <functional>
 
 #include "codegen/entry.h"
-#include "graph/traverse.h"
 #include "runtime/cuda/replay.h"
 #include "runtime/loaded_entry.h"
 
@@ -23,24 +22,6 @@ std::optional<std::uint64_t> number_in_environment(const std::string& name) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   if (error != std::errc{} || end != text.end()) throw Error(name + " must be a whole number, not '" + value + "'");
   return number;
-}
-
-bool is_on_host(const Container& argument) {
-  return argument.space == Space::Host || (argument.is_scalar() && argument.role == Role::In);
-}
-
-/// Whether the entry does nothing but enqueue work, as decided by its sizes and scalars.
-bool is_capturable(const Program& program) {
-  bool capturable = std::ranges::all_of(program.arguments, [](const ContainerPtr& argument) {
-    return !is_on_host(*argument) || (argument->is_scalar() && argument->role == Role::In);
-  });
-  for_each_node(program.body, [&](const Node& node) { capturable &= !node.as<Transfer>() && !node.as<Call>(); });
-  return capturable;
-}
-
-template <typename Item>
-void append_bytes(std::string& text, std::span<Item> items) {
-  text.append(reinterpret_cast<const char*>(items.data()), items.size_bytes());
 }
 
 /// Device memory that is kept while the size asked for stays the same.
@@ -86,29 +67,31 @@ class GpuExecutable final : public Executable {
  public:
   GpuExecutable(const Program& scheduled, const Options& options, const GpuSettings& settings)
       : program_(scheduled),
-        gpu_(settings, options.arch, has_matmul(scheduled)),
+        settings_(settings),
+        arch_(options.arch),
         entry_(scheduled, Device::Cuda, job_for(generate(scheduled, options))),
-        buffers_(scheduled.arguments.size()) {
-    if (settings.replay && is_capturable(scheduled)) replay_.emplace(gpu_);
-  }
+        buffers_(scheduled.arguments.size()) {}
 
   double run(Arguments& arguments) override {
     check_arguments(program_, arguments);
+    if (!gpu_) gpu_.emplace(settings_, arch_, has_matmul(program_));
+    if (!replay_ && settings_.replay && is_capturable(program_)) replay_.emplace(*gpu_);
     std::vector<Bytes> host;
     host.reserve(program_.arguments.size());
     for (const ContainerPtr& argument : program_.arguments) host.push_back(arguments.arrays.at(argument->name).bytes());
     const std::vector<void*> pointers = upload(host);
     double seconds = 0;
-    gpu_.with(entry_.library(), [&] { seconds = call(pointers, host, arguments.sizes); });
+    gpu_->with(entry_.library(), [&] { seconds = call(pointers, arguments.sizes); });
     for (std::size_t i = 0; i < host.size(); ++i) {
-      if (is_on_device(i, host) && program_.arguments[i]->role != Role::In) gpu_.download(host[i], pointers[i]);
+      if (is_on_device(i, host) && program_.arguments[i]->role != Role::In) gpu_->download(host[i], pointers[i]);
     }
     return seconds;
   }
 
  private:
   CompileJob job_for(GeneratedCode code) const {
-    return gpu_.job_for({code.source_name, std::move(code.source)}, std::move(code.flags), std::move(code.libraries));
+    return cuda_job(settings_.emulated, {code.source_name, std::move(code.source)}, std::move(code.flags),
+                    std::move(code.libraries));
   }
 
   bool is_on_device(std::size_t position, const std::vector<Bytes>& host) const {
@@ -129,30 +112,27 @@ class GpuExecutable final : public Executable {
       const std::size_t lead = reinterpret_cast<std::uintptr_t>(group.host.data()) % kWidestAccess;
       const std::size_t first = group.members.front();
       const std::string name = "'" + program_.arguments[first]->name + "'";
-      std::byte* device = buffers_[first].sized(gpu_, lead + group.host.size(), name) + lead;
-      gpu_.upload(device, group.host);
+      std::byte* device = buffers_[first].sized(*gpu_, lead + group.host.size(), name) + lead;
+      gpu_->upload(device, group.host);
       for (const std::size_t member : group.members)
         pointers[member] = device + (host[member].data() - group.host.data());
     }
     return pointers;
   }
 
-  double call(const std::vector<void*>& pointers, const std::vector<Bytes>& host, const Sizes& sizes) {
-    void* workspace = workspace_.sized(gpu_, entry_.workspace_size(sizes), "the workspace");
-    const Gpu::Work work = [&] { return entry_.run(pointers, sizes, workspace, gpu_.stream(), gpu_.blas()); };
-    if (!replay_) return gpu_.time([&] { gpu_.enqueue(work); });
-
-    std::string inputs;
-    append_bytes(inputs, std::span(&workspace, 1));
-    for (const std::string& symbol : program_.symbols) append_bytes(inputs, std::span(&sizes.at(symbol), 1));
-    for (std::size_t i = 0; i < host.size(); ++i) {
-      append_bytes(inputs, is_on_host(*program_.arguments[i]) ? host[i] : std::as_bytes(std::span(&pointers[i], 1)));
-    }
-    return gpu_.time([&] { replay_->enqueue(inputs, work); });
+  double call(const std::vector<void*>& pointers, const Sizes& sizes) {
+    void* workspace = workspace_.sized(*gpu_, entry_.workspace_size(sizes), "the workspace");
+    void* blas = gpu_->blas();
+    const auto work = [&](void* stream) { return entry_.run(pointers, sizes, workspace, stream, blas); };
+    if (!replay_) return gpu_->time([&] { gpu_->enqueue([&] { return work(gpu_->stream()); }); });
+    const std::string inputs = replay_inputs(program_, pointers, entry_.in_order(sizes), {workspace});
+    return gpu_->time([&] { replay_->enqueue(inputs, work, gpu_->stream()); });
   }
 
   Program program_;
-  Gpu gpu_;
+  GpuSettings settings_;
+  std::string arch_;
+  std::optional<Gpu> gpu_;
   LoadedEntry entry_;
   std::vector<Buffer> buffers_;
   Buffer workspace_;

@@ -10,7 +10,8 @@ namespace sdfuse::core {
 /// The defaults, as changed by $SDFUSE_CUDA_GRAPHS (0 turns replay off) and $SDFUSE_EMU_SEED.
 GpuSettings gpu_settings_from_environment(bool emulated);
 
-/// Its run() copies the arguments to the device, and the results back if all went well.
+/// Its run() copies the arguments to the device, and the results back if all went well. The first one opens the
+/// GPU, so a machine without one can compile.
 std::unique_ptr<Executable> make_gpu_executable(const Program& scheduled, const Options& options,
                                                 const GpuSettings& settings);
 

@@ -6,14 +6,10 @@
 #include <vector>
 
 #include "runtime/compiler.h"
+#include "runtime/cuda/driver.h"
 
 // Finding CUDA at run time. sdfuse itself needs none of it.
 namespace sdfuse::core {
-
-/// Why no GPU can be used, or nothing if one can.
-std::optional<std::string> why_no_gpu();
-/// The first GPU's architecture, such as `sm_90`. Throws Error if there is no GPU.
-std::string arch_of_gpu();
 
 /// $SDFUSE_NVCC, else nvcc in PATH, in $CUDA_HOME or in /usr/local/cuda.
 std::optional<std::filesystem::path> find_nvcc();

@@ -187,23 +187,31 @@ TEST_P(AnyGpu, MatrixProductIsColumnMajor) {
   EXPECT_THAT(Bench(settings(), 12).run("product", {}), ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 12, 22, 14, 26));
 }
 
+void replay_on_own_stream(Replay& replay, Bench& bench, const std::string& inputs, const Gpu::Work& work) {
+  replay.enqueue(inputs, [&](void*) { return work(); }, bench.gpu.stream());
+}
+
 TEST_P(AnyGpu, ReplayFollowsPointersAndScalars) {
   Bench bench(settings(), 2);
   Replay replay(bench.gpu);
-  for (int call = 0; call < 3; ++call) replay.enqueue("first", bench.work("add", {}, 10));
-  replay.enqueue("second", bench.work("add", {}, 100, 1));
-  replay.enqueue("twice", [&] { return bench.work("add", {}, 1)() | bench.work("add", {}, 2)(); });
-  EXPECT_THAT(bench.values(), ElementsAre(33, 101));
+  // More inputs than it keeps graphs for, so that some are updated in place, and some made anew for their shape.
+  for (int inputs = 0; inputs < 12; ++inputs) {
+    const Gpu::Work add = bench.work("add", {}, inputs, inputs % 2);
+    for (int call = 0; call < 3; ++call)
+      replay_on_own_stream(replay, bench, std::to_string(inputs), [&] { return add() | (inputs == 11 ? add() : 0); });
+  }
+  EXPECT_THAT(bench.values(), ElementsAre(3 * 30, 1 + 3 * (36 + 11)));
 }
 
-TEST(Emulator, ReplayCapturesOnlyWhenInputsChange) {
+TEST(Emulator, ReplayCapturesOnlyInputsThatComeAgain) {
   emu::Recording recording;
   Bench bench({.emulated = true, .recording = &recording});
   Replay replay(bench.gpu);
-  for (const char* inputs : {"a", "a", "a", "a", "b", "b"}) replay.enqueue(inputs, bench.work("add", {}, 1));
-  EXPECT_EQ(bench.values()[0], 6);
+  for (const char* inputs : {"a", "b", "a", "b", "a", "b", "c", "d"})
+    replay_on_own_stream(replay, bench, inputs, bench.work("add", {}, 1));
+  EXPECT_EQ(bench.values()[0], 8);
   EXPECT_EQ(recording.captures, 2);
-  EXPECT_EQ(recording.graph_launches, 5);
+  EXPECT_EQ(recording.graph_launches, 4);
 }
 
 TEST(Emulator, AFailedCaptureLeavesTheStreamUsable) {

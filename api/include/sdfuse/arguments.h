@@ -21,6 +21,7 @@ struct ArrayView {
   std::vector<std::int64_t> strides;  ///< In elements. Empty means dense and row-major.
   bool on_device = false;             ///< Whether `data` points into a GPU's memory.
   bool read_only = false;             ///< Nothing may write through `data`, so it may stem from a pointer to const.
+  int device = -1;                    ///< With `on_device`, the GPU's number. If it is negative, the driver is asked.
 };
 
 /// What a `call` node runs, on the thread that runs the program. Values arrive as scalars. It may throw, and may run
@@ -48,9 +49,9 @@ class Arguments {
   /// For a symbol or a scalar input. An integer type takes only the values that it holds exactly.
   void set(const std::string& name, Number value);
   void set_function(const std::string& name, Function function);
-  /// Memory for the temporaries, aligned to 16 bytes and on the arrays' side. With null, the host's is allocated once.
+  /// Memory for the temporaries, aligned to 16 bytes and on the arrays' side. With null, sdfuse finds its own.
   void set_workspace(void* memory, std::size_t bytes);
-  /// For arrays on a device: a cudaStream_t, and a cublasHandle_t if the program has a matrix product.
+  /// For arrays on a device: a cudaStream_t, and for matrix products a cublasHandle_t instead of sdfuse's own.
   void set_stream(void* stream, void* blas = nullptr);
   /// Good until the name is bound again.
   ArrayView view(const std::string& name);

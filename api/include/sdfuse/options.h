@@ -40,7 +40,9 @@ struct Proposal {
 /// Set fields by name: later releases add to them.
 struct Options {
   Target target = Target::Cpu;
-  std::string arch = "sm_90";
+  /// The CUDA architecture, such as `sm_80`. If empty, it is that of the GPU that runs the program. Without a GPU,
+  /// and on the emulator, it is then `sm_90`.
+  std::string arch;
   bool optimize = true;
   FpMode fp = FpMode::Precise;
   /// Symbols and scalar inputs fixed at compile time. They leave the generated interface.
@@ -74,12 +76,14 @@ struct Options {
   /// Asserts that the iterations of these loops, each `INDEX` or `INDEX@LINE`, are independent, and that their scratch
   /// is private. Nothing proves it, but check() tests it.
   std::vector<std::string> independent;
+  /// The most registers for a thread of any CUDA kernel, from 32 to 255. More warps then fit, but values may spill.
+  std::optional<int> max_registers;
 };
 
 /// Sets an option from text, as a configuration file or a command line gives it. The keys are `target`, `arch`,
-/// `optimize`, `fp`, `define`, `size`, `disable`, `assume`, `block`, `check-resources`, `allow-foreign-source`, `cpu`,
-/// `choices`, `independent`, `flags` and `blas`. The last two take words with a shell's quotes; `flags` adds to those
-/// before.
+/// `optimize`, `fp`, `define`, `size`, `disable`, `assume`, `block`, `max-registers`, `check-resources`,
+/// `allow-foreign-source`, `cpu`, `choices`, `independent`, `flags` and `blas`. The last two take words with a shell's
+/// quotes; `flags` adds to those before.
 void set_option(Options& options, const std::string& key, const std::string& value);
 
 struct Rule {
