@@ -196,6 +196,13 @@ inline constexpr std::int64_t kMostAccumulators = 8;
 /// Fewer do not pay for folding the accumulators.
 inline constexpr std::int64_t kLeastRounds = 4;
 
+// CPU: masks
+
+/// In additions. Less work takes less time under an empty mask than a test that is mispredicted now and then.
+inline constexpr std::int64_t kLeastSkippedCost = 24;
+/// In additions. With less, a loop mostly moves single elements in and out of vectors.
+inline constexpr std::int64_t kWorkPerGather = 8;
+
 // CPU: waves
 
 /// The rows of all stages must stay in cache together.
@@ -231,6 +238,13 @@ inline constexpr std::int64_t kRowsOfBand = 32;
 inline constexpr std::int64_t kLongSideOfBlock = 256;
 /// Across it. Together they take a quarter of a core's cache.
 inline constexpr std::int64_t kShortSideOfBlock = 64;
+
+/// The rows whose sums share each vector of the operand. Enough to hide the latency of an addition; more would spill.
+inline constexpr std::int64_t kRowsInRegisters = 4;
+/// With fewer terms, loading and storing the sums is most of the work.
+inline constexpr std::int64_t kLeastTermsInRegisters = 3;
+/// A product with no more multiplications than this is too short to share among threads, and fits a core's cache.
+inline constexpr std::int64_t kLargestLoopedProduct = 32 * 32 * 32;
 
 // CPU: tiles in time
 

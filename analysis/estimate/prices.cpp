@@ -19,12 +19,14 @@ bool is_free(const Expr& expr) { return expr.operands().empty(); }
 
 }  // namespace
 
+std::int64_t cost_of(const Expr& expr) {
+  return price_of(expr, [](const Expr& part) { return is_free(part) ? 0 : info(part.op()).cost; });
+}
+
 std::int64_t own_cost(const Node& node) {
   if (node.as<Loop>() != nullptr) return 0;
   std::int64_t cost = 0;
-  for_each_expr(node, [&](const Expr& expr, Use) {
-    cost += price_of(expr, [](const Expr& part) { return is_free(part) ? 0 : info(part.op()).cost; });
-  });
+  for_each_expr(node, [&](const Expr& expr, Use) { cost += cost_of(expr); });
   return std::max<std::int64_t>(cost, 1);
 }
 

@@ -10,6 +10,7 @@ namespace sdfuse::core {
 
 /// The cost in additions of the node's own expressions, less their subscripts.
 std::int64_t own_cost(const Node& node);
+std::int64_t cost_of(const Expr& expr);
 /// 1 for a node without bodies.
 std::int64_t own_statements(const Node& node);
 

@@ -14,6 +14,8 @@ class Uniformity : FlowWalk {
   explicit Uniformity(const NodePtr& map);
 
   bool is_uniform(const Expr& expr) const;
+  /// Whether it is declared in the map.
+  bool is_local(const std::string& name) const { return locals_.contains(name); }
   /// Whether it is declared in the map, and holds the same in all lanes.
   bool is_uniform_local(const std::string& name) const { return locals_.contains(name) && !varying_.contains(name); }
   /// Whether all lanes that reach this loop, while or branch take the same way through it.

@@ -101,11 +101,6 @@ constexpr auto kDefinitions = std::to_array<Definition>({
   return T(a);
 #endif
 })"},
-    // Unlike a square root, it is positive for -0 and for minus infinity.
-    {"sdf_half_power", R"((T a) {
-  const T root = sizeof(T) == 4 ? T(__builtin_sqrtf(float(a))) : T(__builtin_sqrt(double(a)));
-  return a == -T(__builtin_huge_val()) ? -a : root + T(0);
-})"},
     {"sdf_raise", R"((T base, T result = 1) {
   if constexpr (Exponent % 2 != 0) result *= base;
   if constexpr (Exponent > 1) result = sdf_raise<T, Exponent / 2>(base * base, result);

@@ -14,7 +14,6 @@ enum class Helper : std::uint8_t {
   Min, Max, Clamp,
   FMin, FMax, RealFloorDiv, RealMod, RealPower,
   Real, Whole,  // Between I64 and floats, in vector loops.
-  HalfPower,  // pow(x, 0.5) on the CPU.
   Raise,  // A float to a constant power, with no loop.
 };
 // clang-format on

@@ -7,6 +7,7 @@
 #include "analysis/estimate/estimate.h"
 #include "codegen/cpu/kernel_printer.h"
 #include "codegen/cpu/support.h"
+#include "codegen/cpu/vector_support.h"
 #include "codegen/entry.h"
 #include "graph/traverse.h"
 #include "passes/schedule/cpu/kernels.h"
@@ -140,6 +141,7 @@ GeneratedCode generate_cpu(const Program& scheduled, const Options& options) {
   if (host.uses_openmp_header() || kernel_printer.counts_threads()) source.directive("#include <omp.h>");
   source.append("#include <stddef.h>\n#include <stdint.h>\n\n");
   print_compiler_settings(source);
+  if (kernel_printer.uses_vectors()) source.append(kVectorSupport);
   math.declare(exprs, source);
   if (uses_blas) source.append(kMatMulSupport);
   if (host.asks_about_threads()) source.append(kThreadSupport);

@@ -9,6 +9,7 @@
 #include "analysis/updates.h"
 #include "codegen/c/kernel.h"
 #include "codegen/c/named_sizes.h"
+#include "codegen/cpu/vector_printer.h"
 #include "codegen/entry.h"
 #include "graph/kinds.h"
 #include "passes/schedule/cpu/kernels.h"
@@ -114,13 +115,25 @@ void CpuKernelPrinter::print_loop(const Loop& loop) {
   if (!any_node(loop.body, is_loop)) invariants.emplace(loop, names(), exprs(), out());
   if (is_prefix_sum(loop)) return print_prefix_sum(loop);
   const auto traffic = traffic_.loops.find(&loop);
-  if (traffic != traffic_.loops.end() && traffic->second.part > 0) return print_in_parts(loop, traffic->second);
+  const bool has_traffic = traffic != traffic_.loops.end();
+  if (loop.mapping.width > 0 && (!has_traffic || traffic->second.streamed.empty())) {
+    return print_vectors(loop, exprs().index(loop.begin), evaluate_end(loop),
+                         has_traffic ? traffic->second.prefetches : std::vector<Prefetch>());
+  }
+  if (has_traffic && traffic->second.part > 0) return print_in_parts(loop, traffic->second);
   const std::string header = loop_header(loop, evaluate_end(loop));
   if (loop.mapping.level == Mapping::Level::Block) out().directive("#pragma omp simd");
   out().open(header);
-  if (traffic != traffic_.loops.end()) print_prefetches(traffic->second.prefetches, loop.step);
+  if (has_traffic) print_prefetches(traffic->second.prefetches, loop.step);
   print_loop_body(loop);
   out().close();
+}
+
+void CpuKernelPrinter::print_vectors(const Loop& loop, const std::string& begin, const std::string& end,
+                                     std::vector<Prefetch> prefetches) {
+  uses_vectors_ = true;
+  prefetches_ = prefetches_ || !prefetches.empty();
+  VectorPrinter(loop, names(), exprs(), math_, out()).print(begin, end, std::move(prefetches), streamed_targets_);
 }
 
 void CpuKernelPrinter::print_loop_body(const Loop& loop) {
@@ -163,10 +176,14 @@ void CpuKernelPrinter::print_in_parts(const Loop& loop, const LoopTraffic& traff
   }
   exprs().set_override(plain);
 
-  out().directive("#pragma omp simd");
-  out().open(fmt::format("for (int64_t {0} = {1}; {0} < {2}; ++{0})", index, first, stop));
-  print_loop_body(loop);
-  out().close();
+  if (loop.mapping.width > 0) {
+    print_vectors(loop, first, stop, {});
+  } else {
+    out().directive("#pragma omp simd");
+    out().open(fmt::format("for (int64_t {0} = {1}; {0} < {2}; ++{0})", index, first, stop));
+    print_loop_body(loop);
+    out().close();
+  }
   for (const std::string& flush : flushes) out().line(flush);
   out().close();
 }

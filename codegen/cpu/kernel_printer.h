@@ -17,6 +17,7 @@ class CpuKernelPrinter : public StatementPrinter {
   std::string print_function(const Node& kernel, KernelTraffic traffic);
   const std::vector<GeneratedKernel>& printed() const { return printed_; }
   bool prefetches() const { return prefetches_; }
+  bool uses_vectors() const { return uses_vectors_; }
   bool streams() const { return streams_; }
   bool counts_threads() const { return counts_threads_; }
 
@@ -29,6 +30,8 @@ class CpuKernelPrinter : public StatementPrinter {
   void print_prefix_sum(const Loop& loop);
   void print_grid(const Loop& outermost);
   void print_loop_body(const Loop& loop);
+  void print_vectors(const Loop& loop, const std::string& begin, const std::string& end,
+                     std::vector<Prefetch> prefetches);
   void print_in_parts(const Loop& loop, const LoopTraffic& traffic);
   void print_prefetches(const std::vector<Prefetch>& prefetches, std::int64_t count);
   std::string as_byte(const Expr& flag, bool is_written);
@@ -40,6 +43,7 @@ class CpuKernelPrinter : public StatementPrinter {
   bool in_grid_ = false;
   bool prefetches_ = false;
   bool streams_ = false;
+  bool uses_vectors_ = false;
   bool counts_threads_ = false;
 };
 

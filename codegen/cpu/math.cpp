@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "analysis/determinism.h"
 #include "analysis/effects.h"
@@ -113,19 +114,6 @@ bool may_run_in_lanes(const Loop& loop) {
   });
 }
 
-// The powers that one correctly rounded operation gives.
-Expr as_plain_arithmetic(const Expr& call) {
-  if (!call.is(Op::Pow) || !call.operand(1).is(Op::Constant)) return {};
-  const Expr& base = call.operand(0);
-  const double exponent = call.operand(1).value().as_real();
-  if (exponent == 0 || exponent == 1 || exponent == 2 || exponent == -1) {
-    return Expr::make(Op::PowInt, {base, Expr::integer(static_cast<std::int64_t>(exponent))});
-  }
-  return {};
-}
-
-bool is_square_root(const Expr& call) { return call.is(Op::Pow) && call.operand(1) == Expr::real(0.5, call.type()); }
-
 // Declared by hand: <math.h> would take longer to compile than most kernels, and offers vector forms only under
 // -ffast-math.
 void declare_scalar_form(Op op, Type type, Writer& out) {
@@ -152,20 +140,60 @@ void declare_vector_forms(Op op, Type type, Writer& out) {
   out.directive("#endif");
 }
 
+// The library's routine for each size of register, and one lane after another where it has none.
+void declare_register_forms(Op op, Type type, Writer& out) {
+  const std::string function = c_function(op, type);
+  const bool is_binary = info(op).arity == 2;
+  declare_scalar_form(op, type, out);
+  out.line("template <typename V>");
+  out.open(fmt::format("static inline V sdf_v_{}(V x{})", function, is_binary ? ", V y" : ""));
+  out.line(fmt::format("for (size_t at = 0; at < sizeof x / sizeof x[0]; ++at) x[at] = {}(x[at]{});", function,
+                       is_binary ? ", y[at]" : ""));
+  out.line("return x;");
+  out.close();
+  for (const auto& [bytes, instructions] : {std::pair{16, 'b'}, {32, 'd'}, {64, 'e'}}) {
+    const int lanes = bytes / size_of(type);
+    const std::string vector = fmt::format("sdf_vec<{}, {}>", c_type(type), lanes);
+    out.directive(fmt::format("#if sdf_x86_bytes >= {} && __GLIBC__ == 2 && __GLIBC_MINOR__ >= {}", bytes,
+                              first_glibc_with_vectors(op)));
+    out.directive(fmt::format("[[gnu::const]] {0} sdf_v_{1}({0}{2}) noexcept __asm__(\"_ZGV{3}N{4}{5}_{1}\");", vector,
+                              function, is_binary ? ", " + vector : "", instructions, lanes, is_binary ? "vv" : "v"));
+    out.directive("#endif");
+  }
+}
+
 }  // namespace
 
 void CpuMath::set_loop(const Loop* loop) {
   takes_vector_forms_ = mode_ != FpMode::Exact && loop != nullptr && may_run_in_lanes(*loop);
 }
 
+// Up to the fourth power, and halves up to 2.5, the error stays within that of the library's vector forms.
+Expr CpuMath::as_arithmetic(const Expr& call) const {
+  if (mode_ == FpMode::Exact || !call.is(Op::Pow) || !call.operand(1).is(Op::Constant)) return {};
+  const Expr& base = call.operand(0);
+  const double exponent = call.operand(1).value().as_real();
+  const auto raised = [](const Expr& number, double power) {
+    return Expr::make(Op::PowInt, {number, Expr::integer(static_cast<std::int64_t>(power))});
+  };
+  if (exponent == std::floor(exponent)) return exponent >= -1 && exponent <= 4 ? raised(base, exponent) : Expr();
+  if (exponent != -0.5 && exponent != 0.5 && exponent != 1.5 && exponent != 2.5) return {};
+  // Unlike a square root, the power is positive for -0 and for minus infinity.
+  const auto number = [&](double value) { return Expr::real(value, call.type()); };
+  const Expr root = Expr::make(Op::Select, {Expr::make(Op::Eq, {base, number(-HUGE_VAL)}), number(HUGE_VAL),
+                                            Expr::make(Op::Abs, {Expr::make(Op::Sqrt, {base})})});
+  if (exponent < 1) return exponent < 0 ? Expr::make(Op::Div, {number(1), root}) : root;
+  return Expr::make(Op::Mul, {root, raised(Expr::make(Op::Abs, {base}), exponent)});
+}
+
+std::string CpuMath::on_vectors(const Expr& call) {
+  if (mode_ == FpMode::Exact || !has_vector_form(call.op())) return "";
+  on_registers_.emplace(call.op(), call.type());
+  return "sdf_v_" + c_function(call.op(), call.type());
+}
+
 std::string CpuMath::print_call(const Expr& call, ExprPrinter& exprs) {
-  if (mode_ != FpMode::Exact) {
-    if (const Expr plain = as_plain_arithmetic(call)) return "(" + exprs.value(plain) + ")";
-    if (is_square_root(call)) {
-      return fmt::format("{}<{}>({})", exprs.helpers().use(Helper::HalfPower), c_type(call.type()),
-                         exprs.value(call.operand(0)));
-    }
-  }
+  if (const Expr plain = as_arithmetic(call)) return "(" + exprs.value(plain) + ")";
   const bool is_vector = takes_vector_forms_ && has_vector_form(call.op());
   (is_vector ? vector_ : scalar_).emplace(call.op(), call.type());
   std::vector<std::string> operands;
@@ -178,6 +206,7 @@ void CpuMath::declare(const ExprPrinter& exprs, Writer& out) const {
   for (const auto* functions : {&exprs.math_functions(), &scalar_}) {
     for (const auto& [op, type] : *functions) declare_scalar_form(op, type, out);
   }
+  for (const auto& [op, type] : on_registers_) declare_register_forms(op, type, out);
   if (!vector_.empty()) out.append(kVectorMathSupport);
   for (const auto& [op, type] : vector_) declare_vector_forms(op, type, out);
   out.blank();

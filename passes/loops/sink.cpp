@@ -33,6 +33,7 @@ class Sinker {
  private:
   enum class Kind : std::uint8_t {
     Vector,    ///< Goes in a loop over lanes.
+    Whole,     ///< Too, with all that is inside it.
     Scalar,    ///< Too, but would keep that loop from being vectorized.
     Uniform,   ///< A statement that runs once for all lanes.
     Lockstep,  ///< Control flow that stays outside the loops over lanes.
@@ -51,12 +52,18 @@ class Sinker {
     return node.as<Tasklet>() != nullptr && uniformity_.is_uniform_local(node.as<Tasklet>()->target.name());
   }
 
+  bool acts_for_all_lanes(const Node& node) const {
+    const Effects effects(make_node(node.origin, node.kind));
+    return std::ranges::any_of(effects.storages(), [&](const StorageEffects& storage) {
+      return !storage.writes.empty() && uniformity_.is_uniform_local(storage.storage);
+    });
+  }
+
   // A short branch on a uniform condition may stay in a loop over lanes, which saves cutting that loop.
   Kind kind_of(const Node& node, bool keeps_uniform_branches) const {
-    if (node.as<Tasklet>() != nullptr) {
-      if (is_uniform_statement(node)) return Kind::Uniform;
-      return resists_vectors(node) ? Kind::Scalar : Kind::Vector;
-    }
+    if (is_uniform_statement(node)) return Kind::Uniform;
+    if (lanes_.keeps_whole && !acts_for_all_lanes(node) && lanes_.keeps_whole(node, uniformity_)) return Kind::Whole;
+    if (node.as<Tasklet>() != nullptr) return resists_vectors(node) ? Kind::Scalar : Kind::Vector;
     const bool is_uniform = uniformity_.has_uniform_control(node);
     if (uniformity_.differs_by_exits(node)) return Kind::Exiting;
     if (node.as<Branch>() == nullptr) return is_uniform ? Kind::Lockstep : Kind::Scalar;
@@ -75,11 +82,12 @@ class Sinker {
         bodies_of(node), [](const Body* body) { return !std::ranges::all_of(body->locals, &Container::is_scalar); });
   }
 
-  static bool is_run(const Piece& piece) { return piece.kind == Kind::Vector || piece.kind == Kind::Scalar; }
+  static bool is_run(const Piece& piece) { return piece.kind <= Kind::Scalar; }
 
   void add_to_run(std::vector<Piece>& pieces, Kind kind, const NodePtr& node) const {
     const std::int64_t size = code_size(*node);
-    if (pieces.empty() || pieces.back().kind != kind || pieces.back().size + size > lanes_.longest_run) {
+    if (pieces.empty() || pieces.back().kind != kind ||
+        (kind != Kind::Whole && pieces.back().size + size > lanes_.longest_run)) {
       pieces.push_back({kind});
     }
     pieces.back().body.nodes.push_back(node);
@@ -182,7 +190,7 @@ class Sinker {
         append(result, piece.body);
         continue;
       }
-      const auto level = piece.kind == Kind::Vector ? Mapping::Level::Block : Mapping::Level::None;
+      const auto level = piece.kind == Kind::Scalar ? Mapping::Level::None : Mapping::Level::Block;
       result.nodes.push_back(over_lanes(guarded(origin_, active, std::move(piece.body)), level));
     }
     return result;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "analysis/values/uniformity.h"
 #include "graph/names.h"
@@ -16,6 +17,8 @@ struct Lanes {
   Expr array_width;          ///< At least its iterations, and at most `width`.
   std::int64_t longest_run;  ///< The most operations in one loop over the lanes.
   FpMode mode;
+  /// If given, the nodes that stay whole in one loop over the lanes, however long that gets.
+  std::function<bool(const Node&, const Uniformity&)> keeps_whole;
 };
 
 /// Sinks a map of unit step below its inner loops, and cuts a long body into several loops over the lanes. Transients

@@ -11,6 +11,7 @@
 #include "passes/loops/predicate.h"
 #include "passes/loops/sink.h"
 #include "passes/loops/strips.h"
+#include "passes/schedule/cpu/masks.h"
 #include "passes/schedule/cpu/slices.h"
 #include "passes/storage/workspace.h"
 #include "passes/tuning.h"
@@ -31,6 +32,10 @@ class Vote {
   void count(const Body& body, const Place& place, double repeats) {
     for (const NodePtr& node : body.nodes) {
       const auto* loop = node->as<Loop>();
+      if (is_loop(*node) && suits_masks(*node, lanes_, uniformity_, place)) {
+        for_sinking_ += repeats * place.estimate.total(*node, own_cost);
+        continue;
+      }
       const bool is_lockstep =
           !is_loop(*node) || uniformity_.has_uniform_control(*node) || uniformity_.differs_by_exits(*node);
       if (loop != nullptr && is_lockstep && loop->is_map() && !mentions_lanes(*node)) continue;  // Either way suits it.
@@ -161,17 +166,20 @@ std::int64_t lane_count(const Band& band, const Place& outside, ScheduleContext&
   return own == 0 ? 0 : context.choose(band.origin, "lanes", own, {0, 16, 32, 64, 128, 256, 512, 1024});
 }
 
-Body in_affordable_lanes(const NodePtr& map, std::int64_t width, ScheduleContext& context) {
+Body in_affordable_lanes(const NodePtr& map, std::int64_t width, const Place& place, ScheduleContext& context) {
   const Loop& whole = *map->as<Loop>();
   const Expr lanes = affordable_lanes(whole, width, context.program());
-  if (lanes.as_int() == width)
-    return sunk(map, {width, lanes, tuning::kLongestRun, context.options().fp}, context.names());
+  Lanes how{lanes.as_int().value_or(width), lanes, tuning::kLongestRun, context.options().fp};
+  if (takes_masks(map, place, context)) {
+    how.keeps_whole = [&, inside = place.inside(*map, whole.body)](const Node& node, const Uniformity& uniformity) {
+      return suits_masks(node, whole, uniformity, inside);
+    };
+  }
+  if (lanes.as_int() == width) return sunk(map, how, context.names());
   const std::string group = context.fresh(stem_of(whole.index) + "_group");
   Loop part = whole;
   narrow_to_strip(part, Expr::variable(group), lanes, width);
-  const Body body =
-      sunk(make_node(map->origin, part),
-           {lanes.as_int().value_or(width), lanes, tuning::kLongestRun, context.options().fp}, context.names());
+  const Body body = sunk(make_node(map->origin, part), how, context.names());
   const Expr groups = ceil_ratio(trip_count(whole), lanes);
   return body_of({make_map(map->origin, group, Expr::integer(0), groups, body)});
 }

@@ -14,6 +14,6 @@ std::int64_t lane_count(const Band& band, const Place& outside, ScheduleContext&
 
 /// Sinks a map of unit step and at most `width` iterations. If its private arrays turn out large, the iterations run in
 /// smaller groups.
-Body in_affordable_lanes(const NodePtr& map, std::int64_t width, ScheduleContext& context);
+Body in_affordable_lanes(const NodePtr& map, std::int64_t width, const Place& place, ScheduleContext& context);
 
 }  // namespace sdfuse::core::cpu

@@ -260,7 +260,8 @@ class HostScheduler {
       band.make_unit_step(last);
       Band strip{band.origin, {band.loops[last]}, band.body};
       band.loops[last] = strip_mine(strip.loops[0], lanes, context_.names());
-      band.body = normalized(in_affordable_lanes(strip.node(), lanes, context_), context_.names());
+      band.body = normalized(in_affordable_lanes(strip.node(), lanes, place.inside(band.loops, last + 1), context_),
+                             context_.names());
     }
     band.body = schedule(band.body, place.inside(band.loops, last + 1));
     return band.nest();

@@ -21,7 +21,8 @@ namespace {
 
 bool is_vector_loop(const Node& node) {
   const auto* loop = node.as<Loop>();
-  return loop != nullptr && loop->mapping.level == Mapping::Level::Block && loop->step == 1;
+  return loop != nullptr && loop->mapping.level == Mapping::Level::Block && loop->step == 1 &&
+         !any_node(loop->body, is_loop);
 }
 
 bool has_unit_stride(const Expr& offset, const std::string& index) {

@@ -11,6 +11,7 @@
 #include "passes/loops/marks.h"
 #include "passes/loops/predicate.h"
 #include "passes/loops/strips.h"
+#include "passes/schedule/cpu/masks.h"
 #include "passes/schedule/cpu/updates.h"
 #include "passes/tuning.h"
 
@@ -74,7 +75,14 @@ Body with_accumulators(const NodePtr& map, const std::vector<Reduction>& reducti
   return guarded(origin, less(loop.begin, loop.end), std::move(result));
 }
 
+bool is_masked(const NodePtr& map, const Place& place, ScheduleContext& context) {
+  const Body& body = map->as<Loop>()->body;
+  return can_run_under_masks(map) &&
+         (any_node(body, is_loop) || code_size(body) > tuning::kLongestLeaf || takes_masks(map, place, context));
+}
+
 Body with_predicates_in(const NodePtr& map, const Place& place, ScheduleContext& context) {
+  if (is_masked(map, place, context)) return body_of({under_masks(map)});
   return predicated(map, place, context.options().fp, context.analyses().solver(), context.names());
 }
 
@@ -101,7 +109,7 @@ Body vectorized(const NodePtr& map, const Place& place, ScheduleContext& context
   const Loop& loop = *map->as<Loop>();
   const NodePtr unit = loop.step == 1 ? map : make_node(map->origin, with_unit_step(loop));
   const auto schedule = [&](const NodePtr& piece, const Place& at) { return vector_loop(piece, at, context); };
-  if (code_size(*unit) <= tuning::kLargestSplitBody) {
+  if (code_size(*unit) <= tuning::kLargestSplitBody && !is_masked(unit, place, context)) {
     const auto schedule_run = [&](const NodePtr& run) { return schedule(run, place); };
     if (auto runs = in_runs_of_one_quotient(unit, context.names(), schedule_run)) return *std::move(runs);
     if (auto pieces = split_guards(unit, tuning::kWidestBoundary, place, context.bounds(), context.names(), schedule))

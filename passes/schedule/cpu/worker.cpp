@@ -10,6 +10,7 @@
 #include "passes/schedule/cpu/band.h"
 #include "passes/schedule/cpu/jam.h"
 #include "passes/schedule/cpu/lanes.h"
+#include "passes/schedule/cpu/masks.h"
 #include "passes/schedule/cpu/vector.h"
 #include "passes/tuning.h"
 
@@ -25,16 +26,21 @@ Body finish_lanes(const Body& body, const Place& place, ScheduleContext& context
 
 Body in_lanes(const NodePtr& map, std::int64_t width, const Place& place, ScheduleContext& context) {
   Loop loop = with_unit_step(*map->as<Loop>());
-  loop.body = with_steady_states(loop.body, loop, tuning::kLargestSplitBody, place.inside(*map, map->as<Loop>()->body),
-                                 context.names());
+  if (!takes_masks(map, place, context)) {
+    loop.body = with_steady_states(loop.body, loop, tuning::kLargestSplitBody,
+                                   place.inside(*map, map->as<Loop>()->body), context.names());
+  }
   const std::int64_t most = width == tuning::kStridedLanes ? width : tuning::kMostLanes;
   if (const auto extent = most_span(loop); extent && *extent <= most) {
-    return finish_lanes(in_affordable_lanes(make_node(map->origin, loop), std::max<std::int64_t>(*extent, 1), context),
-                        place, context);
+    return finish_lanes(
+        in_affordable_lanes(make_node(map->origin, loop), std::max<std::int64_t>(*extent, 1), place, context), place,
+        context);
   }
   const Loop strips = strip_mine(loop, width, context.names());
-  return finish_lanes(around(map->origin, strips, in_affordable_lanes(make_node(map->origin, loop), width, context)),
-                      place, context);
+  return finish_lanes(
+      around(map->origin, strips,
+             in_affordable_lanes(make_node(map->origin, loop), width, place.inside({strips}, 1), context)),
+      place, context);
 }
 
 Body schedule_ordered_band(Band band, const Place& place, ScheduleContext& context) {

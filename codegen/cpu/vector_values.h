@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "analysis/values/uniformity.h"
+#include "codegen/c/expressions.h"
+#include "codegen/c/writer.h"
+#include "codegen/cpu/math.h"
+
+namespace sdfuse::core {
+
+/// The lanes that run a piece of code.
+struct Mask {
+  std::string name;
+  bool has_any = false;  ///< One at least surely does, so what all of them would load may be loaded.
+};
+
+/// Prints the expressions of a map as vectors, one lane for each iteration. The map's index stands for the first lane,
+/// and a bool is a mask. Each text needs no parentheses, and may follow lines that prepare it.
+class VectorValues {
+ public:
+  VectorValues(const Loop& map, const Uniformity& uniformity, Identifiers& names, ExprPrinter& exprs, CpuMath& math,
+               Writer& out)
+      : map_(map), uniformity_(uniformity), names_(names), exprs_(exprs), math_(math), out_(out) {}
+
+  static std::string type_of(Type type);
+  /// `then` in the lanes of `mask`, and `otherwise` in the rest.
+  static std::string picked(const std::string& mask, const std::string& then, const std::string& otherwise);
+
+  std::string vector(const Expr& expr, const Mask& mask);
+  /// An expression that is the same in all lanes.
+  std::string scalar(const Expr& expr, const Mask& mask);
+  /// A new constant with this value.
+  std::string named(const std::string& stem, Type type, const std::string& value);
+
+  /// Whether neighbouring lanes name neighbouring elements.
+  bool is_contiguous(const Expr& memlet) const;
+  /// What `print` makes of scalar code for lane `sdf_lane`, as a lambda. `values` are the vectors of `parts`.
+  std::string for_one_lane(const std::function<std::string()>& print, const std::vector<Expr>& parts = {},
+                           const std::vector<std::string>& values = {});
+
+ private:
+  std::string load(const Expr& memlet, const Mask& mask);
+  std::string cast(const Expr& expr, const Mask& mask);
+  std::string choice(const Expr& expr, const Mask& mask);
+  std::string arm(const Expr& expr, const Mask& mask, const std::string& condition);
+  std::string call(const Expr& expr, const Mask& mask);
+  std::string arithmetic(const Expr& expr, const Mask& mask);
+  std::string on_integers(const Expr& expr, const Mask& mask);
+  std::string infix(const Expr& expr, const Mask& mask);
+  std::string lane_by_lane(const Expr& expr, const Mask& mask);
+
+  const Loop& map_;
+  const Uniformity& uniformity_;
+  Identifiers& names_;
+  ExprPrinter& exprs_;
+  CpuMath& math_;
+  Writer& out_;
+};
+
+}  // namespace sdfuse::core
