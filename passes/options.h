@@ -42,6 +42,7 @@ struct Options {
   std::vector<std::string> independent;
   /// The size of the CPU's last cache. Data beyond it is prefetched and streamed, and smaller blocks follow from it.
   std::int64_t cache_bytes = CpuFigures::kLastCacheBytes;
+  std::int64_t core_cache_bytes = CpuFigures::kCoreCacheBytes;
   /// Threads per CUDA block along x, y and z, instead of the shape that occupancy suggests.
   std::optional<std::array<int, 3>> block_shape;
   /// The most registers for a thread of any CUDA kernel, and of single kernels by the number of their node.

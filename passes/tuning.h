@@ -41,8 +41,8 @@ inline constexpr std::int64_t kLargestFlagBytes = 16 << 10;
 inline constexpr std::size_t kFarthestScratchUser = 64;
 /// In operations. Two versions of a larger loop take too long to compile, so its condition is named instead.
 inline constexpr std::int64_t kLargestVersionedLoop = 2000;
-/// A product with no longer side than this takes less time as loops than a call of BLAS does to start.
-inline constexpr std::int64_t kLongestSideOfLoopedProduct = 8;
+/// A product with no longer side than this takes no longer as loops than in BLAS, and many can run at once.
+inline constexpr std::int64_t kLongestSideOfLoopedProduct = 32;
 /// In operations. A shorter chain runs faster along its row, in registers.
 inline constexpr double kLeastFrontWork = 6;
 /// In columns for each row. A flatter front would leave most of its rows idle.
@@ -129,7 +129,9 @@ inline constexpr std::int64_t kFoldedAtOnce = 8;
 // CPU: threads
 
 /// In operations: some microseconds of vector code, which pay for waking threads.
-inline constexpr std::int64_t kLeastParallelWork = 100'000;
+inline constexpr std::int64_t kLeastParallelWork = 200'000;
+/// Beside a kernel on threads, one with this part of that work takes them too, so that the data stay in their caches.
+inline constexpr std::int64_t kNeighbourShareOfWork = 8;
 /// Iterations that threads can share evenly.
 inline constexpr std::int64_t kAmpleWidth = 64;
 /// Fewer leave threads idle.
@@ -243,8 +245,6 @@ inline constexpr std::int64_t kShortSideOfBlock = 64;
 inline constexpr std::int64_t kRowsInRegisters = 4;
 /// With fewer terms, loading and storing the sums is most of the work.
 inline constexpr std::int64_t kLeastTermsInRegisters = 3;
-/// A product with no more multiplications than this is too short to share among threads, and fits a core's cache.
-inline constexpr std::int64_t kLargestLoopedProduct = 32 * 32 * 32;
 
 // CPU: tiles in time
 

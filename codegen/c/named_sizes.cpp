@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/effects.h"
 #include "graph/algebra.h"
 #include "graph/traverse.h"
 
@@ -16,22 +17,27 @@ NamedSizes::NamedSizes(const std::vector<Expr>& sizes, ExprPrinter& exprs, Write
   for (const Expr& size : sizes) define(size, out);
 }
 
-NamedSizes::NamedSizes(const Loop& loop, Identifiers& identifiers, ExprPrinter& exprs, Writer& out)
+NamedSizes::NamedSizes(const Loop& loop, Where where, Identifiers& identifiers, ExprPrinter& exprs, Writer& out)
     : NamedSizes({}, exprs, out) {
-  for_each_node(loop.body, [&](const Node& node) {
-    for_each_expr(node, [&](const Expr& expr, Use) { define_invariants(expr, loop, identifiers, out); });
-  });
-}
-
-void NamedSizes::define_invariants(const Expr& expr, const Loop& loop, Identifiers& identifiers, Writer& out) {
-  if (expr.operands().empty() || names_.contains(expr) || (!expr.has_load() && outer_ && outer_(expr))) return;
-  for (const Expr& operand : expr.operands()) define_invariants(operand, loop, identifiers, out);
-  const bool is_slow = (expr.is(Op::FloorDiv) || expr.is(Op::Mod) || expr.is(Op::PowInt)) && expr.type() == Type::I64 &&
-                       !expr.operand(1).is(Op::Constant);
-  if (!is_slow || expr.has_load() || mentions(expr, loop.index)) return;
-  std::string name = identifiers.fresh("invariant");
-  out.line(fmt::format("[[maybe_unused]] const int64_t {} = {};", name, exprs_.value(expr)));
-  names_.emplace(expr, std::move(name));
+  const Effects effects(make_node({}, loop));
+  std::vector<Expr> slow;  // Operands first.
+  std::unordered_map<Expr, int> uses;
+  const auto collect = [&](const auto& self, const Expr& expr) -> void {
+    const bool is_slow = (expr.is(Op::FloorDiv) || expr.is(Op::Mod) || expr.is(Op::PowInt)) &&
+                         expr.type() == Type::I64 && !expr.operand(1).is(Op::Constant) && !has_array_load(expr) &&
+                         !effects.changes(expr);
+    if (is_slow && ((outer_ && outer_(expr)) || uses[expr]++ > 0)) return;
+    for (const Expr& operand : expr.operands()) self(self, operand);
+    if (is_slow) slow.push_back(expr);
+  };
+  for_each_node(loop.body,
+                [&](const Node& node) { for_each_expr(node, [&](const Expr& expr, Use) { collect(collect, expr); }); });
+  for (const Expr& expr : slow) {
+    if (where == Where::Before ? mentions(expr, loop.index) : uses[expr] < 2) continue;
+    std::string name = identifiers.fresh(where == Where::Before ? "invariant" : "shared");
+    out.line(fmt::format("[[maybe_unused]] const int64_t {} = {};", name, exprs_.value(expr)));
+    names_.emplace(expr, std::move(name));
+  }
 }
 
 bool NamedSizes::define(const Expr& size, Writer& out) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <unordered_map>
 #include <vector>
 
@@ -14,8 +15,10 @@ class NamedSizes {
  public:
   /// `sizes` are in terms of symbols.
   NamedSizes(const std::vector<Expr>& sizes, ExprPrinter& exprs, Writer& out);
-  /// For the divisions and powers that are the same in all iterations of an innermost loop, before that loop.
-  NamedSizes(const Loop& loop, Identifiers& identifiers, ExprPrinter& exprs, Writer& out);
+  /// For the divisions and powers of an innermost loop: before it those that it does not change, and at the top of its
+  /// body those that it repeats.
+  enum class Where : std::uint8_t { Before, Inside };
+  NamedSizes(const Loop& loop, Where where, Identifiers& identifiers, ExprPrinter& exprs, Writer& out);
   NamedSizes(const NamedSizes&) = delete;
   NamedSizes& operator=(const NamedSizes&) = delete;
   ~NamedSizes() { exprs_.set_override(std::move(outer_)); }
@@ -23,7 +26,6 @@ class NamedSizes {
  private:
   /// Returns whether the size holds a division by a variable.
   bool define(const Expr& size, Writer& out);
-  void define_invariants(const Expr& expr, const Loop& loop, Identifiers& identifiers, Writer& out);
 
   ExprPrinter& exprs_;
   ExprPrinter::Override outer_;

@@ -3,12 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/estimate/estimate.h"
 #include "codegen/cpu/kernel_printer.h"
 #include "codegen/cpu/support.h"
 #include "codegen/cpu/vector_support.h"
 #include "codegen/entry.h"
+#include "graph/kinds.h"
 #include "graph/traverse.h"
 #include "passes/schedule/cpu/kernels.h"
 #include "passes/storage/workspace.h"
@@ -28,10 +30,15 @@ class HostPrinter : public StatementPrinter {
         kernels_(kernels) {}
 
   void print_node(const Node& node) override {
-    if (!is_kernel(node)) return StatementPrinter::print_node(node);
+    if (!is_kernel(node)) {
+      const Body* outer = std::exchange(steps_, is_loop(node) ? bodies_of(node).front() : nullptr);
+      StatementPrinter::print_node(node);
+      steps_ = outer;
+      return;
+    }
     const std::string call = kernels_.print_function(node, plan_traffic(node, estimate_, options_));
     if (!is_parallel(node)) return out().line(call);
-    const Expr worthwhile = is_worth_threads(node);
+    const Expr worthwhile = steps_ != nullptr ? is_worth_threads_in(*steps_, node) : is_worth_threads(node);
     if (worthwhile.is_true()) return print_region(node, "", call);
     // Even a region of one thread takes half a microsecond. Without one, the host's own team would share the loop.
     const std::string condition = exprs().value(worthwhile);
@@ -83,6 +90,7 @@ class HostPrinter : public StatementPrinter {
   Estimate estimate_;
   const Options& options_;
   CpuKernelPrinter& kernels_;
+  const Body* steps_ = nullptr;  ///< The body being printed, if it is a loop's.
   bool asks_about_threads_ = false;
   bool uses_openmp_header_ = false;
 };

@@ -112,7 +112,7 @@ void CpuKernelPrinter::print_tasklet(const Tasklet& tasklet) {
 void CpuKernelPrinter::print_loop(const Loop& loop) {
   if (loop.mapping.level == Mapping::Level::Grid) return print_grid(loop);
   std::optional<NamedSizes> invariants;
-  if (!any_node(loop.body, is_loop)) invariants.emplace(loop, names(), exprs(), out());
+  if (!any_node(loop.body, is_loop)) invariants.emplace(loop, NamedSizes::Where::Before, names(), exprs(), out());
   if (is_prefix_sum(loop)) return print_prefix_sum(loop);
   const auto traffic = traffic_.loops.find(&loop);
   const bool has_traffic = traffic != traffic_.loops.end();
@@ -138,7 +138,10 @@ void CpuKernelPrinter::print_vectors(const Loop& loop, const std::string& begin,
 
 void CpuKernelPrinter::print_loop_body(const Loop& loop) {
   exprs().set_in_vector_loop(loop.mapping.level == Mapping::Level::Block);
-  math_.set_loop(any_node(loop.body, is_loop) ? nullptr : &loop);
+  const bool is_innermost = !any_node(loop.body, is_loop);
+  math_.set_loop(is_innermost ? &loop : nullptr);
+  std::optional<NamedSizes> shared;
+  if (is_innermost) shared.emplace(loop, NamedSizes::Where::Inside, names(), exprs(), out());
   print_body(loop.body);
   math_.set_loop(nullptr);
   exprs().set_in_vector_loop(false);

@@ -73,11 +73,14 @@ static inline int64_t sdf_threads() {
 
 )";
 
-constexpr std::string_view kPrefetchSupport = R"(// Asks for Count elements, which need not exist.
-template <int Count, typename T>
+constexpr std::string_view kPrefetchSupport =
+    R"(// Asks for Count elements, which need not exist. Nearness 3 is the first cache, and 2 the second.
+template <int Count, int Nearness = 3, typename T>
 static inline void sdf_prefetch(const T* array, int64_t offset) {
   const uintptr_t start = uintptr_t(array) + uintptr_t(offset) * sizeof(T);
-  for (size_t at = 0; at < Count * sizeof(T); at += 64) __builtin_prefetch(reinterpret_cast<const void*>(start + at));
+  for (size_t at = 0; at < Count * sizeof(T); at += 64) {
+    __builtin_prefetch(reinterpret_cast<const void*>(start + at), 0, Nearness);
+  }
 }
 
 )";

@@ -52,10 +52,12 @@ void VectorPrinter::print(const std::string& begin, const std::string& end, std:
   redirections_ = &redirections;
   const std::string& index = names_[map_.index];
   const std::string lanes = fmt::format("sdf_lanes_of<int{}_t>", 8 * CpuFigures::kVectorBytes / map_.mapping.width);
-  out_.open(fmt::format("for (int64_t {0} = {1}; {0} < {2}; {0} += {3}::count)", index, begin, end, lanes));
+  const std::string stop = names_.fresh(index + "_end");
+  out_.open(
+      fmt::format("for (int64_t {0} = {1}, {2} = {3}; {0} < {2}; {0} += {4}::count)", index, begin, stop, end, lanes));
   out_.line(fmt::format("using sdf_v = {};", lanes));
   masks_.push_back({names_.fresh("lanes"), true});
-  out_.line(fmt::format("[[maybe_unused]] const sdf_v::mask {} = sdf_v::first({} - {});", mask().name, end, index));
+  out_.line(fmt::format("[[maybe_unused]] const sdf_v::mask {} = sdf_v::first({} - {});", mask().name, stop, index));
   print_body(map_.body);
   print_prefetches([](const Prefetch&) { return true; });
   out_.close();
@@ -64,7 +66,7 @@ void VectorPrinter::print(const std::string& begin, const std::string& end, std:
 void VectorPrinter::print_prefetches(const std::function<bool(const Prefetch&)>& is_due) {
   std::erase_if(prefetches_, [&](const Prefetch& prefetch) {
     if (!is_due(prefetch)) return false;
-    out_.line(fmt::format("if (sdf_exceeds_cache) sdf_prefetch<sdf_v::count>({}, {});", names_[prefetch.array->name],
+    out_.line(fmt::format("if (sdf_exceeds_cache) sdf_prefetch<sdf_v::count, 2>({}, {});", names_[prefetch.array->name],
                           exprs_.index(prefetch.offset)));
     return true;
   });

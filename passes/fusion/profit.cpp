@@ -125,6 +125,9 @@ class Scale {
     if (!is_free && pairing_.place.maps == 0) {
       gain -= added_partial_bytes() + column_walk_bytes() + inversion_bytes(receiver_) + inversion_bytes(guest_);
     }
+    for (const Side* side : {&receiver_, &guest_}) {
+      if (is_ordered && pairing_.place.maps == 0 && side->is_inverted()) gain -= side->reread_bytes(costs_);
+    }
     if (gain <= 0) return Refusal{.reason = Reason::Unprofitable};
     return gain;
   }
@@ -184,6 +187,15 @@ class Scale {
     return guards.size() > 1 && pairing_.context.solver().is_impossible(guards);
   }
 
+  // A known limit on a loop's length lets any dependence pass, under a shift of about that length.
+  bool is_mostly_lag(const AxisMatch& match) const {
+    const std::int64_t lag = std::abs(match.shift.as_int().value_or(0));
+    const double own = pairing_.receiver.axes()[match.receiver].extent;
+    const double guest = match.guest ? pairing_.guest.axes()[*match.guest].extent : 0;
+    return lag > tuning::kDeepestCarry && 2 * static_cast<double>(lag) > std::max(own, guest) && match.guest &&
+           pairing_.receiver.axes()[match.receiver].range.low == pairing_.guest.axes()[*match.guest].range.low;
+  }
+
   // Loops that never touch one element gain nothing, and their hull would only run them one after the other.
   bool is_worth_guards() const {
     const bool needs_guards = std::ranges::any_of(matches_, [&](const AxisMatch& match) {
@@ -201,7 +213,7 @@ class Scale {
              const Interval guest =
                  moved(pairing_.guest.axes()[match.guest.value_or(0)].range, match.sign, match.shift);
              const Expr common = both(less(receiver.low, guest.high), less(guest.low, receiver.high));
-             return !pairing_.context.solver().is_impossible({common});
+             return !is_mostly_lag(match) && !pairing_.context.solver().is_impossible({common});
            });
   }
 

@@ -37,25 +37,30 @@ Body interleaved(const std::vector<Body>& copies) {
 
 }  // namespace
 
-bool can_interleave(const Body& body, const std::string& index) {
+bool can_interleave(const Body& body, const std::string& index, bool takes_ordered) {
   return std::ranges::all_of(body.nodes, [&](const NodePtr& node) {
     const auto* loop = node->as<Loop>();
     if (loop == nullptr) return node->as<Tasklet>() != nullptr;
     const auto is_shared = [&](const Expr& bound) { return is_fixed_input(bound) && !mentions(bound, index); };
-    return loop->is_map() && is_shared(loop->begin) && is_shared(loop->end) && can_interleave(loop->body, index);
+    return (takes_ordered || loop->is_map()) && is_shared(loop->begin) && is_shared(loop->end) &&
+           can_interleave(loop->body, index, takes_ordered);
   });
+}
+
+Body interleaved_copies(const Body& body, const std::string& index, const Expr& first, std::int64_t count,
+                        NameSupply& names) {
+  std::vector<Body> copies;
+  copies.reserve(count);
+  for (std::int64_t member = 0; member < count; ++member)
+    copies.push_back(with_fresh_names(substitute(body, {{index, first + member}}), names));
+  return interleaved(copies);
 }
 
 std::pair<Band, Band> unrolled_and_jammed(const Band& band, std::size_t position, std::int64_t group,
                                           NameSupply& names) {
   const Loop& loop = band.loops[position];
-  std::vector<Body> copies;
-  for (std::int64_t member = 0; member < group; ++member) {
-    const Substitution index{{loop.index, Expr::variable(loop.index) + member}};
-    copies.push_back(with_fresh_names(substitute(band.body, index), names));
-  }
   Band groups = band;
-  groups.body = interleaved(copies);
+  groups.body = interleaved_copies(band.body, loop.index, Expr::variable(loop.index), group, names);
   groups.loops[position].end = loop.end - (group - 1);
   groups.loops[position].step = group;
   Band rest = band;

@@ -34,6 +34,7 @@ class Sinker {
   enum class Kind : std::uint8_t {
     Vector,    ///< Goes in a loop over lanes.
     Whole,     ///< Too, with all that is inside it.
+    Apart,     ///< Too, and with nothing else.
     Scalar,    ///< Too, but would keep that loop from being vectorized.
     Uniform,   ///< A statement that runs once for all lanes.
     Lockstep,  ///< Control flow that stays outside the loops over lanes.
@@ -62,7 +63,8 @@ class Sinker {
   // A short branch on a uniform condition may stay in a loop over lanes, which saves cutting that loop.
   Kind kind_of(const Node& node, bool keeps_uniform_branches) const {
     if (is_uniform_statement(node)) return Kind::Uniform;
-    if (lanes_.keeps_whole && !acts_for_all_lanes(node) && lanes_.keeps_whole(node, uniformity_)) return Kind::Whole;
+    if (lanes_.keeps_whole && lanes_.keeps_whole(node, uniformity_) && !acts_for_all_lanes(node)) return Kind::Whole;
+    if (lanes_.keeps_apart && lanes_.keeps_apart(node, uniformity_) && !acts_for_all_lanes(node)) return Kind::Apart;
     if (node.as<Tasklet>() != nullptr) return resists_vectors(node) ? Kind::Scalar : Kind::Vector;
     const bool is_uniform = uniformity_.has_uniform_control(node);
     if (uniformity_.differs_by_exits(node)) return Kind::Exiting;
@@ -86,7 +88,7 @@ class Sinker {
 
   void add_to_run(std::vector<Piece>& pieces, Kind kind, const NodePtr& node) const {
     const std::int64_t size = code_size(*node);
-    if (pieces.empty() || pieces.back().kind != kind ||
+    if (pieces.empty() || pieces.back().kind != kind || kind == Kind::Apart ||
         (kind != Kind::Whole && pieces.back().size + size > lanes_.longest_run)) {
       pieces.push_back({kind});
     }

@@ -19,6 +19,8 @@ struct Lanes {
   FpMode mode;
   /// If given, the nodes that stay whole in one loop over the lanes, however long that gets.
   std::function<bool(const Node&, const Uniformity&)> keeps_whole;
+  /// Likewise those that get a loop over the lanes for themselves.
+  std::function<bool(const Node&, const Uniformity&)> keeps_apart;
 };
 
 /// Sinks a map of unit step below its inner loops, and cuts a long body into several loops over the lanes. Transients

@@ -2,6 +2,7 @@
 #include <span>
 #include <utility>
 
+#include "analysis/bounds/division.h"
 #include "analysis/bounds/symbolic.h"
 #include "analysis/instance.h"
 #include "graph/kinds.h"
@@ -23,6 +24,8 @@ class ControlSimplifier {
         add_branch(node, flat);
       } else if (node->as<Loop>() != nullptr && !is_scheduled(*node)) {
         add_loop(node, flat);
+      } else if (node->as<Tasklet>() != nullptr) {
+        flat.nodes.push_back(with_reduced_subscripts(node));
       } else if (const auto* loop = node->as<While>(); loop == nullptr || !loop->condition.is_false()) {
         flat.nodes.push_back(node);
       }
@@ -31,6 +34,15 @@ class ControlSimplifier {
   }
 
  private:
+  NodePtr with_reduced_subscripts(const NodePtr& node) {
+    return rewrite_memlets(node, [&](const Expr& memlet) {
+      return map_operands(memlet, [&](const Expr& subscript) {
+        return transform(subscript,
+                         [&](const Expr& part) { return reduced_division(part, place_.facts, context_.solver()); });
+      });
+    });
+  }
+
   void add_branch(const NodePtr& node, Body& result) {
     const Branch& branch = *node->as<Branch>();
     const Expr condition = simplify_condition(context_.solver(), place_.facts, branch.condition);

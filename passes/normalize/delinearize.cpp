@@ -1,23 +1,13 @@
 #include <algorithm>
 
+#include "analysis/bounds/division.h"
 #include "graph/kinds.h"
-#include "graph/linear.h"
 #include "graph/make.h"
 #include "passes/normalize/normalize.h"
 #include "passes/plan.h"
 
 namespace sdfuse::core {
 namespace {
-
-/// `dividend / divisor`, for a symbol or a constant, where that is a polynomial.
-std::optional<Expr> exact_quotient(const Expr& dividend, const Expr& divisor) {
-  if (const auto constant = divisor.as_int()) {
-    const Expr quotient = floor_div(dividend, std::max<std::int64_t>(*constant, 1));
-    return *constant > 1 && quotient * *constant == dividend ? std::optional(quotient) : std::nullopt;
-  }
-  const auto line = divisor.is(Op::Variable) ? slope_in(dividend, divisor.name()) : std::nullopt;
-  return line && line->rest.as_int() == 0 ? std::optional(line->slope) : std::nullopt;
-}
 
 // A constant period alone, as in a test for even indices, is no reason for a short inner loop.
 bool is_reshaped(const Expr& expr, const Expr& remainder) {
@@ -39,7 +29,11 @@ Expr row_length(const Loop& loop, const Place& place, Solver& solver) {
         if (length || !part.is(Op::Mod) || part.operand(0) != index) return;
         const Expr& divisor = part.operand(1);
         if (divisor.as_int() && !is_reshaped(expr, part)) return;
-        if (exact_quotient(loop.end, divisor) && solver.proves(place.facts, at_least(divisor, Expr::integer(0))))
+        const auto is_size = [&](const Expr& factor) {
+          return solver.proves(place.facts, at_least(factor, Expr::integer(0)));
+        };
+        if (divisor.as_int() != 1 && quotient_of_terms(loop.end, divisor) &&
+            std::ranges::all_of(flatten(Op::Mul, divisor), is_size))
           length = divisor;
       });
     });
@@ -60,7 +54,7 @@ Loop split(const Origin& origin, const Loop& flat, const Expr& length, NameSuppl
     return substitute(transform(expr, without_division), {{flat.index, row * length + column}});
   });
   const NodePtr inner = make_node(origin, Loop{flat.kind, column.name(), Expr::integer(0), length, 1, body});
-  return {flat.kind, row.name(),        Expr::integer(0), exact_quotient(flat.end, length).value_or(Expr()),
+  return {flat.kind, row.name(),        Expr::integer(0), quotient_of_terms(flat.end, length).value_or(Expr()),
           1,         {.nodes = {inner}}};
 }
 

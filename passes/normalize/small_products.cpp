@@ -23,6 +23,17 @@ Body with_products_as_loops(const Body& body, NameSupply& names) {
   return result;
 }
 
+// The loops get copies of these, so that they can become private there.
+std::vector<ContainerPtr> transients_of_one_user(const Sequence& sequence, std::size_t position) {
+  std::vector<ContainerPtr> own;
+  for (const ContainerPtr& local : sequence.body.locals) {
+    const Dataflow::Users* users = sequence.dataflow().users_of(local->name);
+    if (users != nullptr && users->size() == 1 && sequence.context.effects(sequence[position]).find(*local) != nullptr)
+      own.push_back(local);
+  }
+  return own;
+}
+
 }  // namespace
 
 Answer plan_small_products(const Sequence& sequence, std::size_t position) {
@@ -50,8 +61,8 @@ Answer plan_small_products(const Sequence& sequence, std::size_t position) {
   sides.insert(sides.end(), sequence.place.facts.begin(), sequence.place.facts.end());
   if (context.solver().is_impossible(sides)) return {};
   return Plan{{Rule::Specialize, describe(*node) + " has a version for tiny products", {node->origin}},
-              [=, &names = context.names()](Edits& edits) {
-                const Body loops = with_products_as_loops(with_fresh_names(body_of({node}), names), names);
+              [=, own = transients_of_one_user(sequence, position), &names = context.names()](Edits& edits) {
+                const Body loops = with_products_as_loops(with_fresh_names(Body{own, {node}}, names), names);
                 edits.replace(position, body_of({make_node(node->origin, Branch{are_tiny, loops, body_of({node})})}));
               }};
 }

@@ -2,39 +2,27 @@
 
 #include <algorithm>
 
-#include "analysis/dependence.h"
 #include "analysis/liveness.h"
 #include "graph/kinds.h"
 #include "graph/make.h"
 #include "graph/print.h"
+#include "passes/loops/held.h"
 #include "passes/storage/shrink.h"
 
-// A compiler keeps an element in a register by itself only if the loop surely stores it.
+// A compiler keeps an element in a register by itself only if the loop surely stores it. And the parts of a record,
+// such as a complex number, lie apart from those of the next lane.
 namespace sdfuse::core {
 namespace {
 
 /// The elements of an array to hold: all that the loop touches, or none.
 std::vector<Expr> elements_to_hold(const Loop& loop, const StorageEffects& storage) {
+  if (storage.container->is_scalar() || storage.writes.empty()) return {};
+  std::vector<Expr> elements = fixed_elements(
+      storage, [&](const Expr& subscript) { return is_fixed_input(subscript) && !mentions(subscript, loop.index); });
   const auto is_conditional = [](const Site& write) { return write.scope->depth > 1; };
-  if (storage.container->may_alias || storage.container->is_scalar() || storage.writes.empty() ||
-      !std::ranges::all_of(storage.writes, is_conditional)) {
-    return {};
-  }
-  const auto is_fixed = [&](const Expr& subscript) {
-    return is_fixed_input(subscript) && !mentions(subscript, loop.index);
-  };
-  std::vector<Expr> elements;
-  for (const Site* site : storage.sites()) {
-    const Expr& element = site->memlet;
-    if (site->use != Use::Value && site->use != Use::Write) return {};
-    if (std::ranges::count(elements, element) > 0) continue;
-    if (!std::ranges::all_of(element.operands(), is_fixed) || !is_surely_read(loop.body, element) ||
-        !std::ranges::all_of(elements, [&](const Expr& other) { return are_apart(element, other); })) {
-      return {};
-    }
-    elements.push_back(element);
-  }
-  return elements;
+  const auto is_read = [&](const Expr& element) { return is_surely_read(loop.body, element); };
+  const bool gains = elements.size() > 1 || std::ranges::all_of(storage.writes, is_conditional);
+  return gains && std::ranges::all_of(elements, is_read) ? elements : std::vector<Expr>();
 }
 
 // An element is stored only if the loop would have, since other iterations of the maps may otherwise read it.
@@ -50,8 +38,13 @@ Body with_elements_held(const NodePtr& node, const std::vector<Expr>& elements, 
   };
   for (const Expr& element : elements) {
     const Expr held = scalar(element.name() + "_held", element);
-    const Expr is_new = scalar(element.name() + "_is_new", Expr::boolean(false));
+    const bool is_sure = is_surely_written(loop.body, element);
     loop.body = rewrite_memlets(loop.body, [&](const Expr& memlet) { return memlet == element ? held : memlet; });
+    if (is_sure) {
+      stores.nodes.push_back(assignment(origin, element, held));
+      continue;
+    }
+    const Expr is_new = scalar(element.name() + "_is_new", Expr::boolean(false));
     loop.body = rewrite_tasklets(loop.body, [&](const NodePtr& statement, const Tasklet& tasklet) {
       if (tasklet.target != held) return std::vector{statement};
       return std::vector{statement, assignment(statement->origin, is_new, Expr::boolean(true))};

@@ -84,7 +84,7 @@ std::optional<Band> in_cache_blocks(const NodePtr& map, const Place& place, Sche
   const double bytes =
       static_cast<double>(inside.trips(columns)) * static_cast<double>(inside.trips(terms)) * size_of(operand.type());
   const NodePtr by_columns = make_node(origin, columns);
-  if (bytes <= CpuFigures::kCoreCacheBytes || place.estimate.trips(rows) < 2 * tuning::kRowsOfBand ||
+  if (bytes <= context.options().core_cache_bytes || place.estimate.trips(rows) < 2 * tuning::kRowsOfBand ||
       !extreme_in(rows, columns.begin, false) || !extreme_in(rows, columns.end, true) ||
       is_contended(around(origin, rows, body_of({by_columns})).nodes.front(), place, context) ||
       is_contended(by_columns, place, context) || !context.choose(origin, "blocks", true)) {

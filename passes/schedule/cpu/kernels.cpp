@@ -91,4 +91,17 @@ Expr is_worth_threads(const Node& node) {
   return at_least(leading_terms(work_of(node)), Expr::integer(tuning::kLeastParallelWork));
 }
 
+Expr is_worth_threads_in(const Body& body, const Node& kernel) {
+  const Expr own = is_worth_threads(kernel);
+  Expr neighbours = Expr::boolean(false);
+  for (const NodePtr& node : body.nodes) {
+    const Expr other = node.get() != &kernel && is_parallel(*node) ? is_worth_threads(*node) : own;
+    if (other != own && !other.has_load() && neighbours.size() < tuning::kLargestMergedExpression)
+      neighbours = either(neighbours, other);
+  }
+  if (own.has_load()) return own;
+  const Expr least = Expr::integer(tuning::kLeastParallelWork / tuning::kNeighbourShareOfWork);
+  return either(own, both(at_least(leading_terms(work_of(kernel)), least), neighbours));
+}
+
 }  // namespace sdfuse::core

@@ -21,6 +21,8 @@ bool has_uneven_work(const Loop& outermost);
 
 /// The condition under which the node has enough work to pay for waking threads.
 Expr is_worth_threads(const Node& node);
+/// The same for a kernel in a loop's body, which follows its larger neighbours there.
+Expr is_worth_threads_in(const Body& body, const Node& kernel);
 Expr is_any_map_worth_threads(const Body& body);
 
 }  // namespace sdfuse::core

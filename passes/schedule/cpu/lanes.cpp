@@ -12,6 +12,7 @@
 #include "passes/loops/sink.h"
 #include "passes/loops/strips.h"
 #include "passes/schedule/cpu/masks.h"
+#include "passes/schedule/cpu/registers.h"
 #include "passes/schedule/cpu/slices.h"
 #include "passes/storage/workspace.h"
 #include "passes/tuning.h"
@@ -127,7 +128,7 @@ std::int64_t private_bytes(const Body& body, const Place& place) {
   return bytes + deepest;
 }
 
-std::int64_t likely_best_lanes(const Band& band, const Place& outside, FpMode mode) {
+std::int64_t likely_best_lanes(const Band& band, const Place& outside, const Options& options) {
   const std::size_t last = band.loops.size() - 1;
   const NodePtr map = band.node(last);
   const Place place = outside.inside(band.loops, last);
@@ -137,7 +138,7 @@ std::int64_t likely_best_lanes(const Band& band, const Place& outside, FpMode mo
   if (any_node(*map, [](const Node& node) { return node.as<MatMul>() != nullptr; })) return 0;
   const bool gains = any_node(loop.body, is_loop)
                          ? Vote(map, place).favours_sinking()
-                         : has_array || code_size(loop.body) > tuning::kLongestLeaf || is_held_back(map, mode);
+                         : has_array || code_size(loop.body) > tuning::kLongestLeaf || is_held_back(map, options.fp);
   if (!gains) return 0;
   // Lanes that are far apart in memory are as many streams, and a cache line must last until each is used up.
   std::int64_t accesses = 1;
@@ -145,7 +146,7 @@ std::int64_t likely_best_lanes(const Band& band, const Place& outside, FpMode mo
     for_each_memlet(node, [&](const Expr& memlet, Use) { accesses += mentions(memlet, loop.index) ? 1 : 0; });
   });
   if (regular_scatter_of(loop, loop.body, place) > static_cast<double>(accesses)) return tuning::kStridedLanes;
-  const std::int64_t fitting = CpuFigures::kCoreCacheBytes / std::max<std::int64_t>(private_bytes(loop.body, place), 1);
+  const std::int64_t fitting = options.core_cache_bytes / std::max<std::int64_t>(private_bytes(loop.body, place), 1);
   const std::int64_t most = std::clamp(fitting, tuning::kLeastLanes, tuning::kMostLanes);
   // Equal strips. Unless other loops keep the threads busy, they must be able to share these evenly.
   const std::int64_t trips = place.estimate.trips(loop);
@@ -162,7 +163,7 @@ std::int64_t likely_best_lanes(const Band& band, const Place& outside, FpMode mo
 }  // namespace
 
 std::int64_t lane_count(const Band& band, const Place& outside, ScheduleContext& context) {
-  const std::int64_t own = likely_best_lanes(band, outside, context.options().fp);
+  const std::int64_t own = likely_best_lanes(band, outside, context.options());
   return own == 0 ? 0 : context.choose(band.origin, "lanes", own, {0, 16, 32, 64, 128, 256, 512, 1024});
 }
 
@@ -175,6 +176,9 @@ Body in_affordable_lanes(const NodePtr& map, std::int64_t width, const Place& pl
       return suits_masks(node, whole, uniformity, inside);
     };
   }
+  how.keeps_apart = [&, inside = place.inside(*map, whole.body)](const Node& node, const Uniformity& uniformity) {
+    return has_rows_of_sums(node, whole, uniformity, inside);
+  };
   if (lanes.as_int() == width) return sunk(map, how, context.names());
   const std::string group = context.fresh(stem_of(whole.index) + "_group");
   Loop part = whole;

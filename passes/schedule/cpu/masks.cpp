@@ -1,7 +1,6 @@
 #include "passes/schedule/cpu/masks.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "analysis/estimate/prices.h"
 #include "analysis/estimate/strides.h"
@@ -82,7 +81,6 @@ bool suits_masks(const Node& node, const Loop& map, const Uniformity& uniformity
 
 bool takes_masks(const NodePtr& map, const Place& place, ScheduleContext& context) {
   const Loop& loop = *map->as<Loop>();
-  if (const char* forced = std::getenv("MASKS")) return *forced == '1';
   const Uniformity uniformity(map);
   const Place inside = place.inside(*map, loop.body);
   const bool gains = any_node(loop.body, [&](const Node& node) {

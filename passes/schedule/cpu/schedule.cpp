@@ -21,6 +21,7 @@
 #include "passes/schedule/cpu/kernels.h"
 #include "passes/schedule/cpu/lanes.h"
 #include "passes/schedule/cpu/normalize.h"
+#include "passes/schedule/cpu/registers.h"
 #include "passes/schedule/cpu/spaces.h"
 #include "passes/schedule/cpu/time_tiles.h"
 #include "passes/schedule/cpu/trees.h"
@@ -186,6 +187,9 @@ class HostScheduler {
 
   Body schedule_nest(const NodePtr& map, const Place& place) {
     if (const std::optional<Band> blocks = in_cache_blocks(map, place, context_)) return on_grid(*blocks, 1, place);
+    const std::optional<Band> groups = in_register_blocks(map, place, context_);
+    if (groups && place.estimate.points(groups->loops) >= tuning::kLeastWidth)
+      return on_grid(*groups, groups->loops.size(), place);
     Band band = Band::of(map);
     order_by_stride(band, place);
     context_.choose_innermost(band);

@@ -67,9 +67,9 @@ std::optional<TimeTiles> in_time_tiles(const NodePtr& node, const Place& place, 
   const std::int64_t room = context.options().cache_bytes / tuning::kTimeTilesInCache;
   const Expr row_bytes = maximum(fold(Op::FloorDiv, {bytes, maximum(high - low, one)}), one);
   const Expr fitting = fold(Op::FloorDiv, {Expr::integer(room), row_bytes});
-  const Expr pays =
-      both(both(is_large, greater(trip_count(steps), Expr::integer(2))),
-           at_most(row_bytes, Expr::integer(std::max(room, CpuFigures::kCoreCacheBytes) / tuning::kLeastTimeTileRows)));
+  const Expr pays = both(both(is_large, greater(trip_count(steps), Expr::integer(2))),
+                         at_most(row_bytes, Expr::integer(std::max(room, context.options().core_cache_bytes) /
+                                                          tuning::kLeastTimeTileRows)));
   if (context.hinted(pays) == 0 || !context.choose(node->origin, "time_tiles", true)) return std::nullopt;
   const Expr rows = maximum(fitting, Expr::integer(tuning::kLeastTimeTileRows));
   Body result;

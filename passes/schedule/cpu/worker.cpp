@@ -11,6 +11,7 @@
 #include "passes/schedule/cpu/jam.h"
 #include "passes/schedule/cpu/lanes.h"
 #include "passes/schedule/cpu/masks.h"
+#include "passes/schedule/cpu/registers.h"
 #include "passes/schedule/cpu/vector.h"
 #include "passes/tuning.h"
 
@@ -20,7 +21,9 @@ namespace {
 // Finishes the loops over lanes that sunk() has marked.
 Body finish_lanes(const Body& body, const Place& place, ScheduleContext& context) {
   return map_vector_loops(body, place, [&](const NodePtr& map, const Place& at) {
-    return vectorized(with_level(map, Mapping::Level::None), at, context);
+    const NodePtr plain = with_level(map, Mapping::Level::None);
+    const std::optional<Band> blocks = in_register_blocks(plain, at, context);
+    return blocks ? blocks->nest() : vectorized(plain, at, context);
   });
 }
 
@@ -61,6 +64,7 @@ Body schedule_ordered_band(Band band, const Place& place, ScheduleContext& conte
 }
 
 Body schedule_band(const NodePtr& map, const Place& place, ScheduleContext& context) {
+  if (const std::optional<Band> blocks = in_register_blocks(map, place, context)) return blocks->nest();
   Band band = Band::of(map);
   order_by_stride(band, place);
   const auto parts = jammed(band, place, context);

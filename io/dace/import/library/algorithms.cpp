@@ -47,15 +47,121 @@ for k in range(__n - 1, -1, -1):
       x[i, j] -= a[i, k] * x[k, j]
 )";
 
-// The direct sum that DaCe expands the node to, with the roots of unity from a table.
+// The same operations on each element, a panel of 32 columns at a time. The panel is transposed, so that its columns
+// are contiguous, and all that follows it takes one product.
+constexpr std::int64_t kPanelWidth = 32;
+
+constexpr const char* kBlockedCholesky = R"(
+for i in range(__n):
+  for j in range(__n):
+    factor[i, j] = a[i, j] if j <= i else 0
+for block in range((__n + 31) // 32):
+  for i in range(32 * block, __n):
+    for c in range(min(32, __n - 32 * block)):
+      panel[c, i] = factor[i, 32 * block + c]
+  for c in range(min(32, __n - 32 * block)):
+    for p in range(c):
+      weight = conj(panel[p, 32 * block + c])
+      for i in range(32 * block + c, __n):
+        panel[c, i] -= panel[p, i] * weight
+    diagonal = sqrt(real(panel[c, 32 * block + c]))
+    panel[c, 32 * block + c] = diagonal
+    for i in range(32 * block + c + 1, __n):
+      panel[c, i] /= diagonal
+  for i in range(32 * block, __n):
+    for c in range(min(32, __n - 32 * block)):
+      factor[i, 32 * block + c] = panel[c, i]
+  for band in range(block + 1, (__n + 31) // 32):
+    for i in range(32 * band, min(32 * band + 32, __n)):
+      for j in range(32 * block + 32, min(32 * band + 32, __n)):
+        for c in range(32):
+          factor[i, j] -= panel[c, i] * conj(panel[c, j])
+for i in range(__n):
+  for j in range(i + 1, __n):
+    factor[i, j] = 0
+)";
+
+// On the matrix with its right-hand sides beside it.
+constexpr const char* kBlockedElimination = R"(
+for i in range(__n):
+  for j in range(__n):
+    a[i, j] = given[i, j]
+  for j in range(__m):
+    a[i, __n + j] = x[i, j]
+for block in range((__n + 31) // 32):
+  for i in range(32 * block, __n):
+    for c in range(min(32, __n - 32 * block)):
+      panel[c, i] = a[i, 32 * block + c]
+  for c in range(min(32, __n - 32 * block)):
+    pivot, largest = 32 * block + c, abs(panel[c, 32 * block + c])
+    for i in range(32 * block + c + 1, __n):
+      if abs(panel[c, i]) > largest:
+        pivot, largest = i, abs(panel[c, i])
+    for d in range(min(32, __n - 32 * block)):
+      panel[d, 32 * block + c], panel[d, pivot] = panel[d, pivot], panel[d, 32 * block + c]
+    for j in range(min(32 * block + 32, __n), __n + __m):
+      rows[c, j] = a[pivot, j]
+    for j in range(min(32 * block + 32, __n), __n + __m):
+      a[pivot, j] = a[32 * block + c, j]
+    divisor = panel[c, 32 * block + c]
+    for i in range(32 * block + c + 1, __n):
+      panel[c, i] /= divisor
+    for d in range(c + 1, min(32, __n - 32 * block)):
+      weight = panel[d, 32 * block + c]
+      for i in range(32 * block + c + 1, __n):
+        panel[d, i] -= panel[c, i] * weight
+  for c in range(min(32, __n - 32 * block)):
+    for d in range(min(32, __n - 32 * block)):
+      a[32 * block + c, 32 * block + d] = panel[d, 32 * block + c]
+    for p in range(c):
+      for j in range(min(32 * block + 32, __n), __n + __m):
+        rows[c, j] -= panel[p, 32 * block + c] * rows[p, j]
+    for j in range(min(32 * block + 32, __n), __n + __m):
+      a[32 * block + c, j] = rows[c, j]
+  for i in range(32 * block + 32, __n):
+    for j in range(32 * block + 32, __n + __m):
+      for c in range(32):
+        a[i, j] -= panel[c, i] * rows[c, j]
+for i in range(__n):
+  for j in range(__m):
+    x[i, j] = a[i, __n + j]
+for block in range((__n + 31) // 32 - 1, -1, -1):
+  for c in range(min(32, __n - 32 * block) - 1, -1, -1):
+    inverse = 1 / a[32 * block + c, 32 * block + c]
+    for j in range(__m):
+      rows[c, j] = x[32 * block + c, j] * inverse
+      x[32 * block + c, j] = rows[c, j]
+    for i in range(32 * block, 32 * block + c):
+      for j in range(__m):
+        x[i, j] -= a[i, 32 * block + c] * rows[c, j]
+  for i in range(32 * block):
+    for j in range(__m):
+      for c in range(min(32, __n - 32 * block) - 1, -1, -1):
+        x[i, j] -= a[i, 32 * block + c] * rows[c, j]
+)";
+
+// Stockham's self-sorting passes, one for each prime factor, with the roots of unity from a table.
 constexpr const char* kFourier = R"(
 for k in range(__n):
   root[k, 0] = exp(__m * 2j * math.pi * k / __n)
-for k in range(__n):
-  total = 0 * root[0, 0]
-  for j in range(__n):
-    total += root[j * k % __n, 0] * x[j, 0]
-  y[k, 0] = total
+  y[k, 0] = x[k, 0]
+done = 1
+radix = 2
+while done < __n:
+  while __n // done % radix != 0:
+    radix += 1
+  left = __n // done // radix
+  for k in range(__n):
+    before[k, 0] = y[k, 0]
+  for k in range(__n):
+    digit = k // done % radix
+    group = k // done // radix
+    total = 0 * root[0, 0]
+    for j in range(radix):
+      place = (j * left + group) * done
+      total += root[digit * place % __n, 0] * before[place + k % done, 0]
+    y[k, 0] = total
+  done *= radix
 )";
 
 /// The section as a matrix with these extents, of which those of 1 match no axis.
@@ -91,12 +197,26 @@ void run(const Site& site, const char* code, const Ports& ports, const Expr& n, 
   site.frame.rebind("__m", outer_m);
 }
 
+bool is_one_panel(const Expr& n) { return n.as_int().value_or(INT64_MAX) <= kPanelWidth; }
+
+Section panel_for(const Site& site, const std::string& name, const Expr& length) {
+  return site.context.scratch_like(site.result, site.body, name, {Expr::integer(kPanelWidth), length});
+}
+
 /// Replaces the right-hand sides in `x` by the solutions.
 void eliminate(const Site& site, const Section& matrix, const Section& x) {
   const Expr n = order_of(matrix);
+  const Expr m = x.spans[1].count;
+  if (!is_one_panel(n)) {
+    const Section both = site.context.scratch_like(site.result, site.body, "eliminated", {n, n + m});
+    const Ports ports{
+        {{"given", as_matrix(matrix, n, n)}},
+        {{"a", both}, {"x", x}, {"panel", panel_for(site, "panel", n)}, {"rows", panel_for(site, "rows", n + m)}}};
+    return run(site, kBlockedElimination, ports, n, m);
+  }
   const Section work = site.context.scratch_like(site.result, site.body, "eliminated", {n, n});
   convert_copy(site.context, site.location, matrix, work, "", site.body);
-  run(site, kElimination, {{}, {{"a", work}, {"x", x}}}, n, x.spans[1].count);
+  run(site, kElimination, {{}, {{"a", work}, {"x", x}}}, n, m);
 }
 
 }  // namespace
@@ -104,9 +224,10 @@ void eliminate(const Site& site, const Section& matrix, const Section& x) {
 void cholesky(const Site& site) {
   const Expr n = order_of(site.only_input());
   const bool is_upper = site.property("lower") == "False";
-  const Ports ports{{{"a", as_matrix(site.only_input(), n, n, is_upper)}},
-                    {{"factor", as_matrix(site.result, n, n, is_upper)}}};
-  run(site, kCholesky, ports, n, n);
+  Ports ports{{{"a", as_matrix(site.only_input(), n, n, is_upper)}},
+              {{"factor", as_matrix(site.result, n, n, is_upper)}}};
+  if (!is_one_panel(n)) ports.outputs.push_back({"panel", panel_for(site, "panel", n)});
+  run(site, is_one_panel(n) ? kCholesky : kBlockedCholesky, ports, n, n);
 }
 
 void solve(const Site& site) {
@@ -130,7 +251,9 @@ void fourier_transform(const Site& site) {
   const Expr n = first_extent(x);
   const Expr one = Expr::integer(1);
   const Section roots = site.context.scratch(site.body, "roots", Type::F64, {n, one}, true);
-  run(site, kFourier, {{{"x", as_matrix(x, n, one)}}, {{"root", roots}, {"y", as_matrix(site.result, n, one)}}}, n,
+  const Section before = site.context.scratch(site.body, "before", Type::F64, {n, one}, true);
+  run(site, kFourier,
+      {{{"x", as_matrix(x, n, one)}}, {{"root", roots}, {"before", before}, {"y", as_matrix(site.result, n, one)}}}, n,
       site.node.text.ends_with("IFFT") ? one : -one);
   site.compute(site.result, [&](const Indices& at) {
     return apply_operator(Op::Mul, {site.number("factor", "1"), value_at(site.result.at(at))});
