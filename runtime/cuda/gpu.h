@@ -26,6 +26,8 @@ struct GpuSettings {
   /// For the emulator: the seed of its order of blocks and threads, and where it notes what it runs.
   std::uint64_t seed = 1;
   emu::Recording* recording = nullptr;
+  /// If not empty, the file into which each run of an emulated program writes the table of its launches.
+  std::string counts_file;
   /// For a real GPU. By default, the thread's current one.
   std::optional<int> device;
 };

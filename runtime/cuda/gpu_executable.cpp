@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
+#include <fstream>
 #include <functional>
 
 #include "codegen/entry.h"
@@ -70,7 +71,9 @@ class GpuExecutable final : public Executable {
         settings_(settings),
         arch_(options.arch),
         entry_(scheduled, Device::Cuda, job_for(generate(scheduled, options))),
-        buffers_(scheduled.arguments.size()) {}
+        buffers_(scheduled.arguments.size()) {
+    if (!settings.counts_file.empty()) settings_.recording = &counts_;
+  }
 
   double run(Arguments& arguments) override {
     check_arguments(program_, arguments);
@@ -80,11 +83,13 @@ class GpuExecutable final : public Executable {
     host.reserve(program_.arguments.size());
     for (const ContainerPtr& argument : program_.arguments) host.push_back(arguments.arrays.at(argument->name).bytes());
     const std::vector<void*> pointers = upload(host);
+    counts_.launches.clear();
     double seconds = 0;
     gpu_->with(entry_.library(), [&] { seconds = call(pointers, arguments.sizes); });
     for (std::size_t i = 0; i < host.size(); ++i) {
       if (is_on_device(i, host) && program_.arguments[i]->role != Role::In) gpu_->download(host[i], pointers[i]);
     }
+    if (!settings_.counts_file.empty()) save_counts();
     return seconds;
   }
 
@@ -92,6 +97,11 @@ class GpuExecutable final : public Executable {
   CompileJob job_for(GeneratedCode code) const {
     return cuda_job(settings_.emulated, {code.source_name, std::move(code.source)}, std::move(code.flags),
                     std::move(code.libraries));
+  }
+
+  void save_counts() const {
+    if (!(std::ofstream(settings_.counts_file) << to_table(counts_) << std::flush))
+      throw Error("cannot write '" + settings_.counts_file + "', which SDFUSE_EMU_COUNTS names");
   }
 
   bool is_on_device(std::size_t position, const std::vector<Bytes>& host) const {
@@ -132,6 +142,7 @@ class GpuExecutable final : public Executable {
   Program program_;
   GpuSettings settings_;
   std::string arch_;
+  emu::Recording counts_{.counts_traffic = true};
   std::optional<Gpu> gpu_;
   LoadedEntry entry_;
   std::vector<Buffer> buffers_;
@@ -145,6 +156,7 @@ GpuSettings gpu_settings_from_environment(bool emulated) {
   GpuSettings settings{.emulated = emulated};
   settings.replay = number_in_environment("SDFUSE_CUDA_GRAPHS") != 0U;
   settings.seed = number_in_environment("SDFUSE_EMU_SEED").value_or(settings.seed);
+  if (const char* file = std::getenv("SDFUSE_EMU_COUNTS"); file != nullptr && emulated) settings.counts_file = file;
   return settings;
 }
 

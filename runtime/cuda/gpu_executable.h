@@ -7,7 +7,7 @@
 
 namespace sdfuse::core {
 
-/// The defaults, as changed by $SDFUSE_CUDA_GRAPHS (0 turns replay off) and $SDFUSE_EMU_SEED.
+/// The defaults, as changed by $SDFUSE_CUDA_GRAPHS (0 turns replay off), $SDFUSE_EMU_SEED and $SDFUSE_EMU_COUNTS.
 GpuSettings gpu_settings_from_environment(bool emulated);
 
 /// Its run() copies the arguments to the device, and the results back if all went well. The first one opens the

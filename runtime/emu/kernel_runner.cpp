@@ -56,8 +56,14 @@ KernelRunner::KernelRunner(DeviceMemory& memory, std::uint64_t seed, Recording* 
 std::optional<Fault> KernelRunner::run(const sdfuse_emu::Launch& launch) {
   if (recording_) {
     const auto [grid, block] = std::pair(launch.grid, launch.block);
-    recording_->launches.push_back(
-        {kernel_name(launch.kernel), {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, launch.shared_bytes, {}});
+    recording_->launches.push_back({kernel_name(launch.kernel),
+                                    {grid.x, grid.y, grid.z},
+                                    {block.x, block.y, block.z},
+                                    launch.shared_bytes,
+                                    {},
+                                    {}});
+    traffic_.reset();
+    if (recording_->counts_traffic || recording_->traced_threads >= kWarp) traffic_.emplace();
   }
   order_.resize(volume(launch.block));
   std::iota(order_.begin(), order_.end(), 0);
@@ -139,6 +145,7 @@ bool KernelRunner::complete_exchanges() {
 
 /// False once the block has ended or is stuck.
 bool KernelRunner::pass_barrier() {
+  if (traffic_) traffic_->add_to(recording_->launches.back().traffic);
   const auto waiting = std::ranges::find_if(threads_, [](const Thread& t) { return t.state != Thread::State::Ended; });
   if (waiting == threads_.end()) return false;
   const auto absent = std::ranges::find_if(threads_, [&](const Thread& thread) {
@@ -221,6 +228,8 @@ void KernelRunner::check_access(Address address, std::size_t bytes, AccessKind k
   if (const auto race = find_race(global ? global->shadow() : shared_shadow_, offset, bytes, kind)) {
     return refuse(sdfuse_emu::kLaunchFailure, describe(*race, launch_->block));
   }
+  if (traffic_)
+    traffic_->note(site, global == nullptr, {thread_, global ? address : static_cast<Address>(offset), bytes});
   if (global && recording_ && thread_ < recording_->traced_threads) {
     const auto code_offset = static_cast<std::size_t>(static_cast<const char*>(site) - module_->image_begin);
     recording_->launches.back().accesses.push_back(

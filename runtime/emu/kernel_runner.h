@@ -10,6 +10,7 @@
 #include "runtime/emu/memory.h"
 #include "runtime/emu/races.h"
 #include "runtime/emu/record.h"
+#include "runtime/emu/traffic.h"
 #include "runtime/random.h"
 
 namespace sdfuse::core::emu {
@@ -65,6 +66,7 @@ class KernelRunner {
   Fibers fibers_;
   RaceDetector races_;
   Shadow shared_shadow_;
+  std::optional<TrafficCounter> traffic_;
 
   const sdfuse_emu::Launch* launch_ = nullptr;
   sdfuse_emu::Module* module_ = nullptr;

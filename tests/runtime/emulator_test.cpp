@@ -68,6 +68,8 @@ KERNEL(arrival) { a[1 + I] = atomicAdd(a, 1.0); }
 KERNEL(store_at) { a[n] = 1; }
 KERNEL(shared_at) { a[0] = TILE[n]; }
 KERNEL(private_at) { double few[4] = {}; few[n] = 1; a[0] = few[0]; }
+KERNEL(strided) { a[n * T] = 1; TILE[n * T] = 1; }
+KERNEL(broadcast) { reinterpret_cast<float*>(TILE)[T] = 1; __syncthreads(); a[T] = a[127] + reinterpret_cast<float*>(TILE)[0]; }
 struct alignas(16) Pair { double x, y; };
 KERNEL(pair_at) { const Pair pair = *reinterpret_cast<Pair*>(a + n); a[0] = pair.y; }
 
@@ -320,6 +322,19 @@ TEST(Emulator, RecordsLaunchesAndAddresses) {
     sites.insert(access.site);
   }
   EXPECT_EQ(sites.size(), 2);
+}
+
+TEST(Emulator, CountsSectorsAndBankConflicts) {
+  const auto counts = [](const std::string& kernel, int stride) {
+    emu::Recording recording{.counts_traffic = true};
+    Bench({.emulated = true, .recording = &recording}, 1024).run(kernel, {1, 1, 64, 8192}, stride);
+    return recording.launches.at(0).traffic;
+  };
+  EXPECT_THAT(counts("strided", 1), testing::FieldsAre(16, 16, 4, 0));
+  EXPECT_THAT(counts("strided", 2), testing::FieldsAre(32, 16, 4, 4));
+  EXPECT_THAT(counts("strided", 15), testing::FieldsAre(64, 16, 4, 0));
+  EXPECT_THAT(counts("strided", 16), testing::FieldsAre(64, 16, 4, 60));
+  EXPECT_THAT(counts("broadcast", 0), testing::FieldsAre(18, 18, 4, 0));
 }
 
 TEST(RealGpu, ItsAbsenceIsExplained) {
