@@ -1,142 +1,214 @@
 #!/usr/bin/env python3
-"""Run the GPU tests, then check and time every benchmark program on the GPU. Needs NumPy and nvcc, but no network.
+"""Check and time CUDA code on the GPU, the most telling cases first. Needs NumPy and nvcc, but no network.
 
 Each row gives the median time of a call, the bytes per second (by the traffic that `sdfuse explain` estimates) and
-their share of a measured device-to-device copy. Where DaCe 2 and CuPy are installed, each program is timed under
-DaCe's auto_optimize too, and where JAX is, one program of each group in JAX.
+their share of a measured device-to-device copy. It is saved as soon as it is known. A folder of stored cases, such as
+CLOUDSC's or ICON's, is timed before the project's own programs.
 """
 
 import argparse
 import contextlib
+import importlib
 import importlib.util
 import json
+import multiprocessing
 import os
 import re
-import select
-import shutil
 import signal
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from saved_cases import BIN, HERE, Failure, Trial, load_cases, run
+from gpu_case import compare, open_device, time_sdfuse
+from gpu_subjects import OwnProgram, Subject, subjects_for
+from saved_cases import BIN, HERE, Failure
 
 TESTS = ("runtime_test", "cuda_test", "launch_test", "algorithms_test")
-COLUMNS = {"sdfuse ms": 11, "GB/s": 9, "of copy": 9, "DaCe ms": 11, "JAX ms": 10}
-HAS_DACE = all(map(importlib.util.find_spec, ("dace", "cupy")))
+# Each stands for a kind of kernel.
+TELLING = (
+    *("vertical_advection", "horizontal_diffusion", "long_chain", "atax", "softmax", "jacobi2d", "hydrostatic"),
+    *("csr_spmv", "heat3d", "mvt", "harris_corners", "microphysics", "until_converged", "transposed_consumer"),
+)
+BYTES_FOR_A_JOB = 16 << 30
+
+Figures = dict[str, Any]
+Task = Callable[[Subject, argparse.Namespace, Connection], Figures]
 
 
-class DacePeer:
-    """A process of gpu_dace.py that has built and checked the program, and waits to time it."""
+class Worker:
+    """A task in a process of its own. It answers once when it is ready, and again with its figures."""
 
-    def __init__(self, trial: Trial, options: argparse.Namespace) -> None:
-        self.limit: float = options.limit
-        self.verdict = ""
-        words = [HERE / "gpu_dace.py", trial.case.group, trial.case.name, trial.folder, str(options.repeats)]
-        log = trial.folder / "dace.log"
-        with log.open("w") as errors:
-            self.process = subprocess.Popen(
-                [sys.executable, *words],
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=errors,
-                start_new_session=True,
-            )
-        if not self.answer():
-            print(f"{trial.case.name} in DaCe: {self.verdict} {log.read_text().strip()[-200:]!r}", file=sys.stderr)
+    def __init__(self, task: Task, subject: Subject, options: argparse.Namespace) -> None:
+        self.options, self.started = options, time.monotonic()
+        self.line, other_end = multiprocessing.Pipe()
+        options.number += 1
+        self.process = multiprocessing.get_context("fork").Process(target=self._serve, args=(task, subject, other_end))
+        self.process.start()
+        other_end.close()
+        self.figures: Figures = {}
+
+    def _serve(self, task: Task, subject: Subject, line: Connection) -> None:
+        os.setpgid(0, 0)  # So that its compilers end with it.
+        os.dup2(2, 1)
+        try:
+            line.send(task(subject, self.options, line))
+        except Exception as error:
+            line.send({"failure": str(error).strip()[-1000:] or type(error).__name__})
+
+    def await_answer(self) -> None:
+        end = min(self.started + self.options.limit, self.options.deadline)
+        if not self.line.poll(max(0, end - time.monotonic())):
+            self.figures = {"skipped": "out of time"} if end == self.options.deadline else {"failure": "too slow"}
             return
         try:
-            trial.compare_folder("dace", "DaCe")
-        except Failure:
-            self.stop("wrong")
+            self.figures = self.line.recv()
+        except EOFError:
+            self.figures = {"failure": "its process has died"}
 
-    def stop(self, verdict: str) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.communicate()
-        self.verdict = verdict
+    def finish(self) -> Figures:
+        if not self.figures:
+            self.started = time.monotonic()
+            self.line.send({})
+            self.await_answer()
+        self.stop()
+        return self.figures
 
-    def answer(self) -> bytes:
-        assert self.process.stdout
-        in_time = select.select([self.process.stdout], [], [], self.limit)[0]
-        line = self.process.stdout.readline() if in_time else b""
-        if not line:
-            self.stop("fails" if in_time else "too slow")
-        return line
-
-    def cell(self) -> str:
-        assert self.process.stdin
-        if not self.verdict:
-            self.process.stdin.write(b"\n")
-            if line := self.answer():
-                self.stop(f"{1e3 * float(line):.3f}")
-        return self.verdict
+    def stop(self) -> None:
+        if self.process.is_alive() and self.process.pid:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.kill()
+        self.process.join()
 
 
-def prepare(case: Any, folder: Path, options: argparse.Namespace) -> tuple[Trial, DacePeer | None]:
-    """Checks the case at every size, which also fills the compile cache, and returns what is to be timed."""
-    target = ["--target", "cuda-emu" if options.rehearse else "cuda", "--arch", options.arch]
-    for label in ("edge", "check") if options.rehearse else ("edge", "check", "bench"):
-        trial = Trial(case, label, folder, target)
-        trial.check()
-        if label == "check":  # At the largest size, unoptimized code can keep one thread busy for minutes.
-            trial.check("-O0")
-    return trial, DacePeer(trial, options) if HAS_DACE and not options.rehearse else None
+def probe(_: Subject, options: argparse.Namespace, line: Connection) -> Figures:
+    """In a worker too, since a process that has used CUDA cannot fork others that do."""
+    device = open_device(options)
+    return {"device": device.name, "copy_rate": device.copy_rate()}
 
 
-def jax_seconds(trial: Trial, options: argparse.Namespace) -> float | None:
-    if not importlib.util.find_spec("jax"):
-        return None
-    import gpu_peers
-
-    if trial.case.name not in gpu_peers.PROGRAMS:
-        return None
-    inputs = {file.stem: np.load(file) for file in trial.folder.glob("*.npy")}
-    timed = gpu_peers.measure(trial.case.name, inputs, options.repeats, "cpu" if options.rehearse else "gpu")
-    if timed is None:
-        return None
-    trial.compare(timed[0], "JAX")
-    return timed[1]
+def reference(case: Any, sizes: dict[str, int]) -> Figures:
+    results = case.run_reference(case.inputs(sizes), sizes)
+    return {name: results[name] for name in case.outputs}
 
 
-def measure(trial: Trial, dace: DacePeer | None, copy_rate: float | None, options: argparse.Namespace) -> list[str]:
-    in_dace = dace.cell() if dace else "-"
-    seconds = trial.seconds(options.repeats)
-    rate = trial.traffic_bytes() / max(seconds, 1e-9)
-    in_jax = jax_seconds(trial, options)
-    return [
-        f"{1e3 * seconds:.3f}",
-        f"{rate / 1e9:.1f}",
-        f"{rate / copy_rate:.0%}" if copy_rate else "-",
-        in_dace,
-        f"{1e3 * in_jax:.3f}" if in_jax else "-",
-    ]
+def time_dace(subject: Subject, options: argparse.Namespace, line: Connection) -> Figures:
+    # The programs were loaded without DaCe.
+    for name in [name for name in sys.modules if name.partition(".")[0] in ("dace", "programs")]:
+        del sys.modules[name]
+    module = importlib.import_module(f"programs.{subject.group}")
+    kind = importlib.import_module("programs.common").Case
+    case = next(case for case in vars(module).values() if isinstance(case, kind) and case.name == subject.name)
+    contestant = importlib.import_module("gpu_dace").Contestant(case, options.folder / f"dace-{case.name}")
+    contestant.bind(case.inputs(case.bench), case.bench)
+    contestant.seconds()
+    compare(subject, contestant.outputs(), reference(case, case.bench), "DaCe")
+    sizes = options.sizes[subject.name]
+    inputs = case.inputs(sizes)
+    line.send({})
+    line.recv()
+    contestant.bind(inputs, sizes)
+    contestant.seconds()
+    return {"seconds": statistics.median(contestant.seconds() for _ in range(options.repeats))}
 
 
-def print_row(name: str, cells: list[str]) -> None:
-    print(name.ljust(22), *map(str.rjust, cells, COLUMNS.values()), sep="", flush=True)
+def time_jax(subject: Subject, options: argparse.Namespace, line: Connection) -> Figures:
+    assert isinstance(subject, OwnProgram)
+    peers, case = importlib.import_module("gpu_peers"), subject.case
+    platform = "cpu" if options.rehearse else "gpu"
+    checked = case.name in peers.PROGRAMS and peers.measure(case.name, case.inputs(case.check), 1, platform)
+    if not checked:
+        return {"skipped": "-"}
+    compare(subject, checked[0], reference(case, case.check), "JAX")
+    inputs = case.inputs(options.sizes[case.name])
+    line.send({})
+    line.recv()
+    return {"seconds": peers.measure(case.name, inputs, options.repeats, platform)[1]}
 
 
-def run_cases(cases: list[Any], copy_rate: float | None, folder: Path, options: argparse.Namespace) -> int:
-    """Returns the number of failures. Cases are prepared several at once, but timed with nothing else running."""
-    failures = 0
-    print_row("case", list(COLUMNS))
-    for first in range(0, len(cases), options.jobs):
-        with ThreadPoolExecutor(options.jobs) as pool:
-            batch = {case.name: pool.submit(prepare, case, folder, options) for case in cases[first:][: options.jobs]}
-        for name, prepared in batch.items():
-            try:
-                print_row(name, measure(*prepared.result(), copy_rate, options))
-            except Failure as failure:
-                print(f"{name:22}FAILED: {failure}", flush=True)
-                failures += 1
-            shutil.rmtree(folder / name)
-    return failures
+def run_batch(
+    task: Task, batch: list[Subject], options: argparse.Namespace, take: Callable[[Subject, Figures], None]
+) -> None:
+    """All are prepared at once, but each is timed with nothing else running."""
+    with contextlib.ExitStack() as running:
+        workers = []
+        for subject in batch:
+            workers.append(Worker(task, subject, options))
+            running.callback(workers[-1].stop)
+        for worker in workers:
+            worker.await_answer()
+            if worker.figures:
+                worker.stop()
+        for subject, worker in zip(batch, workers, strict=True):
+            take(subject, worker.finish())
+
+
+class Results:
+    """Prints each row, and adds a line of JSON to a file."""
+
+    def __init__(self, options: argparse.Namespace, device: Figures) -> None:
+        self.options, self.device = options, device
+        self.outcomes: dict[str, int] = dict.fromkeys(("seconds", "failure", "skipped"), 0)
+        options.save.parent.mkdir(parents=True, exist_ok=True)
+        self._save({"started": time.strftime("%FT%TZ", time.gmtime())} | device)
+        print(f"{device['device']}: a copy reads and writes {device['copy_rate'] / 1e9:.0f} GB/s")
+        print(f"{'case':26}{'contestant':12}{'ms':>10}{'GB/s':>9}{'of copy':>9}", flush=True)
+
+    def _save(self, figures: Figures) -> None:
+        with self.options.save.open("a") as file:
+            print(json.dumps(figures), file=file)
+
+    def taker(self, contestant: str) -> Callable[[Subject, Figures], None]:
+        return lambda subject, figures: self.add(subject, contestant, figures)
+
+    def add(self, subject: Subject, contestant: str, figures: Figures) -> None:
+        outcome = next(key for key in self.outcomes if key in figures)
+        if contestant == "sdfuse":
+            self.outcomes[outcome] += 1
+        elif figures == {"skipped": "-"}:
+            return
+        self._save({"case": subject.name, "contestant": contestant} | figures)
+        cells = f"{1e3 * figures[outcome]:10.3f}" if outcome == "seconds" else f"{outcome}: {figures[outcome]}"
+        if "traffic_bytes" in figures:
+            self.options.sizes[subject.name] = figures["sizes"]
+            rate = figures["traffic_bytes"] / figures["seconds"]
+            cells += f"{rate / 1e9:9.1f}{rate / self.device['copy_rate']:9.0%}"
+        print(f"{subject.name:26}{contestant:12}{cells}", flush=True)
+
+
+def peers(options: argparse.Namespace) -> dict[str, Task]:
+    has_dace = not options.rehearse and all(map(importlib.util.find_spec, ("dace", "cupy")))
+    found = {"DaCe": has_dace and time_dace, "JAX": importlib.util.find_spec("jax") and time_jax}
+    return {name: task for name, task in found.items() if task and options.peers}
+
+
+def run_cases(subjects: list[Subject], contestants: dict[str, Task], options: argparse.Namespace) -> int:
+    """Returns the number of failures."""
+    device: Figures = {}
+    run_batch(probe, subjects[:1], options, lambda _, figures: device.update(figures))
+    if "device" not in device:
+        raise Failure(*device.values())
+    options.copy_rate = device["copy_rate"]
+    results = Results(options, device)
+    for first in range(0, len(subjects), options.jobs):
+        batch = subjects[first:][: options.jobs]
+        if time.monotonic() >= options.deadline:
+            for subject in batch:
+                results.add(subject, "sdfuse", {"skipped": "out of time"})
+            continue
+        run_batch(time_sdfuse, batch, options, results.taker("sdfuse"))
+        timed = [subject for subject in batch if isinstance(subject, OwnProgram) and subject.name in options.sizes]
+        for name, task in contestants.items():
+            run_batch(task, list(timed), options, results.taker(name))
+    print("{seconds} timed, {failure} failed, {skipped} skipped".format(**results.outcomes), f"in {options.save}")
+    return results.outcomes["failure"]
 
 
 def run_tests(jobs: int) -> int:
@@ -162,48 +234,52 @@ def run_tests(jobs: int) -> int:
     return failures
 
 
-def probe_device(folder: Path, options: argparse.Namespace) -> float | None:
-    """Returns the bytes per second of a device copy, and fills in the architecture."""
-    nvcc = os.environ.get("SDFUSE_NVCC") or shutil.which("nvcc")
-    if nvcc:
-        run(nvcc, HERE / "gpu_probe.cu", "-o", folder / "probe")
-    if options.rehearse:
-        options.arch = options.arch or "sm_90"
-        print("A rehearsal on the emulator at small sizes. Its times mean nothing.")
-        return None
-    if not nvcc:
-        raise Failure("there is no nvcc in PATH")
-    device = json.loads(run(folder / "probe"))
-    options.arch = options.arch or device["arch"]
-    print(f"{device['name']} ({device['arch']}): a copy reads and writes {device['bytes_per_second'] / 1e9:.0f} GB/s")
-    return float(device["bytes_per_second"])
+def most_telling_first(subjects: list[Subject]) -> list[Subject]:
+    """Stored cases lead, but after the first of each group they let the telling programs pass."""
+    leaders = {subject.group: subject for subject in reversed(subjects) if not isinstance(subject, OwnProgram)}
+
+    def rank(subject: Subject) -> int:
+        if isinstance(subject, OwnProgram):
+            return TELLING.index(subject.name) if subject.name in TELLING else len(TELLING) + 1
+        return -1 if subject in leaders.values() else len(TELLING) // 2
+
+    return sorted(subjects, key=rank)
+
+
+def parse_options() -> argparse.Namespace:
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    jobs = max(1, min(len(os.sched_getaffinity(0)), memory // BYTES_FOR_A_JOB))
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", metavar="NAME", help="programs, groups, folders of cases, 'all' or 'tests' (default: all)")
+    add("--rehearse", action="store_true", help="the same steps with code for the CPU, at small sizes")
+    add("--peers", action="store_true", help="also time DaCe and JAX, where they are installed")
+    add("--arch", help="such as sm_90 (default: the GPU's)")
+    add("--repeats", type=int, default=5, help="timed samples of each contestant")
+    add("--limit", type=float, default=120, help="seconds to prepare one case, and again to time it")
+    add("--budget", type=float, default=450, help="seconds after which the remaining cases are skipped")
+    add("--jobs", type=int, default=jobs, help="cases to prepare at once")
+    add("--save", type=Path, default=HERE.parent / "build/gpu-results.jsonl", help="the file to add the figures to")
+    options = parser.parse_args()
+    if min(options.repeats, options.jobs) < 1 or min(options.limit, options.budget) <= 0:
+        parser.error("--repeats, --jobs, --limit and --budget must be positive")
+    options.deadline, options.number, options.sizes = time.monotonic() + options.budget, 0, {}
+    return options
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help="cases, groups or 'tests' (default: all)")
-    parser.add_argument("--rehearse", action="store_true", help="use cuda-emu and small sizes; needs no GPU")
-    parser.add_argument("--arch", help="such as sm_90 (default: the GPU's)")
-    parser.add_argument("--repeats", type=int, default=5, help="timed calls of each contestant")
-    parser.add_argument("--limit", type=float, default=90, help="seconds for DaCe to build and run one program")
-    parser.add_argument("--jobs", type=int, default=min(16, os.cpu_count() or 1), help="cases to compile at once")
-    options = parser.parse_args()
-    cases = load_cases()
-    if unknown := set(options.names) - {"tests"} - {name for case in cases for name in (case.name, case.group)}:
-        parser.error(f"no such case or group: {', '.join(sorted(unknown))}")
-    if options.repeats < 1 or options.jobs < 1:
-        parser.error("--repeats and --jobs must be at least 1")
-    cases = [case for case in cases if not options.names or {case.name, case.group} & set(options.names)]
-
-    with tempfile.TemporaryDirectory() as scratch:
-        try:
-            copy_rate = probe_device(Path(scratch), options)
-            failures = run_tests(options.jobs) if not options.names or "tests" in options.names else 0
-            failures += run_cases(cases, copy_rate, Path(scratch), options)
-        except (Failure, OSError) as error:
-            print(f"gpu.py: {error}", file=sys.stderr)
-            return 1
-    print(f"{len(cases)} cases, {failures} failures")
+    options = parse_options()
+    contestants = peers(options)
+    bundled = sorted(map(str, HERE.parent.glob("gpu-cases/*/")))
+    try:
+        subjects = subjects_for([name for name in options.names or [*bundled, "all"] if name != "tests"])
+        with tempfile.TemporaryDirectory() as folder:
+            options.folder = Path(folder)
+            failures = run_cases(most_telling_first(subjects), contestants, options) if subjects else 0
+        failures += run_tests(options.jobs) if "tests" in options.names else 0
+    except (Failure, OSError) as error:
+        print(f"gpu.py: {error}", file=sys.stderr)
+        return 1
     return int(failures > 0)
 
 

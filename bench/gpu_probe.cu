@@ -1,36 +1,37 @@
-// Prints, as JSON, the GPU's name, its architecture, and the bytes per second that a copy on it reads and writes.
+// What gpu_device.py needs of the CUDA runtime. Each int is a cudaError_t, and all work is on the default stream.
 #include <cuda_runtime.h>
 
-#include <algorithm>
 #include <cstdio>
-#include <cstdlib>
 
-static void check(cudaError_t status) {
-  if (status == cudaSuccess) return;
-  std::fprintf(stderr, "cannot use the GPU: %s (--rehearse needs none)\n", cudaGetErrorString(status));
-  std::exit(1);
+static cudaEvent_t start, stop;
+
+extern "C" {
+
+const char* gpu_error(int status) { return cudaGetErrorString(cudaError_t(status)); }
+
+int gpu_describe(char* name, size_t room, int* arch) {
+  cudaDeviceProp device;
+  if (const int status = cudaGetDeviceProperties(&device, 0)) return status;
+  std::snprintf(name, room, "%s", device.name);
+  *arch = 10 * device.major + device.minor;
+  return cudaSuccess;
 }
 
-int main() {
-  constexpr size_t kBytes = size_t{1} << 29;  // Far beyond any cache.
-  cudaDeviceProp device;
-  check(cudaGetDeviceProperties(&device, 0));
-  char* memory = nullptr;
-  check(cudaMalloc(&memory, 2 * kBytes));
-  check(cudaMemset(memory, 0x5a, 2 * kBytes));
-  cudaEvent_t start, stop;
-  check(cudaEventCreate(&start));
-  check(cudaEventCreate(&stop));
+int gpu_allocate(void** address, size_t bytes) { return cudaMalloc(address, bytes); }
+int gpu_release(void* address) { return cudaFree(address); }
+int gpu_copy(void* target, const void* source, size_t bytes) {
+  return cudaMemcpy(target, source, bytes, cudaMemcpyDefault);
+}
 
-  float milliseconds[11];
-  for (float& time : milliseconds) {
-    check(cudaEventRecord(start));
-    check(cudaMemcpyAsync(memory + kBytes, memory, kBytes, cudaMemcpyDeviceToDevice));
-    check(cudaEventRecord(stop));
-    check(cudaEventSynchronize(stop));
-    check(cudaEventElapsedTime(&time, start, stop));
-  }
-  std::sort(milliseconds, milliseconds + 11);
-  std::printf("{\"name\": \"%s\", \"arch\": \"sm_%d%d\", \"bytes_per_second\": %.0f}\n", device.name, device.major,
-              device.minor, 2e3 * kBytes / milliseconds[5]);
+int gpu_start_clock() {
+  if (const int status = start ? cudaSuccess : cudaEventCreate(&start)) return status;
+  if (const int status = stop ? cudaSuccess : cudaEventCreate(&stop)) return status;
+  return cudaEventRecord(start);
+}
+
+int gpu_stop_clock(float* milliseconds) {
+  if (const int status = cudaEventRecord(stop)) return status;
+  if (const int status = cudaEventSynchronize(stop)) return status;
+  return cudaEventElapsedTime(milliseconds, start, stop);
+}
 }

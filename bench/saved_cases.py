@@ -1,10 +1,8 @@
 """The benchmark programs from their saved graphs, through the command line. This needs NumPy, but not DaCe."""
 
 import importlib
-import json
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -75,12 +73,3 @@ class Trial:
         out = self.folder / "out"
         run(BIN / "sdfuse", "run", *self.options, *options, "--in", self.folder, "--out", out, "--repeat=2")
         self.compare_folder("out", " ".join(["sdfuse", *options]))
-
-    def seconds(self, repeats: int) -> float:
-        warm_up = 2  # The first call loads the kernels, and the second captures the graph.
-        calls = f"--repeat={warm_up + repeats}"
-        report = run(BIN / "sdfuse", "run", *self.options, "--in", self.folder, calls, "--json")
-        return float(statistics.median(json.loads(report)["seconds"][warm_up:]))
-
-    def traffic_bytes(self) -> int:
-        return int(json.loads(run(BIN / "sdfuse", "explain", *self.options, "--json"))["after"]["traffic_bytes"])
