@@ -5,6 +5,7 @@
 
 #include "api/internals.h"
 #include "api/stages.h"
+#include "codegen/cuda/launch/register_cap.h"
 #include "codegen/cuda/report/warnings.h"
 #include "graph/traverse.h"
 #include "viz/sources.h"
@@ -36,13 +37,14 @@ std::int64_t total_times(const std::vector<core::cuda::HostSite>& sites) {
   return nearest_count(times);
 }
 
-GpuReport gpu_report(const core::Program& input, const Stages& stages, const core::Sizes& sizes,
-                     core::viz::Sources& sources) {
+GpuReport gpu_report(const core::Program& input, const Stages& stages, const core::Options& settings,
+                     const core::Sizes& sizes, core::viz::Sources& sources) {
   const core::cuda::LaunchList list = core::cuda::list_launches(stages.scheduled, stages.code, sizes);
   GpuReport report{.waits = total_times(list.waits), .library_calls = total_times(list.products)};
   for (const core::cuda::LaunchSite& site : list.launches) {
     report.launches.push_back({site.kernel, nearest_count(site.blocks), site.threads, nearest_count(site.times),
-                               site.bytes, site.is_guess, quoted_place(site.main_member->origin, sources)});
+                               site.bytes, site.is_guess, quoted_place(site.main_member->origin, sources),
+                               core::cuda::register_cap(settings, *site.node)});
   }
   for (const core::cuda::LaunchWarning& warning : warnings_about(list, {input, stages.optimized, stages.remarks})) {
     report.warnings.push_back({std::string(name_of(warning.weakness)), warning.kernel, warning.message, warning.cause,
@@ -78,7 +80,7 @@ Report explain(const Program& program, const Options& options) {
     core::viz::Sources sources(Internals::file(program));
     for (const core::Remark& remark : after.remarks) report.remarks.push_back(from_core(remark, sources));
     if (settings.device == core::Device::Cuda)
-      report.gpu = gpu_report(graph, after, with_scalar_inputs(report.sizes, graph, options), sources);
+      report.gpu = gpu_report(graph, after, settings, with_scalar_inputs(report.sizes, graph, options), sources);
     settings.optimize = false;
     report.before = compile_stages(graph, settings, report.sizes).figures;
     report.determinism = determinism(program, options);

@@ -27,6 +27,7 @@ Json json_of(const GpuReport& gpu) {
                                 {"bytes", whole_bytes(launch.bytes)},
                                 {"guessed", launch.guessed},
                                 {"place", json_of(launch.place)}});
+    if (launch.max_registers) json["launches"].back()["max_registers"] = *launch.max_registers;
   }
   for (const GpuWarning& warning : gpu.warnings) {
     json["warnings"].push_back({{"kind", warning.kind},

@@ -128,8 +128,10 @@ class ReportWriter {
     if (!listed.empty())
       text_ += inked(Ink::Faint, fmt::format(kRow, "blocks", "threads", "times", "bytes", "kernel")) + "\n";
     for (const KernelLaunch* launch : listed) {
-      text_ += fmt::format(kRow, launch->blocks, launch->threads, launch->times, bytes_text(launch->bytes),
-                           launch->kernel + (launch->guessed ? " (a guess)\n" : "\n"));
+      text_ +=
+          fmt::format(kRow, launch->blocks, launch->threads, launch->times, bytes_text(launch->bytes), launch->kernel);
+      if (launch->max_registers) text_ += fmt::format(" (at most {} registers)", *launch->max_registers);
+      text_ += launch->guessed ? " (a guess)\n" : "\n";
     }
     if (const std::size_t more = gpu.launches.size() - listed.size(); more > 0)
       text_ += fmt::format("  and {} more that move less (--all lists them)\n", more);

@@ -29,7 +29,8 @@ inline cudaError_t cudaMemcpyAsync(void* target, const void*, size_t bytes, cuda
 int (*on_launch)(const void* kernel, const cudaLaunchConfig_t* config, const char* parameters, size_t bytes);
 
 template <typename... Parameters, typename... Arguments>
-cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...), Arguments... arguments) {
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
+                               Arguments... arguments) {
   char parameters[(1 + ... + (sizeof(Parameters) + alignof(Parameters)))] = {};
   size_t end = 0;
   const auto add = [&](auto value) {

@@ -64,8 +64,9 @@ void sdfuse_text_free(char* text);
 
 sdfuse_status sdfuse_options_create(sdfuse_options** options);
 void sdfuse_options_destroy(sdfuse_options* options);
-/* The keys are target, arch, optimize, fp, define, size, disable, assume, independent, choices, block, check-resources,
- * allow-foreign-source, cpu, flags and blas, with values as on the command line, such as "cuda", "N=100" or "32,8".
+/* The keys are target, arch, optimize, fp, define, size, disable, assume, independent, choices, block, max-registers,
+ * check-resources, allow-foreign-source, cpu, flags and blas, with values as on the command line, such as "cuda",
+ * "N=100" or "32,8".
  * A switch takes "0" or "1". */
 sdfuse_status sdfuse_options_set(sdfuse_options* options, const char* key, const char* value);
 /* Later releases may add fields at the end. */
@@ -131,7 +132,7 @@ typedef int (*sdfuse_function)(void* context, const sdfuse_array* arguments, int
 sdfuse_status sdfuse_arguments_set_function(sdfuse_arguments* arguments, const char* name, sdfuse_function function,
                                             void* context);
 sdfuse_status sdfuse_arguments_set_workspace(sdfuse_arguments* arguments, void* workspace, size_t bytes);
-/* A cudaStream_t, and a cublasHandle_t if the program has a matrix product. */
+/* A cudaStream_t, and for matrix products a cublasHandle_t, or NULL for sdfuse's own. */
 sdfuse_status sdfuse_arguments_set_stream(sdfuse_arguments* arguments, void* stream, void* blas);
 
 sdfuse_status sdfuse_workspace_size(const sdfuse_executable* executable, sdfuse_arguments* arguments, size_t* bytes);

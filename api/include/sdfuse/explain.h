@@ -57,6 +57,7 @@ struct KernelLaunch {
   double bytes = 0;        ///< The estimated traffic of one launch.
   bool guessed = false;    ///< Data decide the blocks or the times.
   Place place;
+  std::optional<int> max_registers;  ///< Of a thread, if the options or their check of resources cap them.
 };
 
 /// Something that will keep a large GPU from its speed.

@@ -33,6 +33,7 @@ Borrowed borrowed(const Array& array, bool is_writable, const std::string& what,
   }
   ArrayView view{
       const_cast<void*>(array.data()), static_cast<Type>(type - kTypes.begin()), {}, {}, !is_on_host, !is_writable};
+  if (device == nb::device::cuda::value) view.device = array.device_id();
   for (std::size_t d = 0; d < array.ndim(); ++d) {
     view.shape.push_back(static_cast<std::int64_t>(array.shape(d)));
     // No element depends on the stride of such a dimension, so producers give it any.

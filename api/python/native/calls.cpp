@@ -73,9 +73,11 @@ struct Call {
 
   /// Returns the shape and the strides. With `is_plain`, objects of this type mean no more than their buffers.
   std::tuple<std::vector<std::int64_t>, std::vector<std::int64_t>> bind(const nb::str& name, nb::handle object,
-                                                                        bool is_complex, bool is_plain) {
+                                                                        bool is_complex, bool is_plain,
+                                                                        bool is_read_only) {
     const std::string text = nb::cast<std::string>(name);
-    const Borrowed array = borrow(object, "the argument '" + text + "'", is_complex);
+    Borrowed array = borrow(object, "the argument '" + text + "'", is_complex);
+    array.view.read_only |= is_read_only;
     arguments.bind(text, array.view);
     hold(name, {text, is_plain ? nb::borrow(object.type()) : nb::object(), nb::borrow(object), array.owner, array.view,
                 is_plain ? Buffer(object).format() : ""});
@@ -155,7 +157,7 @@ struct Call {
 void bind_calls(nb::module_& module) {
   nb::class_<Call>(module, "Call")
       .def(nb::init<>())
-      .def("bind", &Call::bind, nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
+      .def("bind", &Call::bind, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg() = false)
       .def("set", &Call::set)
       .def("update", &Call::update)
       .def("release", &Call::release)

@@ -131,5 +131,6 @@ NB_MODULE(_native, module) {
   python::bind_options(module);
   python::bind_programs(module);
   python::bind_calls(module);
+  python::bind_devices(module);
   python::bind_algorithms(module);
 }

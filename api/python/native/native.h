@@ -27,6 +27,7 @@ Borrowed borrow(nb::handle object, const std::string& what, bool is_complex = fa
 nb::object to_numpy(const ArrayView& view);
 
 void bind_calls(nb::module_& module);
+void bind_devices(nb::module_& module);
 void bind_algorithms(nb::module_& module);
 
 }  // namespace sdfuse::python

@@ -60,7 +60,7 @@ class Compiled:
             raise Error(f"the argument '{min(twice)}' is given twice")
         return self._bind(positional | named)
 
-    def call(self, arguments: Mapping[str, Any], *, workspace: Any = None, stream: int = 0, blas: int = 0) -> Any:
+    def call(self, arguments: Mapping[str, Any], *, workspace: Any = None, stream: Any = None, blas: int = 0) -> Any:
         """The same with a workspace (an array of uint8), and for arrays on a GPU a stream and a cuBLAS handle."""
         return self._bind(arguments).call({}, workspace=workspace, stream=stream, blas=blas)
 

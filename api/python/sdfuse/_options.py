@@ -37,6 +37,7 @@ class Options(TypedDict, total=False):
     independent: Iterable[str]
     disabled_rules: Iterable[str]
     block_shape: Sequence[int]
+    max_registers: int
     choices: str
     check_resources: bool
     allow_foreign_source: bool
@@ -71,6 +72,8 @@ def native_options(target: str, options: Options) -> _native.Options:
     ]
     if "arch" in options:
         settings.append(("arch", options["arch"]))
+    if "max_registers" in options:
+        settings.append(("max-registers", str(options["max_registers"])))
     if "cpu" in options:
         settings.append(("cpu", options["cpu"]))
     if "flags" in options:

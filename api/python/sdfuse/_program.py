@@ -56,7 +56,7 @@ class Report:
         fields = json.loads(native.to_json())
         self.sizes: dict[str, int] = fields["sizes"]
         self.before: dict[str, int] = fields["before"]
-        self.after: dict[str, int] = fields["after"]
+        self.after: dict[str, Any] = fields["after"]
         self.remarks: list[dict[str, Any]] = fields["remarks"]
         self.determinism: dict[str, Any] = fields["determinism"]
 

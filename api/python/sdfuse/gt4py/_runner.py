@@ -1,6 +1,5 @@
 """Runs a lowered program, compiled for the unit strides and the origins of each call."""
 
-import functools
 import logging
 import time
 from collections.abc import Hashable, Mapping, Sequence
@@ -17,22 +16,7 @@ Origins = Mapping[str, Sequence[int]]
 
 _log = logging.getLogger("sdfuse.gt4py")
 _MOST_BOUND_CALLS = 64
-
-
-class _DeviceWorkspaces(Workspaces):
-    def allocate(self, size: int) -> Any:
-        import cupy
-
-        return cupy.empty(size, "uint8")
-
-
 _HOST_WORKSPACES = Workspaces()
-
-
-@functools.cache
-def _device_workspaces(device: int, stream: int) -> Workspaces:
-    """A call returns while its kernels still run, so only later work on its stream may reuse the memory."""
-    return _DeviceWorkspaces()
 
 
 def _unit_stride(field: Field, array: Any) -> int | None:
@@ -65,18 +49,13 @@ class Runner:
 
         Returns the seconds, which on a GPU hold only if it `waits`.
         """
-        workspaces, stream = _HOST_WORKSPACES, None
-        if self._target == "cuda":
+        bound = self._bound.pop(layout, None) or self._bind(values, *sizes())
+        start = time.perf_counter()
+        bound.call(values)
+        if waits and self._target == "cuda":
             import cupy
 
-            stream = cupy.cuda.get_current_stream()
-            workspaces = _device_workspaces(cupy.cuda.get_device_id(), stream.ptr)
-            layout = (layout, workspaces)
-        bound = self._bound.pop(layout, None) or self._bind(values, workspaces, *sizes())
-        start = time.perf_counter()
-        bound.call(values, stream=stream.ptr if stream else 0)
-        if stream and waits:
-            stream.synchronize()
+            cupy.cuda.get_current_stream().synchronize()
         seconds = time.perf_counter() - start
         bound._release()
         if len(self._bound) >= _MOST_BOUND_CALLS:
@@ -84,13 +63,13 @@ class Runner:
         self._bound[layout] = bound
         return seconds
 
-    def _bind(self, values: dict[str, Any], workspaces: Workspaces, origins: Origins, sizes: dict[str, int]) -> Bound:
+    def _bind(self, values: dict[str, Any], origins: Origins, sizes: dict[str, int]) -> Bound:
         compiled = self._variant(
             {field.name: _unit_stride(field, values[field.name]) for field in self.fields}, origins
         )
         known = {name: size for name, size in sizes.items() if name in self.names}
         bound = compiled.bind(**known | values)
-        bound._workspaces = workspaces if self._target in ("cpu", "cuda") else None
+        bound._workspaces = _HOST_WORKSPACES if self._target == "cpu" else None
         return bound
 
     def _variant(self, unit_strides: Mapping[str, int | None], origins: Origins) -> Compiled:
