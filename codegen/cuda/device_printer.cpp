@@ -13,11 +13,19 @@
 #include "graph/make.h"
 #include "passes/loops/trees.h"
 #include "passes/schedule/cuda/band.h"
+#include "passes/schedule/cuda/figures.h"
 #include "passes/schedule/cuda/memory.h"
-#include "passes/tuning.h"
 
 namespace sdfuse::core::cuda {
 namespace {
+
+bool is_mentioned(const Loop& loop) {
+  return any_node(loop.body, [&](const Node& node) {
+    bool is_used = false;
+    for_each_expr(node, [&](const Expr& expr, Use) { is_used = is_used || mentions(expr, loop.index); });
+    return is_used;
+  });
+}
 
 // Unrolling such a loop lets the array live in registers.
 bool subscripts_private_array(const Loop& loop) {
@@ -28,15 +36,8 @@ bool subscripts_private_array(const Loop& loop) {
   return found;
 }
 
-// The test that a thread's only iteration exists, less the parts of the bound that every thread meets.
-Expr single_pass_test(const Loop& map) {
-  Expr test = Expr::boolean(true);
-  for (const Expr& end : flatten(Op::Min, map.end)) {
-    if (constant_difference(end, map.begin).value_or(0) > (map.mapping.width - 1) * map.step) continue;
-    test = both(test, Expr::make(Op::Lt, {index_of(map), end}));
-  }
-  return test;
-}
+// In characters. The loads of a longer statement get lines of their own.
+constexpr std::size_t kLongestStatement = 200;
 
 struct NativeAtomic {
   std::string_view function;
@@ -87,37 +88,66 @@ std::string identity_text(const Tasklet& update) {
 }  // namespace
 
 DevicePrinter::DevicePrinter(const Node& member, bool is_flat, Identifiers& names, ExprPrinter& exprs,
-                             SupportLibrary& support, Writer& out)
+                             IndexPrinter& indices, SupportLibrary& support, Writer& out)
     : StatementPrinter(member.as<Loop>()->body, names, exprs, out),
       layout_(layout_of(member)),
       is_flat_(is_flat),
-      support_(support) {}
+      indices_(indices),
+      support_(support) {
+  for_each_node(member, [&](const Node& node) {
+    const auto* tasklet = node.as<Tasklet>();
+    if (tasklet != nullptr && is_long(tasklet->value)) set_at_length_.insert(tasklet->target.name());
+  });
+}
+
+bool DevicePrinter::is_long(const Expr& value) {
+  return !value.is(Op::Load) && has_array_load(value) && exprs().value(value).size() > kLongestStatement;
+}
+
+bool DevicePrinter::can_declare_late(const Container& local) const { return !set_at_length_.contains(local.name); }
 
 void DevicePrinter::print(const std::string& block) {
-  if (layout_.grid.size() > 1) out().line(fmt::format("unsigned sdf_block = {};", block));
+  std::string rest = block;
   for (std::size_t d = layout_.grid.size(); d-- > 1;) {
     const Loop& map = *layout_.grid[d];
-    const std::string count = names().fresh(names()[map.index] + "_count");
-    out().line(fmt::format("const unsigned {} = unsigned({});", count, exprs().index(trip_count(map))));
-    define_index(map, exprs().index(map.begin), "sdf_block % " + count);
-    out().line(fmt::format("sdf_block /= {};", count));
+    const std::string outer = fmt::format("sdf_block{}", d - 1);
+    const Expr count = trip_count(map);
+    out().line(fmt::format(
+        "const unsigned {} = {};", outer,
+        indices_.quotient(rest.find(' ') == std::string::npos || !count.as_int() ? rest : "(" + rest + ")", count)));
+    define_index(map, exprs().index(map.begin),
+                 fmt::format("{} - {} * unsigned({})", rest, outer, exprs().index(count)));
+    rest = outer;
   }
   const Loop& outermost = *layout_.grid[0];
-  if (trip_count(outermost).as_int() != 1 || any_node(outermost.body, [&](const Node& node) {
-        bool is_used = false;
-        for_each_expr(node, [&](const Expr& expr, Use) { is_used = is_used || mentions(expr, outermost.index); });
-        return is_used;
-      })) {
-    define_index(outermost, exprs().index(outermost.begin), layout_.grid.size() > 1 ? "sdf_block" : block);
-  }
+  if (is_mentioned(outermost)) define_index(outermost, exprs().index(outermost.begin), rest);
   print_body(layout_.body());
 }
 
 void DevicePrinter::define_index(const Loop& loop, const std::string& begin, const std::string& count) {
-  out().line(fmt::format("const {0} {1} = {2}{0}({3}){4};", exprs().index_type(), names()[loop.index],
+  out().line(fmt::format("{5}const {0} {1} = {2}{0}({3}){4};", indices_.type_of(loop), names()[loop.index],
                          begin == "0" ? "" : begin + " + ", count,
-                         loop.step == 1 ? "" : fmt::format(" * {}", loop.step)));
+                         loop.step == 1 ? "" : fmt::format(" * {}", loop.step),
+                         is_mentioned(loop) ? "" : "[[maybe_unused]] "));
 }
+
+// The test that a thread's only iteration exists, less the parts of the bound that every thread meets.
+Expr DevicePrinter::single_pass_test(const Loop& map, const Expr& end) const {
+  if (end.is(Op::Min) && !indices_.is_named(end))
+    return both(single_pass_test(map, end.operand(0)), single_pass_test(map, end.operand(1)));
+  if (constant_difference(end, map.begin).value_or(0) > (map.mapping.width - 1) * map.step) return Expr::boolean(true);
+  return Expr::make(Op::Lt, {index_of(map), end});
+}
+
+std::string DevicePrinter::hoisted_end(const Loop& loop) {
+  std::string end = exprs().index(loop.end);
+  if (!reads_device(loop.end) && (!deserves_name(loop.end) || indices_.is_named(loop.end))) return end;
+  std::string name = names().fresh(stem_of(loop.index) + "_end");
+  out().line(fmt::format("const {} {} = {};", indices_.type_of(loop), name, end));
+  return name;
+}
+
+std::string DevicePrinter::address(const Expr& element) { return "&" + exprs().value(element); }
 
 std::string DevicePrinter::thread_index(int axis) const {
   const BlockShape& shape = layout_.block;
@@ -157,16 +187,31 @@ void DevicePrinter::print_tasklet(const Tasklet& tasklet) {
   const bool is_update = tasklet.resolve && tasklet.tree_depth == 0;
   const Expr value = is_update ? Expr::make(*tasklet.resolve, {tasklet.target, tasklet.value}) : tasklet.value;
   const ExprPrinter::Override outer = exprs().current_override();
-  if (lane != lane_of_.end()) {
-    exprs().set_override([&](const Expr& expr) { return expr == tasklet.target ? lane->second : outer(expr); });
-  }
-  out().line(fmt::format("{} = {};", exprs().value(tasklet.target), exprs().value(value)));
+  std::unordered_map<Expr, std::string> named;
+  if (lane != lane_of_.end()) named[tasklet.target] = lane->second;
+  exprs().set_override([&](const Expr& expr) {
+    const auto found = named.find(expr);
+    return found != named.end() ? found->second : outer(expr);
+  });
+  if (is_long(value)) name_loads(value, value, named);
+  const std::string text = exprs().value(value);
+  if (lane == lane_of_.end()) named.erase(tasklet.target);
+  out().line(fmt::format("{} = {};", exprs().value(tasklet.target), text));
   exprs().set_override(outer);
+}
+
+void DevicePrinter::name_loads(const Expr& whole, const Expr& part, std::unordered_map<Expr, std::string>& named) {
+  if (!part.has_load() || named.contains(part)) return;
+  for (const Expr& operand : part.operands()) name_loads(whole, operand, named);
+  if (!part.is(Op::Load) || part.operands().empty() || !always_evaluates(whole, part)) return;
+  std::string name = names().fresh(stem_of(part.name()) + "_here");
+  out().line(fmt::format("const {} {} = {};", c_type(part.type()), name, exprs().value(part)));
+  named[part] = std::move(name);
 }
 
 void DevicePrinter::print_atomic(const Tasklet& tasklet) {
   const Type type = tasklet.target.type();
-  const std::string address = exprs().address(tasklet.target);
+  const std::string address = this->address(tasklet.target);
   const std::string value = exprs().value(tasklet.value);
   if (const auto native = native_atomic(*tasklet.resolve, type)) {
     if (native->type == c_type(type)) return out().line(fmt::format("::{}({}, {});", native->function, address, value));
@@ -189,12 +234,21 @@ void DevicePrinter::print_loop(const Loop& loop) {
   if (loop.mapping.level == Mapping::Level::Block) return print_block_map(loop);
   const auto trips = trip_count(loop).as_int();
   if (trips == 1 && !breaks_out(loop.body)) {
-    out().line(fmt::format("const {} {} = {};", exprs().index_type(), names()[loop.index], exprs().index(loop.begin)));
+    if (is_mentioned(loop))
+      out().line(
+          fmt::format("const {} {} = {};", indices_.type_of(loop), names()[loop.index], exprs().index(loop.begin)));
     return print_body(loop.body);
   }
   if (print_wide_copy(loop)) return;
-  const std::string header = loop_header(loop, evaluate_end(loop));
-  if (trips && *trips <= tuning::kMostUnrolledTrips && subscripts_private_array(loop))
+  const std::string& index = names()[loop.index];
+  const std::string end = hoisted_end(loop);
+  const char sign = loop.step > 0 ? '+' : '-';
+  const std::string header =
+      fmt::format("for ({0} {1} = {2}; {1} {3} {4}; {5})", indices_.type_of(loop), index, exprs().index(loop.begin),
+                  loop.step > 0 ? '<' : '>', end,
+                  std::abs(loop.step) == 1 ? fmt::format("{0}{0}{1}", sign, index)
+                                           : fmt::format("{} {}= {}", index, sign, std::abs(loop.step)));
+  if (trips && *trips <= tuning::kMostUnrolledOnDevice && (loop.is_map() || subscripts_private_array(loop)))
     out().directive("#pragma unroll");
   out().open(header);
   print_body(loop.body);
@@ -216,7 +270,7 @@ bool DevicePrinter::print_wide_copy(const Loop& loop) {
     return false;
   }
   support_.use(Support::Wide);
-  const std::string address = exprs().address(substitute(far, {{loop.index, loop.begin}}));
+  const std::string address = this->address(substitute(far, {{loop.index, loop.begin}}));
   const std::string& lanes = names()[near.name()];
   out().line(fmt::format("sdf_{}({}, {}, {});", is_load ? "load" : "store", is_load ? lanes : address,
                          is_load ? address : lanes, exprs().index(loop.end)));
@@ -289,11 +343,12 @@ void DevicePrinter::print_iterations(const Loop& map, bool is_single_pass) {
   std::string header;
   if (is_single_pass) {
     define_index(map, exprs().index(map.begin), thread_index(axis));
-    if (const Expr test = single_pass_test(map); !test.is_true()) header = fmt::format("if ({})", exprs().value(test));
+    if (const Expr test = single_pass_test(map, map.end); !test.is_true())
+      header = fmt::format("if ({})", exprs().value(test));
   } else {
-    header = fmt::format("for ({0} {1} = {2}{0}({3}){4}; {1} < {5}; {1} += {6})", exprs().index_type(),
+    header = fmt::format("for ({0} {1} = {2}{0}({3}){4}; {1} < {5}; {1} += {6})", indices_.type_of(map),
                          names()[map.index], map.begin.as_int() == 0 ? "" : exprs().index(map.begin) + " + ",
-                         thread_index(axis), map.step == 1 ? "" : fmt::format(" * {}", map.step), evaluate_end(map),
+                         thread_index(axis), map.step == 1 ? "" : fmt::format(" * {}", map.step), hoisted_end(map),
                          map.step * map.mapping.width);
   }
   if (!header.empty()) out().open(header);
@@ -313,9 +368,9 @@ void DevicePrinter::print_runs(const Loop& map, const std::vector<Lane>& lanes) 
     out().line(
         fmt::format("sdf_tree<{}> {}{{{}}};", c_type(lane.first->target.type()), trees.back().second, lane.name));
   }
-  const std::string end = evaluate_end(map);
+  const std::string end = hoisted_end(map);
   const std::string run = names().fresh(names()[map.index] + "_run");
-  out().open(fmt::format("for ({0} {1} = {2}; {1} < {3}; {1} += {4})", exprs().index_type(), run,
+  out().open(fmt::format("for ({0} {1} = {2}; {1} < {3}; {1} += {4})", indices_.type_of(map), run,
                          exprs().index(map.begin), end, kTreeRun * map.step));
   for (const auto& [lane, tree] : trees) out().line(fmt::format("{} = {}.identity;", lane.name, tree));
   define_index(map, run, thread_index(0));

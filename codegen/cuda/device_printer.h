@@ -3,10 +3,13 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "codegen/c/statements.h"
+#include "codegen/cuda/index_printer.h"
 #include "codegen/cuda/support.h"
 #include "passes/schedule/cuda/kernel.h"
 
@@ -16,8 +19,8 @@ namespace sdfuse::core::cuda {
 class DevicePrinter : public StatementPrinter {
  public:
   /// With `is_flat` the kernel's blocks are launched along x alone, whatever the member's shape.
-  DevicePrinter(const Node& member, bool is_flat, Identifiers& names, ExprPrinter& exprs, SupportLibrary& support,
-                Writer& out);
+  DevicePrinter(const Node& member, bool is_flat, Identifiers& names, ExprPrinter& exprs, IndexPrinter& indices,
+                SupportLibrary& support, Writer& out);
 
   /// `block` is the member's own block index.
   void print(const std::string& block);
@@ -30,6 +33,7 @@ class DevicePrinter : public StatementPrinter {
   };
 
   void print_declaration(const Container& local) override;
+  bool can_declare_late(const Container& local) const override;
   void print_tasklet(const Tasklet& tasklet) override;
   void print_loop(const Loop& loop) override;
   void print_barrier() override;
@@ -44,6 +48,11 @@ class DevicePrinter : public StatementPrinter {
   std::string reduced(const Lane& lane);
   std::string idle_axes_test(const Loop& map) const;
 
+  bool is_long(const Expr& value);
+  void name_loads(const Expr& whole, const Expr& part, std::unordered_map<Expr, std::string>& named);
+  std::string hoisted_end(const Loop& loop);
+  Expr single_pass_test(const Loop& map, const Expr& end) const;
+  std::string address(const Expr& element);
   void define_index(const Loop& loop, const std::string& begin, const std::string& count);
   std::string thread_index(int axis) const;
   std::string combined(const Tasklet& update, const std::string& a, const std::string& b);
@@ -51,8 +60,10 @@ class DevicePrinter : public StatementPrinter {
 
   KernelLayout layout_;
   bool is_flat_;
+  IndexPrinter& indices_;
   SupportLibrary& support_;
-  std::array<bool, 3> is_open_ = {};  ///< The axes of the block maps around the current node.
+  std::array<bool, 3> is_open_ = {};     ///< The axes of the block maps around the current node.
+  std::set<std::string> set_at_length_;  ///< The scalars that a long statement assigns.
   std::map<const Tasklet*, std::string> lane_of_;
 };
 

@@ -2,10 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <deque>
+
+#include "codegen/c/named_sizes.h"
 #include "codegen/c/statements.h"
 #include "codegen/cuda/kernel_printer.h"
 #include "codegen/entry.h"
+#include "graph/kinds.h"
 #include "graph/traverse.h"
+#include "passes/storage/workspace.h"
 
 namespace sdfuse::core {
 namespace cuda {
@@ -27,16 +33,44 @@ using uint64_t = unsigned long long;
 #endif
 )";
 
+// A count of blocks or a bound of indices that is no longer than `(N + 255) // 256` stands where it is used.
+constexpr int kLongestUnnamed = 5;
+
 /// Prints the entry's body: control flow, the host's own statements, launches, transfers and library calls.
 class HostPrinter : public StatementPrinter {
  public:
   HostPrinter(const Program& program, Identifiers& names, ExprPrinter& exprs, Writer& out, SupportLibrary& support,
-              KernelPrinter& kernels)
-      : StatementPrinter(program.body, names, exprs, out), support_(support), kernels_(kernels) {}
+              HostValues& values)
+      : StatementPrinter(program.body, names, exprs, out), support_(support), values_(values) {}
+
+  /// Prints the kernels, and defines the sizes that their launches need.
+  void prepare(const Body& body, KernelPrinter& kernels) {
+    for (const NodePtr& node : body.nodes) {
+      if (!is_kernel(*node)) {
+        for (const Body* inner : bodies_of(*node)) prepare(*inner, kernels);
+        continue;
+      }
+      std::vector<Expr> counts;
+      for_each_node(*node, [&](const Node& part) {
+        if (!is_grid_map(part) || trip_count(*part.as<Loop>()).size() <= kLongestUnnamed) return;
+        values_.name_of(counts.emplace_back(trip_count(*part.as<Loop>())), stem_of(part.as<Loop>()->index) + "_count");
+      });
+      KernelCall& call = calls_.emplace_back(kernels.print(*node));
+      call.needs.values.insert(call.needs.values.end(), counts.begin(), counts.end());
+      for (const KernelIndices::Limit& limit : call.limits) {
+        std::ranges::copy_if(limit.factors, std::back_inserter(call.needs.values),
+                             [](const Expr& factor) { return factor.size() > kLongestUnnamed; });
+      }
+      // Parts come before what holds them.
+      std::ranges::stable_sort(call.needs.values, {}, &Expr::size);
+      values_.define_sizes(call.needs, out());
+    }
+  }
 
   void print_node(const Node& node) override {
     if (!is_kernel(node)) return StatementPrinter::print_node(node);
-    print_launch(kernels_.print(node));
+    print_launch(calls_.front());
+    calls_.pop_front();
   }
 
   int launch_sites() const { return launch_sites_; }
@@ -62,10 +96,31 @@ class HostPrinter : public StatementPrinter {
     return blocks;
   }
 
+  std::string fit_of(const KernelCall& call) {
+    std::vector<std::string> bounds;
+    for (const auto& [factors, weight] : call.limits) {
+      std::string& bound = bounds.emplace_back(fmt::format("{:.1f}", weight));
+      for (const Expr& factor : factors) {
+        const std::string text = exprs().index(factor);
+        bound += text.find(' ') == std::string::npos ? " * " + text : " * (" + text + ")";
+      }
+    }
+    std::vector<std::string> tests;
+    if (!bounds.empty()) {
+      support_.use(Support::Fits);
+      tests.push_back(fmt::format("sdf_fit({{{}}})", joined(bounds)));
+    }
+    for (const Expr& divisor : call.needs.divisors) tests.push_back(values_.inverse_of(divisor) + " != 0");
+    return tests.empty() ? "true" : joined(tests, " && ");
+  }
+
   void print_launch(const KernelCall& call) {
     support_.use(Support::Launch);
-    const bool is_pack = call.members.size() > 1;
-    if (is_pack) out().open("");
+    const bool chooses_width = std::ranges::count(call.arguments, kNarrowFlag) > 0;
+    const bool has_scope = call.members.size() > 1 || chooses_width || values_.lacks(call.needs);
+    if (has_scope) out().open("");
+    values_.define_locally(call.needs, out());
+    if (chooses_width) out().line(fmt::format("const bool {} = {};", kNarrowFlag, fit_of(call)));
     std::string blocks = blocks_of(*call.members[0]);
     for (std::size_t member = 1; member < call.members.size(); ++member) {
       out().line(fmt::format("const int64_t {} = {};", first_block_name(member), blocks));
@@ -76,7 +131,8 @@ class HostPrinter : public StatementPrinter {
                                           std::to_string(call.shared_bytes), "stream"};
     arguments.insert(arguments.end(), call.arguments.begin(), call.arguments.end());
     print_checked(fmt::format("sdf_launch({})", joined(arguments)));
-    if (is_pack) out().close();
+    values_.end_scope();
+    if (has_scope) out().close();
   }
 
   void print_transfer(const Transfer& transfer) override {
@@ -120,7 +176,8 @@ class HostPrinter : public StatementPrinter {
   }
 
   SupportLibrary& support_;
-  KernelPrinter& kernels_;
+  HostValues& values_;
+  std::deque<KernelCall> calls_;  // Those still to print, in their order.
   int launch_sites_ = 0;
 };
 
@@ -147,11 +204,16 @@ GeneratedCode generate_cuda(const Program& scheduled, const Options& options) {
   ExprPrinter exprs(names);
   const Entry entry(scheduled, names, Device::Cuda);
   cuda::SupportLibrary support;
-  cuda::KernelPrinter kernels(scheduled, options.fp, "sdf_" + entry.name(), names, exprs, support);
   Writer functions;
-  cuda::HostPrinter host(scheduled, names, exprs, functions, support, kernels);
   entry.print_workspace_size(functions, exprs);
   entry.open_run(functions, exprs);
+  Writer already_printed;
+  const NamedSizes of_workspace(slot_bytes(scheduled, thread_capacity()), exprs, already_printed);
+  cuda::HostValues values(scheduled, names, exprs, support);
+  cuda::KernelPrinter kernels(scheduled, options, "sdf_" + entry.name(), names, exprs, values, support);
+  cuda::HostPrinter host(scheduled, names, exprs, functions, support, values);
+  host.prepare(scheduled.body, kernels);
+  functions.blank();
   host.print_body(scheduled.body);
   functions.line(fmt::format("return {};", kStatusDone));
   functions.close();
@@ -171,6 +233,7 @@ GeneratedCode generate_cuda(const Program& scheduled, const Options& options) {
   source.append(support.device_text());
   source.append("\n#ifndef __CUDACC_RTC__" + support.host_text() + "\n#endif\n");
   entry.print_prelude(source, exprs);
+  source.append(support.index_text());
   source.append(kernels.text());
   source.append("\n#ifndef __CUDACC_RTC__\n" + functions.text() + "#endif\n");
   code.source = source.text();

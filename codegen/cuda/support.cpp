@@ -248,15 +248,55 @@ static bool sdf_gemm(Gemm gemm, void* blas, void* stream, int64_t m, int64_t n, 
               &zero, c.first, int(ldc)) == CUBLAS_STATUS_SUCCESS;
 }
 )"},
+    {{}, R"(
+// A multiplier in the low half and a shift in the high one, which divide any number below 2^31. 0 if there are none.
+static inline __host__ __device__ uint64_t sdf_inverse(int64_t divisor) {
+  if (divisor < 1 || divisor > 2147483647) return 0;
+  uint64_t shift = 31;
+  while ((int64_t(1) << (shift - 31)) < divisor) ++shift;
+  return shift << 32 | (((uint64_t(1) << shift) - 1) / uint64_t(divisor) + 1);
+}
+)"},
+    {{}, R"(
+// Whether 32 bits hold each of the values that bound a kernel's indices.
+template <int Count>
+static inline __host__ __device__ bool sdf_fit(const double (&bounds)[Count]) {
+  for (const double bound : bounds) {
+    if (bound >= 2147483647.0 || bound <= -2147483647.0) return false;
+  }
+  return true;
+}
+)"},
+    {{}, R"(
+static inline __device__ unsigned sdf_quotient(unsigned number, uint64_t inverse) {
+  return unsigned(uint64_t(number) * unsigned(inverse) >> unsigned(inverse >> 32));
+}
+)"},
+    {{Support::Quotient}, R"(
+// Rounds down. With 32 bits, the divisor has an inverse.
+template <typename T>
+static inline __device__ T sdf_divide(T a, T b, uint64_t inverse) {
+  const T sign = a >> (8 * sizeof(T) - 1);
+  if (sizeof(T) > 4 && (inverse == 0 || (a ^ sign) >> 31 != 0)) return sdf_floor_div<T>(a, b);
+  return T(sdf_quotient(unsigned(a ^ sign), inverse)) ^ sign;
+}
+)"},
+    {{Support::Divide}, R"(
+template <typename T>
+static inline __device__ T sdf_remainder(T a, T b, uint64_t inverse) {
+  const T rest = T(uint64_t(a) - uint64_t(sdf_divide(a, b, inverse)) * uint64_t(b));
+  return sizeof(T) > 4 && b == 0 ? 0 : rest;
+}
+)"},
 });
-static_assert(kPieces.size() == static_cast<std::size_t>(Support::Gemm) + 1);
+static_assert(kPieces.size() == static_cast<std::size_t>(Support::Remainder) + 1);
 
 const Piece& piece_of(Support piece) { return kPieces.at(static_cast<std::size_t>(piece)); }
 
-std::string text_of(const std::set<Support>& used, bool for_host) {
+std::string text_of(const std::set<Support>& used, Support first, Support last) {
   std::string text;
   for (const Support piece : used) {
-    if ((piece >= Support::Launch) == for_host) text += piece_of(piece).text;
+    if (piece >= first && piece <= last) text += piece_of(piece).text;
   }
   return text;
 }
@@ -270,8 +310,10 @@ void SupportLibrary::use(Support piece) {
   }
 }
 
-std::string SupportLibrary::device_text() const { return text_of(used_, false); }
+std::string SupportLibrary::device_text() const { return text_of(used_, Support::Shared, Support::Wide); }
 
-std::string SupportLibrary::host_text() const { return text_of(used_, true); }
+std::string SupportLibrary::host_text() const { return text_of(used_, Support::Launch, Support::Gemm); }
+
+std::string SupportLibrary::index_text() const { return text_of(used_, Support::Inverse, Support::Remainder); }
 
 }  // namespace sdfuse::core::cuda

@@ -24,6 +24,12 @@ enum class Support : std::uint8_t {
   Launch,
   Fetch,
   Gemm,
+  // For index arithmetic.
+  Inverse,
+  Fits,
+  Quotient,
+  Divide,
+  Remainder,
 };
 
 /// The pieces that one source file uses.
@@ -32,6 +38,8 @@ class SupportLibrary {
   void use(Support piece);
   std::string device_text() const;
   std::string host_text() const;
+  /// It must follow the helpers of expressions.
+  std::string index_text() const;
 
  private:
   std::set<Support> used_;

@@ -139,7 +139,7 @@ TEST(Packs, HoldDisjointSlicesOfOneArray) {
 
 TEST(KernelNames, FollowFromTheContent) {
   const std::string name = OnCuda(kScale).code.functions.at(0).name;
-  EXPECT_THAT(name, testing::MatchesRegex("sdf_test_[0-9a-f]{12}"));
+  EXPECT_THAT(name, testing::MatchesRegex("sdf_test_b_[0-9a-f]{12}"));
   EXPECT_EQ(OnCuda("\n\n" + std::string(kScale)).code.functions.at(0).name, name);
   EXPECT_NE(OnCuda("symbol N; in a: f32[N]; out b: f32[N]; map i in 0:N { b[i] = 3 * a[i] }").code.functions.at(0).name,
             name);

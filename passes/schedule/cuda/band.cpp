@@ -57,6 +57,28 @@ Band band_of(const NodePtr& map) {
   return band;
 }
 
+double likely_points(const ScheduleContext& context, const std::vector<Loop>& loops) {
+  const double estimated = context.estimate().points(loops);
+  const bool is_guessed = any_part(point_count(loops), [&](const Expr& part) {
+    return part.is(Op::Load) || (part.is(Op::Variable) && context.is_size(part) && !context.hinted(part));
+  });
+  return is_guessed ? std::max<double>(estimated, tuning::kResidentThreads) : estimated;
+}
+
+Expr likely_count(const ScheduleContext& context, const Loop& loop) {
+  Expr count;
+  for_all_memlets(loop.body, [&](const Expr& memlet, Use) {
+    for (std::size_t d = 0; d < memlet.operands().size(); ++d) {
+      const auto line = slope_in(memlet.operand(d), loop.index);
+      const Expr& extent = memlet.container()->shape[d];
+      if (!line || std::abs(line->slope.as_int().value_or(0)) != 1) continue;
+      const auto rank = [&](const Expr& size) { return std::pair(context.estimate().extent(size), -size.size()); };
+      if (!count || rank(extent) > rank(count)) count = extent;
+    }
+  });
+  return count ? maximum(count, Expr::integer(1)) : count;
+}
+
 double contiguity(const ScheduleContext& context, const Loop& loop, const Body& body) {
   std::set<std::string> locals;
   return contiguity_within(context, loop, body, locals);

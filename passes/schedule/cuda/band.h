@@ -14,6 +14,10 @@ namespace sdfuse::core::cuda {
 /// The longest band of one level that starts at a map, with positive steps. Cheap scalar statements between two maps
 /// move inward.
 Band band_of(const NodePtr& map);
+/// Where the hints do not give the number of iterations, it is taken to fill the device.
+double likely_points(const ScheduleContext& context, const std::vector<Loop>& loops);
+/// A size that the loop's iterations are unlikely to exceed: an extent that its index runs along. Or nothing.
+Expr likely_count(const ScheduleContext& context, const Loop& loop);
 /// How much of the body's traffic to memory outside it would be contiguous with threads along `loop`.
 double contiguity(const ScheduleContext& context, const Loop& loop, const Body& body);
 /// Moves the loop with the most contiguous accesses to the innermost place.

@@ -1,7 +1,9 @@
 #include "passes/schedule/cuda/host.h"
 
 #include <algorithm>
+#include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "analysis/bounds/symbolic.h"
 #include "graph/kinds.h"
@@ -133,14 +135,21 @@ class Fetcher {
 
   Body rewrite(const Body& body) {
     Body result{.locals = body.locals};
+    Copies outer = std::exchange(copies_, {});
     for (const NodePtr& node : body.nodes) {
       const NodePtr rewritten = rewrite(node, result);
       if (rewritten) result.nodes.push_back(rewritten);
+      if (copies_.empty()) continue;
+      const Effects effects(node);
+      std::erase_if(copies_, [&](const auto& copy) { return effects.has_call() || effects.changes(copy.first); });
     }
+    copies_ = std::move(outer);
     return result;
   }
 
  private:
+  using Copies = std::unordered_map<Expr, Expr>;
+
   // Appends to `before` what must precede the node. Returns null if that is all.
   NodePtr rewrite(const NodePtr& node, Body& before) {
     if (!is_driven_by_host(*node)) {
@@ -164,7 +173,9 @@ class Fetcher {
 
   NodePtr rewrite_while(const Origin& origin, const While& loop) {
     Body body;
+    Copies outer = std::exchange(copies_, {});
     const Expr condition = fetch(origin, loop.condition, body);
+    copies_ = std::move(outer);
     if (body.nodes.empty()) return make_node(origin, While{condition, rewrite(loop.body)});
     append(body, guarded(origin, negation(condition), body_of({make_node(origin, Break{})})));
     append(body, rewrite(loop.body));
@@ -196,12 +207,16 @@ class Fetcher {
     if (loads.empty() && !has_math_function(expr)) return expr;
     const bool is_direct = loads.size() == 1 && !has_math_function(expr) &&
                            (loads[0].container()->is_scalar() || always_evaluates(expr, loads[0]));
-    const Expr source = is_direct ? loads[0] : on_device(origin, expr, before);
-    before.locals.push_back(context_.transient(stem_of(source.name()) + "_on_host", source.type(), {}, Space::Host));
-    Expr copy = Expr::load(before.locals.back());
-    before.nodes.push_back(make_node(origin, Transfer{copy, source}));
+    const Expr& wanted = is_direct ? loads[0] : expr;
+    Expr& copy = copies_[wanted];
+    if (!copy) {
+      const Expr source = is_direct ? wanted : on_device(origin, expr, before);
+      before.locals.push_back(context_.transient(stem_of(source.name()) + "_on_host", source.type(), {}, Space::Host));
+      copy = Expr::load(before.locals.back());
+      before.nodes.push_back(make_node(origin, Transfer{copy, source}));
+    }
     if (!is_direct) return copy;
-    return transform(expr, [&](const Expr& part) { return part == source ? copy : part; });
+    return transform(expr, [&](const Expr& part) { return part == wanted ? copy : part; });
   }
 
   // Whether the branch's kernels can test its condition themselves, so that the host need not wait for it.
@@ -234,6 +249,7 @@ class Fetcher {
   }
 
   ScheduleContext& context_;
+  Copies copies_;  // What this sequence has fetched, and nothing has changed since.
 };
 
 }  // namespace

@@ -12,8 +12,12 @@
 #include "passes/loops/marks.h"
 #include "passes/loops/strips.h"
 #include "passes/loops/trees.h"
+#include "passes/schedule/cuda/batches.h"
 #include "passes/schedule/cuda/collisions.h"
+#include "passes/schedule/cuda/columns.h"
+#include "passes/schedule/cuda/figures.h"
 #include "passes/schedule/cuda/memory.h"
+#include "passes/schedule/cuda/rows.h"
 #include "passes/schedule/cuda/slices.h"
 #include "passes/schedule/cuda/staging.h"
 #include "passes/schedule/cuda/team.h"
@@ -26,7 +30,9 @@ constexpr std::int64_t kUsualSharedBytes = GpuLimits::kSharedWithoutOptIn - kMos
 
 bool has_long_loop(const Body& body) {
   return any_node(body, [](const Node& node) {
-    return node.as<While>() != nullptr || (node.as<Loop>() != nullptr && !most_trips(*node.as<Loop>()));
+    return node.as<While>() != nullptr ||
+           (node.as<Loop>() != nullptr &&
+            most_trips(*node.as<Loop>()).value_or(INT64_MAX) >= 2 * tuning::kShortestSweep);
   });
 }
 
@@ -100,6 +106,32 @@ Body with_accumulators(ScheduleContext& context, const Body& body, const std::se
   return result;
 }
 
+// Long threads come in small blocks, which spread evenly over the multiprocessors.
+int threads_for_points(ScheduleContext& context, const KernelWork& stage, bool is_long) {
+  int threads = is_long ? threads_by_occupancy(context, stage, tuning::kBlocksOfLongThreads) : tuning::kDefaultThreads;
+  const double points = likely_points(context, stage.band.loops);
+  while (is_long && threads > GpuLimits::kWarpSize && points < static_cast<double>(threads * tuning::kFewestBlocks))
+    threads /= 2;
+  return chosen_threads(context, stage.band.origin, threads);
+}
+
+std::int64_t rows_per_thread(ScheduleContext& context, const Band& band) {
+  if (!context.is_tuning() || !can_share_rows(band, 2)) return 1;
+  const std::int64_t trips = context.estimate().trips(band.loops[band.loops.size() - 2]);
+  // Rows that wait for each other's loads only cost registers, unless the elements are so small that instructions
+  // count.
+  bool has_doubles = false;
+  for_all_memlets(band.body, [&](const Expr& memlet, Use) {
+    has_doubles |= !memlet.operands().empty() && size_of(memlet.type()) == 8;
+  });
+  std::int64_t rows = has_doubles && holds_loads_back(band.body) ? 1 : tuning::kRowsPerThread;
+  while (rows > 1 && (!can_share_rows(band, rows) || trips < 4 * rows ||
+                      context.estimate().points(band.loops) < static_cast<double>(rows) * tuning::kAmpleThreads)) {
+    rows /= 2;
+  }
+  return context.choose(band.origin, "rows", rows, {1, 2, 4, 8});
+}
+
 Band thread_per_point(ScheduleContext& context, const KernelWork& stage, bool is_packed) {
   Band band = stage.band;
   std::set<std::string> own;
@@ -117,16 +149,19 @@ Band thread_per_point(ScheduleContext& context, const KernelWork& stage, bool is
     }
     return on_block(context, band, axes);
   }
-  // Long threads come in small blocks, which spread evenly over the multiprocessors.
-  const bool is_long = has_long_loop(band.body) && !is_packed;
-  const int threads = chosen_threads(
-      context, band.origin,
-      is_long ? threads_by_occupancy(context, stage, tuning::kBlocksOfLongThreads) : tuning::kDefaultThreads);
-  if (rank > 1 && context.estimate().trips(band.loops[rank - 1]) >= 2 * tuning::kStencilWidth &&
-      shares_rows(band.body, band.loops[rank - 2])) {
-    return on_block(context, band, {{0, tuning::kStencilWidth}, {1, threads / tuning::kStencilWidth}});
+  const bool is_long = has_long_loop(band.body);
+  if (is_long && stage.atomic.empty() && context.is_tuning() && context.choose(band.origin, "sweep_tiles", true)) {
+    if (auto tiled = with_sweeps_in_tiles(context, band)) return *tiled;
   }
-  return on_block(context, flattened(band, context.names()), {{0, threads}});
+  const int threads = threads_for_points(context, stage, is_long && !is_packed);
+  const bool is_stencil = rank > 1 && context.estimate().trips(band.loops[rank - 1]) >= 2 * tuning::kStencilWidth &&
+                          shares_rows(band.body, band.loops[rank - 2]);
+  const std::int64_t rows = rows_per_thread(context, band);
+  if (rows > 1) band = with_rows_per_thread(context, band, rows);
+  if (context.is_tuning()) band = with_aligned_rows(context, band, rank > 1 && !is_stencil);
+  if (!is_stencil) return on_block(context, flattened(band, context.names()), {{0, threads}});
+  const int width = std::min<int>(tuning::kStencilWidth * (rows > 1 ? 2 : 1), threads);
+  return on_block(context, band, {{0, width}, {1, threads / width}});
 }
 
 struct Rows {
@@ -228,7 +263,9 @@ Body kernel_of(ScheduleContext& context, const KernelWork& stage, bool is_packed
   }
   const KernelWork& chosen = staged ? *staged : stage;
   const auto lay_out = chosen.worker == Worker::Team ? team_per_point : thread_per_point;
-  return with_storage(context, lay_out(context, chosen, is_packed));
+  Band grid = lay_out(context, chosen, is_packed);
+  if (context.is_tuning()) grid.body = with_loads_in_batches(context, grid);
+  return with_storage(context, std::move(grid));
 }
 
 std::optional<Body> kernel_as_written(ScheduleContext& context, const NodePtr& nest) {

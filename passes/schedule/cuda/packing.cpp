@@ -7,7 +7,9 @@
 
 #include "analysis/captures.h"
 #include "graph/kinds.h"
+#include "graph/print.h"
 #include "passes/context.h"
+#include "passes/schedule/cuda/indices.h"
 #include "passes/schedule/cuda/kernel.h"
 #include "passes/schedule/cuda/memory.h"
 #include "passes/tuning.h"
@@ -28,6 +30,10 @@ Parameters parameters_of(const NodePtr& kernel) {
     parameters[container->name] = round_up(std::max(by_value, kParameterSize), kParameterSize);
   }
   for (const std::string& variable : captures.variables) parameters[variable] = kParameterSize;
+  const KernelIndices indices(*kernel);
+  for (const auto& [value, role] : indices.values()) parameters["= " + to_string(value)] = kParameterSize;
+  for (const auto& [divisor, role] : indices.divisors()) parameters["/ " + to_string(divisor)] = kParameterSize;
+  parameters["narrow?"] = kParameterSize;
   return parameters;
 }
 

@@ -8,11 +8,12 @@
 #include "graph/make.h"
 #include "passes/loops/accumulate.h"
 #include "passes/loops/band.h"
+#include "passes/loops/interleave.h"
 #include "passes/loops/strips.h"
 #include "passes/loops/trees.h"
+#include "passes/schedule/cuda/figures.h"
 #include "passes/schedule/cuda/kernel.h"
 #include "passes/schedule/cuda/memory.h"
-#include "passes/tuning.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -75,6 +76,41 @@ Worker worker_for_chunks(const ScheduleContext& context, const Band& band, const
   for (const Loop& loop : band.loops) outer = std::max(outer, contiguity(context, loop, reduction.body));
   for (const Loop& loop : reduction.loops) inner = std::max(inner, contiguity(context, loop, reduction.body));
   return band.loops.empty() || inner > outer ? Worker::Team : Worker::Thread;
+}
+
+// A chunk has about the same work, whether its iterations are single values or long rows.
+Chunks chunks_of(ScheduleContext& context, Band& reduction, Worker worker, const Expr& capacity) {
+  double steps = 1;
+  for_each_node(reduction.body, [&](const Node& node) {
+    if (const auto* loop = node.as<Loop>())
+      steps = std::max(steps, static_cast<double>(context.estimate().trips(*loop)));
+  });
+  auto grain =
+      std::max<std::int64_t>(static_cast<std::int64_t>(static_cast<double>(appetite_of(worker).grain) / steps), 1);
+  const bool has_long_rows =
+      worker == Worker::Team && steps >= tuning::kFewThreads && best_worker(context, reduction) == Worker::Team;
+  if (worker == Worker::Team && !has_long_rows) {
+    grain = std::max<std::int64_t>(grain, 2 * GpuLimits::kWarpSize);
+    if (!any_node(reduction.body, is_worth_sharing)) reduction = flattened(reduction, context.names());
+  }
+  Chunks chunks =
+      cut_into_chunks(reduction.loops, capacity, has_long_rows ? 1 : grain, GpuLimits::kWarpSize, context.names());
+  if (has_long_rows) std::ranges::transform(chunks.inner, chunks.inner.begin(), ordered);
+  return chunks;
+}
+
+// Several rows share each pass over the copies, which would otherwise take twice the traffic of the rows themselves.
+Body rows_of_chunk(ScheduleContext& context, const Band& rows, Worker worker, const Loop& chunk) {
+  const Loop& last = rows.loops.back();
+  if (worker != Worker::Team || !context.is_tuning() || last.step != 1 || !can_interleave(rows.body, last.index) ||
+      code_size(rows.body) * tuning::kRowsPerPass > tuning::kLargestUnrolledBody ||
+      context.estimate().points(rows.loops) < 2 * tuning::kRowsPerPass * context.estimate().extent(chunk.end)) {
+    return dealt(rows, index_of(chunk), chunk.end, context.names());
+  }
+  const auto [groups, rest] = unrolled_and_jammed(rows, rows.loops.size() - 1, tuning::kRowsPerPass, context.names());
+  Body body = dealt(groups, index_of(chunk), chunk.end, context.names());
+  append(body, dealt(rest, index_of(chunk), chunk.end, context.names()));
+  return body;
 }
 
 // Leaves in `first` what each chunk computes, and returns the loop that combines the results.
@@ -155,8 +191,7 @@ std::optional<std::vector<KernelWork>> split_long_reduction(ScheduleContext& con
   const tuning::Appetite& appetite = appetite_of(worker);
   const Expr capacity =
       maximum(fold(Op::FloorDiv, {Expr::integer(appetite.workers), point_count(band.loops)}), Expr::integer(1));
-  const Chunks chunks =
-      cut_into_chunks(reduction.loops, capacity, appetite.grain, GpuLimits::kWarpSize, context.names());
+  const Chunks chunks = chunks_of(context, reduction, worker, capacity);
   if (parts->repeats_before) first.band.body = parts->before;
   outer.body = parts->before;
   append(outer.body, through_partials(context, first, reduction, chunks, capacity, accumulators));
@@ -216,15 +251,18 @@ std::optional<std::vector<KernelWork>> copy_per_chunk(ScheduleContext& context, 
     most = minimum(context.budget().partial_elements(), most);
   }
   const Expr room = maximum(fold(Op::FloorDiv, {most, elements}), Expr::integer(1));
-  const Expr capacity = minimum(room, Expr::integer(appetite_of(worker).copies));
-  const Expr chunks = minimum(ceil_div(point_count(rows.loops), tuning::kRowsPerCopy), capacity);
+  const Expr capacity =
+      minimum(room, Expr::integer(worker == Worker::Team ? tuning::kFewestBlocks : appetite_of(worker).copies));
+  const Expr chunks =
+      minimum(ceil_div(point_count(rows.loops), worker == Worker::Team ? tuning::kRowsPerPass : tuning::kRowsPerCopy),
+              capacity);
   if (context.estimate().extent(chunks * elements) >
       context.estimate().total(rows.nest(), own_statements) / tuning::kWorkPerCopiedElement)
     return std::nullopt;
   if (copied.empty()) return {{KernelWork{rows, worker, first.atomic}}};
 
   const Loop& chunk = first.band.loops.emplace_back(map_over(context.fresh("chunk"), chunks));
-  first.band.body = dealt(rows, index_of(chunk), chunks, context.names());
+  first.band.body = rows_of_chunk(context, rows, worker, chunk);
   std::vector<KernelWork> stages(1);
   for (const Collision& collision : copied) {
     stages.push_back(through_copies(context, first, collision, context.is_size(chunks) ? chunks : capacity));

@@ -2,14 +2,17 @@
 
 #include <fmt/core.h>
 
+#include "graph/make.h"
 #include "passes/loops/accumulate.h"
 #include "passes/loops/marks.h"
 #include "passes/schedule/cuda/host.h"
+#include "passes/schedule/cuda/host_loops.h"
 #include "passes/schedule/cuda/kernel.h"
 #include "passes/schedule/cuda/kernels.h"
 #include "passes/schedule/cuda/packing.h"
 #include "passes/schedule/cuda/prepare.h"
 #include "passes/schedule/cuda/reductions.h"
+#include "passes/schedule/cuda/spread.h"
 
 namespace sdfuse::core {
 namespace cuda {
@@ -21,8 +24,7 @@ class HostSequence {
   explicit HostSequence(ScheduleContext& context) : context_(context) {}
 
   Body schedule(const Body& body) && {
-    locals_ = body.locals;
-    for (const NodePtr& node : body.nodes) add(node);
+    add_all(body);
     join_small_stages(context_, steps_);
     localize(context_, steps_, locals_);
     for (HostStep& step : steps_) {
@@ -39,6 +41,11 @@ class HostSequence {
     push(HostStep::of(map_bodies(node, [&](const Body& body) { return HostSequence(context_).schedule(body); })));
   }
 
+  void add_all(const Body& body) {
+    locals_.insert(locals_.end(), body.locals.begin(), body.locals.end());
+    for (const NodePtr& node : body.nodes) add(node);
+  }
+
   void add_serial(const NodePtr& node) {
     const Containers written = Effects(node).written();
     if (written.empty()) return;
@@ -48,6 +55,10 @@ class HostSequence {
   }
 
   void add_nest(const NodePtr& node) {
+    if (const Loop& once = *node->as<Loop>(); is_one_block(*node)) {
+      return push(HostStep::of(KernelWork{
+          {node->origin, {}, with_index_at(node->origin, once.index, once.begin, once.body)}, Worker::Team}));
+    }
     const NodePtr plain = without_mappings(node);
     if (plain != node) {
       if (const auto kernel = kernel_as_written(context_, node)) return push(HostStep::of(declare(*kernel)));
@@ -58,7 +69,9 @@ class HostSequence {
                                        .remedy = "nest rectangular grid maps outermost, and block maps directly, on "
                                                  "distinct axes and with at most 1024 threads"}});
     }
-    for (KernelWork& stage : stages_of(context_, band_of(plain))) {
+    const Band band = band_of(plain);
+    if (const std::optional<Body> spread = spread_over_device(context_, band)) return add_all(*spread);
+    for (KernelWork& stage : stages_of(context_, band)) {
       locals_.insert(locals_.end(), stage.partials.begin(), stage.partials.end());
       push(HostStep::of(std::move(stage)));
     }
@@ -111,6 +124,7 @@ Optimized schedule_cuda(const Program& program, const MemoryBudget& budget, cons
   Program result = unique;
   ScheduleContext context(unique, budget, options);
   result.body = cuda::prepare(context, result.body);
+  result.body = cuda::with_host_loops_tuned(context, result.body);
   result = cuda::divide_between_host_and_device(context, result);
   result.body = cuda::HostSequence(context).schedule(result.body);
   return context.result(std::move(result));

@@ -87,28 +87,26 @@ class Slicer {
   std::vector<ContainerPtr> slices_;
 };
 
-// Any positive number is valid, since blocks take turns. Where the grid's size is not in terms of symbols, the longest
-// extent of the kernel's arrays stands in for its number of workers.
+// Any positive number is valid, since blocks take turns. Where the grid's size is not in terms of symbols, the extents
+// that its indices run along stand in for it.
 Expr worker_blocks(const ScheduleContext& context, const Band& grid, const Expr& room, int workers_per_block) {
-  Expr wanted = point_count(grid.loops);
-  if (!context.is_size(wanted)) {
-    Expr longest = Expr::integer(1);
-    for (const auto& [name, container] : Effects::of_scope(grid.body).used()) {
-      for (const Expr& extent : container->shape) longest = maximum(longest, extent);
+  Expr wanted = Expr::integer(1);
+  for (std::size_t d = 0; d < grid.loops.size(); ++d) {
+    const Loop& loop = grid.loops[d];
+    Expr count =
+        context.is_size(trip_count(loop)) ? point_count({loop}) : likely_count(context, *grid.node(d)->as<Loop>());
+    if (!count) {
+      count = Expr::integer(1);
+      for (const auto& [name, container] : Effects::of_scope(grid.body).used()) {
+        for (const Expr& extent : container->shape) count = maximum(count, extent);
+      }
+      count = ceil_div(count, workers_per_block);
     }
-    wanted = ceil_div(longest, workers_per_block);
+    wanted = wanted * count;
   }
   const Expr most =
       Expr::integer(workers_per_block == 1 ? tuning::kResidentBlocks : tuning::kResidentThreads / workers_per_block);
   return minimum(minimum(wanted, most), maximum(floor_div(room, workers_per_block), Expr::integer(1)));
-}
-
-Expr affordable_workers(const ScheduleContext& context, const Expr& bytes) {
-  Expr usual = fold(Op::FloorDiv, {Expr::integer(tuning::kMostSliceBytes), bytes});
-  if (!context.options().optimize) return usual;
-  const Expr replaced = fold(Op::FloorDiv, {context.budget().shared_bytes(), bytes});
-  return minimum(maximum(usual, minimum(replaced, Expr::integer(tuning::kDefaultThreads))),
-                 context.budget().workers_for(bytes, kFreeBytesPerWorker, tuning::kSpareDeviceBytes));
 }
 
 // Where a block is one row of threads with a point each, only as many take part as have a point and can have a slice,
@@ -143,6 +141,14 @@ Body as_kernel(Band grid) {
 }
 
 }  // namespace
+
+Expr affordable_workers(const ScheduleContext& context, const Expr& bytes) {
+  Expr usual = fold(Op::FloorDiv, {Expr::integer(tuning::kMostSliceBytes), bytes});
+  if (!context.options().optimize) return usual;
+  const Expr replaced = fold(Op::FloorDiv, {context.budget().shared_bytes(), bytes});
+  return minimum(maximum(usual, minimum(replaced, Expr::integer(tuning::kDefaultThreads))),
+                 context.budget().workers_for(bytes, kFreeBytesPerWorker, tuning::kSpareDeviceBytes));
+}
 
 Body with_storage(ScheduleContext& context, Band grid) {
   if (grid.loops.empty()) grid.loops = {map_over(context.fresh("block"), Expr::integer(1))};

@@ -50,6 +50,10 @@ bool is_worth_sharing(const Node& node) {
   return points >= tuning::kFewestSharedTrips;
 }
 
+bool is_mostly_inner_maps(const ScheduleContext& context, const Band& band) {
+  return inner_maps_of(context, band).work > 0;
+}
+
 bool prefers_inner_maps(const ScheduleContext& context, const Band& band) {
   const InnerMaps maps = inner_maps_of(context, band);
   return maps.work > 0 && std::ranges::all_of(band.loops, [&](const Loop& loop) {
@@ -60,8 +64,11 @@ bool prefers_inner_maps(const ScheduleContext& context, const Band& band) {
 Worker best_worker(const ScheduleContext& context, const Band& band) {
   const double shared_work = inner_maps_of(context, band).work;
   if (band.loops.empty()) return any_node(band.body, is_worth_sharing) ? Worker::Team : Worker::Thread;
-  const bool is_narrow =
-      context.estimate().points(band.loops) < tuning::kFewThreads && shared_work >= tuning::kFewThreads;
+  const double points = context.estimate().points(band.loops);
+  const bool is_narrow = shared_work >= tuning::kFewThreads &&
+                         (points < tuning::kFewThreads ||
+                          (points < tuning::kManyRows && contiguity(context, band.loops.back(), band.body) <=
+                                                             inner_maps_of(context, band).contiguity));
   return is_narrow || prefers_inner_maps(context, band) ? Worker::Team : Worker::Thread;
 }
 

@@ -26,6 +26,8 @@ struct KernelWork {
 
 /// Whether a team should share the iterations of this node, which is inside a stage.
 bool is_worth_sharing(const Node& node);
+/// Whether such maps do nearly all of the work.
+bool is_mostly_inner_maps(const ScheduleContext& context, const Band& band);
 /// Whether threads along inner maps would make more accesses contiguous than along the band.
 bool prefers_inner_maps(const ScheduleContext& context, const Band& band);
 /// The worker that makes the band's accesses contiguous and keeps the device busy.

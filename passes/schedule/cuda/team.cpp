@@ -12,7 +12,9 @@
 #include "passes/loops/marks.h"
 #include "passes/schedule/cuda/barriers.h"
 #include "passes/schedule/cuda/collisions.h"
+#include "passes/schedule/cuda/figures.h"
 #include "passes/schedule/cuda/memory.h"
+#include "passes/schedule/cuda/rows.h"
 #include "passes/schedule/cuda/stage.h"
 #include "passes/tuning.h"
 
@@ -101,7 +103,12 @@ class Sharing {
   Body along_x(Band band) {
     const int width = team_.shape[0];
     const Expr last = trip_count(band.loops.back());
-    if (context_.hinted(last) >= tuning::kPassesOfLongRow * width) {
+    share_rows_of_tile(band);
+    if (band.loops.size() > 1) band = padded(band);
+    // Dividing by a length that the host does not know would cost more than the idle threads.
+    const auto has_known_length = [&](const Loop& loop) { return context_.is_size(trip_count(loop)); };
+    if (context_.hinted(last) >= tuning::kPassesOfLongRow * width ||
+        !std::all_of(band.loops.begin() + 1, band.loops.end(), has_known_length)) {
       // The threads share long rows, and each goes down the other loops.
       const Band others{band.origin, {band.loops.begin(), band.loops.end() - 1}};
       for (const Loop& loop : std::views::reverse(others.loops)) {
@@ -109,9 +116,19 @@ class Sharing {
       }
       band.loops = {band.loops.back()};
     }
-    Band flat = flattened(band.loops.size() > 1 ? padded(band) : band, context_.names());
+    Band flat = flattened(band, context_.names());
     flat.loops[0].mapping = {Mapping::Level::Block, 0, width};
     return flat.nest();
+  }
+
+  // So that each thread has one turn.
+  void share_rows_of_tile(Band& band) {
+    if (band.loops.size() != 2 || !context_.is_tuning()) return;
+    const std::int64_t groups =
+        team_.shape[0] / std::max<std::int64_t>(most_trips(band.loops[1]).value_or(INT32_MAX), 1);
+    const std::int64_t rows = groups > 0 ? (most_trips(band.loops[0]).value_or(INT32_MAX) - 1) / groups + 1 : 1;
+    if (rows > 1 && rows <= tuning::kMostRowsPerThread && can_share_rows(band, rows))
+      band = with_rows_per_thread(context_, band, rows);
   }
 
   // Dividing by a constant is much cheaper, so a clipped tile is taken whole, under a guard.
