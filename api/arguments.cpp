@@ -1,11 +1,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstring>
 
 #include "api/internals.h"
 #include "graph/print.h"
 #include "io/npy/npy.h"
+#include "runtime/fortran/inputs.h"
 #include "runtime/inputs.h"
 
 namespace sdfuse {
@@ -42,17 +44,38 @@ core::Array read_array(const fs::path& file, bool is_complex) {
   return array;
 }
 
-core::Arguments read_folder(const core::Program& program, const fs::path& folder) {
+// Fortran's names have no case, and a member may be named with its record.
+std::optional<fs::path> find_file(const fs::path& folder, const std::string& name,
+                                  const core::fortran::Routine* routine) {
+  std::optional<fs::path> file = find_file(folder, name);
+  if (file || routine == nullptr) return file;
+  std::vector<std::string> spellings = {name};
+  for (const core::fortran::Shared& shared : routine->shared) {
+    if (shared.name != name || shared.is_text()) continue;
+    spellings.push_back(shared.designator(shared.path.front().name));
+    spellings.push_back(spellings.back());
+    std::ranges::replace(spellings.back(), '%', '_');
+  }
+  for (std::string& spelling : spellings) {
+    if (!file) file = find_file(folder, spelling);
+    std::ranges::transform(spelling, spelling.begin(), [](unsigned char letter) { return std::toupper(letter); });
+    if (!file) file = find_file(folder, spelling);
+  }
+  return file;
+}
+
+core::Arguments read_folder(const core::Program& program, const fs::path& folder,
+                            const core::fortran::Routine* routine) {
   std::error_code ignored;
   if (!fs::is_directory(folder, ignored)) throw core::Error("there is no such folder");
   core::Arguments given;
   for (const core::ContainerPtr& argument : program.arguments) {
-    if (const auto file = find_file(folder, argument->name)) {
+    if (const auto file = find_file(folder, argument->name, routine)) {
       given.arrays[argument->name] = read_array(*file, argument->is_complex);
     }
   }
   for (const std::string& symbol : program.symbols) {
-    const std::optional<fs::path> file = find_file(folder, symbol);
+    const std::optional<fs::path> file = find_file(folder, symbol, routine);
     if (!file) continue;
     const core::Array array = read_array(*file, false);
     if (array.size() != 1 || is_float(array.type())) throw core::Error(file->string() + ": a symbol is one integer");
@@ -139,6 +162,13 @@ core::Arguments copy_of(const core::Program& graph, const Arguments& inputs, con
   return complete_arguments(graph, std::move(given));
 }
 
+core::Arguments before_random_values(const Program& program, const Options& options) {
+  core::Arguments given;
+  supply(Internals::graph(program), options, given);
+  const core::fortran::Routine* routine = Internals::routine(program);
+  return routine != nullptr ? with_likely_values(*routine, Internals::graph(program), given) : given;
+}
+
 void make_folder(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);
@@ -154,8 +184,10 @@ Arguments Arguments::load(const Program& program, const fs::path& folder, const 
   const core::Program& graph = Internals::graph(program);
   Arguments result;
   result.data_->values = at_boundary(folder.string() + (folder.has_filename() ? "/" : ""), [&] {
-    core::Arguments given = read_folder(graph, folder);
+    const core::fortran::Routine* routine = Internals::routine(program);
+    core::Arguments given = read_folder(graph, folder, routine);
     supply(graph, options, given);
+    if (routine != nullptr) given = with_defaults(*routine, graph, std::move(given));
     return complete_arguments(graph, std::move(given));
   });
   return result;
@@ -165,9 +197,7 @@ Arguments Arguments::generate(const Program& program, const Options& options, st
   const core::Program& graph = Internals::graph(program);
   Arguments result;
   result.data_->values = at_boundary(Internals::file(program), [&] {
-    core::Arguments given;
-    supply(graph, options, given);
-    return suitable_arguments(graph, given, {.seed = seed, .low = 0, .high = 1});
+    return suitable_arguments(graph, before_random_values(program, options), {.seed = seed, .low = 0, .high = 1});
   });
   return result;
 }

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "graph/routine.h"
 #include "passes/options.h"
 #include "runtime/arguments.h"
 #include "runtime/executable.h"
@@ -19,6 +20,7 @@ struct Program::Data {
   core::Program graph;
   std::string file;
   std::vector<std::string> warnings;
+  std::shared_ptr<const core::fortran::Routine> routine;
 };
 
 /// A call that has passed its checks, as the entry of one executable takes it.
@@ -56,7 +58,10 @@ struct Arguments::Data {
 
 struct Internals {
   [[gnu::visibility("hidden")]] static Program wrap(core::Program graph, std::string file,
-                                                    std::vector<std::string> warnings = {});
+                                                    std::vector<std::string> warnings = {},
+                                                    std::shared_ptr<const core::fortran::Routine> routine = {});
+  /// Null unless the program was read from Fortran.
+  static const core::fortran::Routine* routine(const Program& program) { return program.data_->routine.get(); }
   static const core::Program& graph(const Program& program) { return program.data_->graph; }
   static const std::string& file(const Program& program) { return program.data_->file; }
   static core::Arguments& values(const Arguments& arguments) { return arguments.data_->values; }
@@ -94,6 +99,9 @@ void supply(const core::Program& program, const std::map<std::string, Number>& n
 
 /// Complete, and in memory of its own. The inputs must be on the host.
 core::Arguments copy_of(const core::Program& graph, const Arguments& inputs, const Options& options);
+
+/// The defines and sizes of `options`, and for Fortran the values that make random inputs worth running.
+core::Arguments before_random_values(const Program& program, const Options& options);
 
 Place place_of(const core::Origin& origin);
 

@@ -12,6 +12,7 @@
 #include "io/text/text.h"
 #include "passes/normalize/independent.h"
 #include "passes/optimize.h"
+#include "sdfuse/fortran.h"
 
 namespace sdfuse {
 
@@ -22,9 +23,10 @@ static_assert(static_cast<int>(Role::Out) == static_cast<int>(core::Role::Out) &
 
 Program::Program(std::shared_ptr<const Data> data) : data_(std::move(data)) {}
 
-Program Internals::wrap(core::Program graph, std::string file, std::vector<std::string> warnings) {
-  return Program(
-      std::make_shared<const Program::Data>(Program::Data{std::move(graph), std::move(file), std::move(warnings)}));
+Program Internals::wrap(core::Program graph, std::string file, std::vector<std::string> warnings,
+                        std::shared_ptr<const core::fortran::Routine> routine) {
+  return Program(std::make_shared<const Program::Data>(
+      Program::Data{std::move(graph), std::move(file), std::move(warnings), std::move(routine)}));
 }
 
 namespace {
@@ -50,6 +52,7 @@ Program Program::parse(std::string bytes, const std::string& name) {
 }
 
 Program Program::load_as(const std::filesystem::path& file, SourceLanguage language) {
+  if (is_fortran_file(file)) return load_fortran({.files = {file}});
   return loaded(core::display_name(file), language,
                 [&](const core::LoadOptions& options) { return core::load_program(file, options); });
 }

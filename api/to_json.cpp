@@ -93,14 +93,18 @@ std::string to_json(const Verdict& verdict) {
                {"not_a_number", verdict.not_a_number},
                {"tolerance", verdict.tolerance},
                {"difference", verdict.difference},
-               {"cause", verdict.cause}});
+               {"cause", verdict.cause},
+               {"against_original", verdict.against_original},
+               {"declined", verdict.was_declined}});
 }
 
 std::string to_json(const Code& code) {
-  return dump({{"source", code.source_name},
-               {"header", code.header_name},
-               {"compile_flags", code.compile_flags},
-               {"link_flags", code.link_flags}});
+  Json names = {{"source", code.source_name},
+                {"header", code.header_name},
+                {"compile_flags", code.compile_flags},
+                {"link_flags", code.link_flags}};
+  if (!code.replacement_name.empty()) names["fortran"] = code.replacement_name;
+  return dump(names);
 }
 
 std::string to_json(const Cubin& cubin) {

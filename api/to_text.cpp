@@ -283,7 +283,9 @@ std::string to_text(const Verdict& verdict) {
     return fmt::format("the results do not agree {}: {}\ncause: {}\n", rule, verdict.difference, verdict.cause);
   }
   const std::string weak = verdict.not_a_number == 0 ? "" : fmt::format(" ({} of them are NaN)", verdict.not_a_number);
-  return fmt::format("{} elements agree {}{}\n", verdict.compared, rule, weak);
+  return fmt::format(
+      "{} elements agree {}{}{}{}\n", verdict.compared, verdict.against_original ? "with the original " : "", rule,
+      weak, verdict.was_declined ? ", but on these inputs the original serves the call, which shows little" : "");
 }
 
 }  // namespace sdfuse

@@ -1,8 +1,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstdio>
 #include <fstream>
+#include <utility>
 
 #include "cli/request.h"
 #include "cli/signals.h"
@@ -36,10 +38,40 @@ std::string listed(std::vector<std::string> words) {
   return joined(words, ", ") + (count > kMostListed ? fmt::format(" and {} more", count - kMostListed) : "");
 }
 
+std::string in_lower_case(std::string text) {
+  std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return text;
+}
+
+// Fortran's names have no case, and `record%member` is `record_member`, or just `member` if nothing else is.
+void respell_for_fortran(const Program& program, Options& options) {
+  std::vector<std::string> names = program.symbols();
+  for (const Parameter& parameter : program.parameters()) names.push_back(parameter.name);
+  const auto respell = [&]<typename Map>(Map& values) {
+    for (const auto& [given, value] : std::exchange(values, Map{})) {
+      std::string name = in_lower_case(given);
+      const std::string member = name.substr(name.rfind('%') + 1);
+      std::ranges::replace(name, '%', '_');
+      values[std::ranges::count(names, name) > 0 ? name : member] = value;
+    }
+  };
+  respell(options.defines);
+  respell(options.sizes);
+  for (std::string& text : options.assumptions) text = in_lower_case(text);
+  for (std::string& text : options.independent) text = in_lower_case(text);
+  for (const auto& [name, value] : options.defines) {
+    if (std::ranges::count(names, name) == 0)
+      throw Error(fmt::format("-D {}: '{}' reads no such variable; --macro defines a macro", name, program.name()));
+  }
+}
+
 // One list of sizes often serves several programs, so a stray name is no error.
-Program load(const Request& request, Progress& progress, const char* next_activity) {
+Program load(Request& request, Progress& progress, const char* next_activity) {
   if (request.file != "-") progress.show("reading");  // Someone may be typing there.
-  Program program = Program::load_as(request.file, request.source_language);
+  const bool is_fortran = !request.fortran.files.empty();
+  Program program =
+      is_fortran ? load_fortran(request.fortran) : Program::load_as(request.file, request.source_language);
+  if (is_fortran) respell_for_fortran(program, request.options);
   const std::vector<std::string>& warnings = program.warnings();
   for (std::size_t i = 0; i < std::min(warnings.size(), kMostListed); ++i)
     complain(progress, "warning: " + warnings[i] + "\n");
@@ -70,9 +102,38 @@ void save_choices(const std::string& file, const std::string& choices) {
     throw Error(file + ": cannot write the choices");
 }
 
+std::string json_list(const std::vector<double>& numbers) {
+  std::vector<std::string> words(numbers.size());
+  std::ranges::transform(numbers, words.begin(), [](double number) { return fmt::format("{}", number); });
+  return "[" + joined(words, ", ") + "]";
+}
+
+std::string describe_times(const Program& program, const Timings& timings, const Request& request) {
+  const bool has_original = !timings.original.empty();
+  if (request.json) {
+    return fmt::format("{{\"seconds\": {}{}}}\n", json_list(timings.generated),
+                       has_original ? ", \"original_seconds\": " + json_list(timings.original) : "");
+  }
+  const double best = std::ranges::min(timings.generated);
+  const double original = has_original ? std::ranges::min(timings.original) : 0;
+  return fmt::format(
+      "{}: {:.3f} ms{}{}{}\n", without_controls(program.name()), 1e3 * best,
+      has_original ? fmt::format(", {:.2f} times as fast as the original's {:.3f} ms", original / best, 1e3 * original)
+                   : "",
+      request.repeats > 1 ? fmt::format(", the best of {} runs", request.repeats) : "",
+      request.options.target == Target::CudaEmulated ? " (emulated, so no guide to a GPU's time)" : "");
+}
+
+bool has_deferred(const Program& program, Arguments& results, const Request& request) {
+  const std::vector<Parameter> parameters = program.parameters();
+  const auto flag = std::ranges::find(parameters, "sdfuse_deferred", &Parameter::name);
+  return !request.fortran.files.empty() && flag != parameters.end() &&
+         *static_cast<const std::int32_t*>(results.view(flag->name).data) != 0;
+}
+
 }  // namespace
 
-ExitStatus opt_command(const Request& request, Progress& progress) {
+ExitStatus opt_command(Request& request, Progress& progress) {
   const Program program = optimize(load(request, progress, "optimizing"), request.options);
   if (request.output && request.output != "-") {
     program.save(*request.output);
@@ -82,12 +143,13 @@ ExitStatus opt_command(const Request& request, Progress& progress) {
   return ExitStatus::Done;
 }
 
-ExitStatus emit_command(const Request& request, Progress& progress) {
+ExitStatus emit_command(Request& request, Progress& progress) {
   const Code code = emit(load(request, progress, "generating code"), request.options);
   const std::filesystem::path folder = request.output.value_or(".");
   save(code, folder, request.with_fortran);
   std::string files =
       fmt::format("{}\n{}\n", (folder / code.source_name).string(), (folder / code.header_name).string());
+  if (!code.replacement_name.empty()) files += (folder / code.replacement_name).string() + "\n";
   if (request.with_fortran) files += (folder / code.fortran_name).string() + "\n";
   if (const auto& file = request.saved_choices) {
     save_choices(*file, code.choices);
@@ -97,29 +159,27 @@ ExitStatus emit_command(const Request& request, Progress& progress) {
   return ExitStatus::Done;
 }
 
-ExitStatus run_command(const Request& request, Progress& progress) {
+ExitStatus run_command(Request& request, Progress& progress) {
   const Program program = load(request, progress, "compiling");
   Arguments arguments = inputs_for(program, request);
-  const Executable executable(program, request.options);
-  progress.show("running");
-  explain_crashes();
-  const std::vector<double> seconds = executable.time(arguments, request.repeats);
-  if (request.output) arguments.save(program, *request.output);
-  if (request.json) {
-    std::vector<std::string> numbers(seconds.size());
-    std::ranges::transform(seconds, numbers.begin(), [](double number) { return fmt::format("{}", number); });
-    print(progress, fmt::format("{{\"seconds\": [{}]}}\n", joined(numbers, ", ")));
-  } else {
-    print(
-        progress,
-        fmt::format("{}: {:.3f} ms{}{}\n", without_controls(program.name()), 1e3 * std::ranges::min(seconds),
-                    seconds.size() > 1 ? fmt::format(", the best of {} runs", seconds.size()) : "",
-                    request.options.target == Target::CudaEmulated ? " (emulated, so no guide to a GPU's time)" : ""));
+  Timings timings;
+  if (request.times_original) timings = time_with_original(program, arguments, request.options, request.repeats);
+  if (!request.times_original || request.output) {
+    const Executable executable(program, request.options);
+    progress.show("running");
+    explain_crashes();
+    const std::vector<double> seconds = executable.time(arguments, request.times_original ? 1 : request.repeats);
+    if (!request.times_original) timings.generated = seconds;
+    timings.was_declined = timings.was_declined || has_deferred(program, arguments, request);
   }
+  if (request.output) arguments.save(program, *request.output);
+  if (timings.was_declined)
+    complain(progress, "warning: on these inputs the generated code leaves the call to the original\n");
+  print(progress, describe_times(program, timings, request));
   return ExitStatus::Done;
 }
 
-ExitStatus tune_command(const Request& request, Progress& progress) {
+ExitStatus tune_command(Request& request, Progress& progress) {
   const Program program = load(request, progress, "tuning");
   const auto summary = [](const Tuning& tuning) {
     return fmt::format("{:.3f} ms to {:.3f} ms in {} trials", 1e3 * tuning.untuned_seconds, 1e3 * tuning.tuned_seconds,
@@ -138,7 +198,7 @@ ExitStatus tune_command(const Request& request, Progress& progress) {
   return ExitStatus::Done;
 }
 
-ExitStatus check_command(const Request& request, Progress& progress) {
+ExitStatus check_command(Request& request, Progress& progress) {
   const Program program = load(request, progress, "checking");
   const Options& options = request.options;
   const Verdict verdict = request.input ? check(program, Arguments::load(program, *request.input, options), options)
@@ -149,19 +209,19 @@ ExitStatus check_command(const Request& request, Progress& progress) {
   return verdict.passed ? ExitStatus::Done : ExitStatus::Failed;
 }
 
-ExitStatus explain_command(const Request& request, Progress& progress) {
+ExitStatus explain_command(Request& request, Progress& progress) {
   const Report report = explain(load(request, progress, "measuring"), request.options);
   print(progress, request.json ? to_json(report)
                                : to_text(report, {.color = takes_color(stdout), .complete = request.lists_all}));
   return ExitStatus::Done;
 }
 
-ExitStatus viz_command(const Request& request, Progress& progress) {
+ExitStatus viz_command(Request& request, Progress& progress) {
   save_picture(load(request, progress, "drawing"), *request.output, request.options, request.picture);
   return ExitStatus::Done;
 }
 
-ExitStatus launch_command(const Request& request, Progress& progress) {
+ExitStatus launch_command(Request& request, Progress& progress) {
   const Cubin cubin = Cubin::load(request.file);
   print(progress, request.json ? to_json(cubin) : to_text(cubin));
   ExitStatus status = ExitStatus::Done;

@@ -99,6 +99,29 @@ void add_shared_options(CLI::App& command, Options& options) {
       "Trust the C++ that the graph carries: emit, compile and run it");
 }
 
+void add_fortran_options(CLI::App& command, FortranSources& sources) {
+  const auto add = [&](const char* names, const char* value, const char* help,
+                       const std::function<void(const std::string&)>& read) {
+    add_option(command, names, value, help, read)->group("Fortran");
+  };
+  add("--entry", "NAME", "The routine to read; needless if it alone is called by no other",
+      [&](const std::string& text) { sources.entry = text; });
+  add("-I", "DIR", "A folder with include files or compiled modules",
+      [&](const std::string& text) { sources.include_folders.emplace_back(text); });
+  add("--macro", "NAME[=VALUE]", "Define a macro for the preprocessor",
+      [&](const std::string& text) { sources.macros.push_back(text); });
+  add("--fortran-flags", "WORDS", "Further arguments for gfortran, such as -fdefault-real-8",
+      [&](const std::string& text) {
+        Options split;
+        try {
+          set_option(split, "flags", text);
+        } catch (const Error& error) {
+          throw CLI::ValidationError(error.what());
+        }
+        sources.flags.insert(sources.flags.end(), split.flags.begin(), split.flags.end());
+      });
+}
+
 void read_stage(const std::string& text, PictureOptions& picture) {
   if (const auto rewrites = number_in<int>(text); rewrites && *rewrites >= 0) {
     picture.rewrites = rewrites;
@@ -138,6 +161,7 @@ class Parser {
   std::variant<Request, ExitStatus> parse(int count, const char* const* words) {
     try {
       app_.parse(count, words);
+      sort_files();
     } catch (const CLI::ParseError& error) {
       if (error.get_exit_code() == 0) {
         app_.exit(error);
@@ -154,14 +178,32 @@ class Parser {
   }
 
  private:
-  using Command = ExitStatus (*)(const Request&, Progress&);
+  using Command = ExitStatus (*)(Request&, Progress&);
+
+  void sort_files() {
+    if (files_.empty()) return;
+    FortranSources& fortran = request_.fortran;
+    request_.file = files_.back();
+    const auto other = std::ranges::find_if_not(files_, [](const std::string& file) { return is_fortran_file(file); });
+    if (other == files_.end()) {
+      fortran.files.assign(files_.begin(), files_.end());
+      if (!request_.in_place.empty())
+        throw CLI::ValidationError("--in-place is not for Fortran, whose arguments may not overlap");
+    } else if (files_.size() > 1) {
+      reject(*other, "named as Fortran, and only Fortran comes in several files");
+    } else if (!fortran.entry.empty() || !fortran.include_folders.empty() || !fortran.macros.empty() ||
+               !fortran.flags.empty() || request_.times_original) {
+      reject(*other, "named as Fortran, which --entry, -I, --macro, --fortran-flags and --original are for");
+    }
+  }
 
   void add_commands() {
     CLI::App& opt =
         add_command("opt", "Optimize a program and print or save it; with -O0, only convert it", opt_command);
     add_path(opt, "-o,--out", "OUT", "A .sfg, .json or .sdfg file (default: text on standard output)", request_.output);
 
-    CLI::App& emit = add_command("emit", "Write C++ or CUDA source and its C header", emit_command);
+    CLI::App& emit = add_command(
+        "emit", "Write C++ or CUDA source, its C header, and for Fortran the file that calls it", emit_command);
     add_path(emit, "-o,--out", "DIR", "The folder to write them to", request_.output)->required();
     emit.add_flag_callback(
         "--fortran", [this] { request_.with_fortran = true; }, "Also write a Fortran module for them");
@@ -174,6 +216,9 @@ class Parser {
     add_path(run, "-o,--out", "DIR", "The folder for each argument that the program may write", request_.output);
     add_option(run, "--repeat", "N", "Time N calls, each on fresh inputs",
                [this](const std::string& text) { request_.repeats = read_count(text); });
+
+    run.add_flag_callback(
+        "--original", [this] { request_.times_original = true; }, "Also time the Fortran, compiled with -O3");
 
     CLI::App& tune = add_command("tune", "Time the choices of each kernel, and save the fastest", tune_command);
     add_path(tune, "--in", "DIR", "A folder with <argument>.npy for each input (default: random inputs)",
@@ -205,14 +250,15 @@ class Parser {
 
     for (CLI::App* command : {&opt, &emit, &run, &tune, &check, &explain, &viz}) {
       command
-          ->add_option("FILE", request_.file,
-                       "sdfuse text or JSON, or a DaCe SDFG, plain or gzipped; - is standard input")
+          ->add_option("FILE", files_,
+                       "sdfuse text or JSON, or a DaCe SDFG, plain or gzipped (- is standard input); or Fortran files")
           ->type_name("")
           ->required();
       add_option(*command, "--source-language", "LANGUAGE", "python or fortran, for a DaCe graph that does not show it",
                  [this](const std::string& text) { request_.source_language = read_language(text); });
       add_option(*command, "--in-place", "NAME=OTHER", "One array is both arguments; OTHER leaves the interface",
                  [this](const std::string& text) { request_.in_place.push_back(read_pair(text)); });
+      add_fortran_options(*command, request_.fortran);
       add_shared_options(*command, request_.options);
       command->add_flag_callback(
           "--time-passes", [this] { request_.times_passes = true; }, "Print the time of each pass on standard error");
@@ -234,6 +280,7 @@ class Parser {
 
   CLI::App app_{"sdfuse fuses the loops of a dataflow graph and generates CUDA or OpenMP code.", "sdfuse"};
   Request request_;
+  std::vector<std::string> files_;
 };
 
 }  // namespace

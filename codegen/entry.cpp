@@ -37,21 +37,6 @@ std::string describe_argument(const Container& argument, const Identifiers& name
   return argument.may_alias ? text + ", may alias" : text;
 }
 
-// The assumptions, and that no argument has a negative extent.
-std::vector<Expr> size_conditions(const Program& program) {
-  std::vector<Expr> conditions;
-  const auto add = [&](const Expr& condition) {
-    if (!condition.is_true() && std::ranges::find(conditions, condition) == conditions.end()) {
-      conditions.push_back(condition);
-    }
-  };
-  for (const Expr& assumption : program.assumptions) add(assumption);
-  for (const ContainerPtr& argument : program.arguments) {
-    for (const Expr& extent : argument->shape) add(at_least(extent, Expr::integer(0)));
-  }
-  return conditions;
-}
-
 bool is_c_identifier(std::string_view name) {
   const auto is_word = [](char c) { return c == '_' || sanitized(std::string{'a', c}).size() == 2; };
   return !name.empty() && (name.front() < '0' || name.front() > '9') && std::ranges::all_of(name, is_word);
@@ -136,6 +121,20 @@ std::vector<std::string> floating_point_flags(FpMode mode) {
     }
   }
   return flags;
+}
+
+std::vector<Expr> size_conditions(const Program& program) {
+  std::vector<Expr> conditions;
+  const auto add = [&](const Expr& condition) {
+    if (!condition.is_true() && std::ranges::find(conditions, condition) == conditions.end()) {
+      conditions.push_back(condition);
+    }
+  };
+  for (const Expr& assumption : program.assumptions) add(assumption);
+  for (const ContainerPtr& argument : program.arguments) {
+    for (const Expr& extent : argument->shape) add(at_least(extent, Expr::integer(0)));
+  }
+  return conditions;
 }
 
 bool has_matmul(const Program& program) {

@@ -26,6 +26,9 @@ constexpr int kStatusLibraryFailed = -3;  ///< BLAS failed, or cannot take the s
 /// What GCC and Clang need to keep the promise of a floating-point mode.
 std::vector<std::string> floating_point_flags(FpMode mode);
 
+/// The assumptions, and that no argument has a negative extent.
+std::vector<Expr> size_conditions(const Program& program);
+
 bool has_matmul(const Program& program);
 
 /// `const double* __restrict__ a`, or `double rate` for a container that is no pointer.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "io/lower/context.h"
@@ -16,7 +17,7 @@ struct Step {
   enum class Kind : std::uint8_t {
     Node,
     If,
-    Loop,  ///< Repeats `body` until a jump leaves it.
+    Loop,  ///< Repeats `body` until a jump leaves it, or else as `header` says.
     Jump,  ///< To a label further on in the same sequence or one around it.
     Label,
   };
@@ -27,6 +28,9 @@ struct Step {
   Expr condition;
   Flow body;
   Flow otherwise;
+  SourceLocation location;           ///< Of a branch or a loop. If unknown, that of its first statement is taken.
+  std::optional<Loop> header;        ///< Of a counted loop. Its own body is ignored.
+  std::vector<ContainerPtr> locals;  ///< What each iteration of a loop has afresh.
 
   static Step jump(int label) { return {.kind = Kind::Jump, .label = label}; }
   static Step place(int label) { return {.kind = Kind::Label, .label = label}; }

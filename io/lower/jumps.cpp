@@ -92,7 +92,8 @@ class JumpRemover {
       case Step::Kind::Loop: return convert_loop(step, onward, loop, pending, nodes);
       case Step::Kind::If: {
         Nodes then = sequence(step.body, &onward, loop, pending);
-        return add_branch(step.condition, std::move(then), sequence(step.otherwise, &onward, loop, pending), nodes);
+        return add_branch(step.condition, std::move(then), sequence(step.otherwise, &onward, loop, pending), nodes,
+                          step.location);
       }
     }
   }
@@ -113,7 +114,21 @@ class JumpRemover {
   void convert_loop(const Step& step, const Onward& onward, OpenLoop& outer, Labels& pending, Nodes& nodes) {
     OpenLoop loop{outer.depth + 1, onward, {}};
     Labels none;
-    While result{Expr::boolean(true), {{}, sequence(step.body, nullptr, loop, none)}};
+    Body body{step.locals, sequence(step.body, nullptr, loop, none)};
+    if (step.header) {
+      Loop counted = *step.header;
+      counted.body = std::move(body);
+      nodes.push_back(make_node(context_.origin(step.location), std::move(counted)));
+    } else {
+      append_while(step, {Expr::boolean(true), std::move(body)}, nodes);
+    }
+    Labels further;
+    for (const int label : loop.escaping) (loop_depth_.at(label) == outer.depth ? pending : further).insert(label);
+    if (!further.empty()) add_branch(any_flag(further), {make_node(context_.origin({}), Break{})}, {}, nodes);
+    outer.escaping.merge(further);
+  }
+
+  void append_while(const Step& step, While result, Nodes& nodes) {
     Nodes& body = result.body.nodes;
     // Only the resetting of flags can precede the test.
     const auto first = std::ranges::find_if_not(body, [&](const NodePtr& node) { return resets_flag(*node); });
@@ -123,12 +138,8 @@ class JumpRemover {
       result.condition = negation(test->condition);
       body.erase(first);
     }
-    const Origin origin = context_.origin(first_location(body));
+    const Origin origin = context_.origin(step.location.known() ? step.location : first_location(body));
     append_loop(context_, origin, std::move(result), step.is_range, nodes, result_);
-    Labels further;
-    for (const int label : loop.escaping) (loop_depth_.at(label) == outer.depth ? pending : further).insert(label);
-    if (!further.empty()) add_branch(any_flag(further), {make_node(context_.origin({}), Break{})}, {}, nodes);
-    outer.escaping.merge(further);
   }
 
   bool resets_flag(const Node& node) const {
@@ -144,7 +155,7 @@ class JumpRemover {
   }
 
   /// An arm that breaks comes first, and the other then follows the branch.
-  void add_branch(Expr condition, Nodes then, Nodes otherwise, Nodes& nodes) {
+  void add_branch(Expr condition, Nodes then, Nodes otherwise, Nodes& nodes, const SourceLocation& location = {}) {
     if (condition.is_false() ||
         (!condition.is_true() && !ends_in_break(then) && (then.empty() || ends_in_break(otherwise)))) {
       condition = negation(condition);
@@ -154,7 +165,7 @@ class JumpRemover {
       nodes.insert(nodes.end(), then.begin(), then.end());
       return;
     }
-    const SourceLocation inside = first_location(then);
+    const SourceLocation inside = location.known() ? location : first_location(then);
     const Origin origin = context_.origin(inside.known() ? inside : first_location(otherwise));
     const Nodes after = ends_in_break(then) ? std::exchange(otherwise, {}) : Nodes{};
     nodes.push_back(make_node(origin, Branch{condition, {{}, std::move(then)}, {{}, std::move(otherwise)}}));

@@ -19,14 +19,16 @@ struct Code {
   std::string header;
   std::vector<std::string> compile_flags;  ///< What the source needs to keep its promises and its speed.
   std::vector<std::string> link_flags;
-  std::string fortran_name;  ///< Such as `column_interface.f90`.
-  std::string fortran;       ///< A module that declares what the header does.
-  std::string choices;       ///< What the schedule chose for each kernel, as JSON for Options::choices.
+  std::string fortran_name;      ///< Such as `column_interface.f90`.
+  std::string fortran;           ///< A module that declares what the header does.
+  std::string choices;           ///< What the schedule chose for each kernel, as JSON for Options::choices.
+  std::string replacement_name;  ///< For a program from Fortran, such as `scheme_sdfuse.F90`.
+  std::string replacement;       ///< The routine's file, which now calls the generated code.
 };
 
 /// Optimizes the program and prints it for the target.
 Code emit(const Program& program, const Options& options = {});
-/// Writes the source and the header, making the folder if need be.
+/// Writes the source, the header and any replacement, making the folder if need be.
 void save(const Code& code, const std::filesystem::path& folder, bool with_fortran = false);
 /// The names and flags, without the code.
 std::string to_json(const Code& code);

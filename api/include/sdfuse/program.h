@@ -40,6 +40,7 @@ struct Parameter {
 class Program {
  public:
   /// Reads sdfuse text, sdfuse JSON or a DaCe SDFG, plain or gzipped, recognised by content. `-` is standard input.
+  /// A file that is named as Fortran goes to load_fortran.
   static Program load(const std::filesystem::path& file);
   /// The same for such a file's bytes. `name` stands for the file in messages.
   static Program parse(std::string bytes, const std::string& name = "<memory>");

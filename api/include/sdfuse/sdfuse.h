@@ -5,6 +5,7 @@
 #include "sdfuse/check.h"    // IWYU pragma: export
 #include "sdfuse/compile.h"  // IWYU pragma: export
 #include "sdfuse/explain.h"  // IWYU pragma: export
+#include "sdfuse/fortran.h"  // IWYU pragma: export
 #include "sdfuse/launch.h"   // IWYU pragma: export
 #include "sdfuse/query.h"    // IWYU pragma: export
 #include "sdfuse/tune.h"     // IWYU pragma: export

@@ -1,4 +1,4 @@
-#include "codegen/fortran.h"
+#include "codegen/fortran/interface.h"
 
 #include <fmt/core.h>
 
