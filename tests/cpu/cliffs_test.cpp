@@ -1,5 +1,4 @@
 // Programs whose plain schedule would be many times too slow, each beside the nearest one that must keep it.
-#include "codegen/generate.h"
 #include "tests/cpu/cpu_support.h"
 
 namespace sdfuse::core {
@@ -8,35 +7,21 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-/// The remarks and the source, after checking the scheduled program and its code at each of the sizes.
-std::string outcome_of(const std::string& text, const std::vector<Sizes>& all_sizes, Options options = {}) {
-  const Program before = parse(text);
-  options.verify_each = true;
-  const Optimized optimized = optimize(before, options);
-  EXPECT_EQ(to_text(optimize(optimized.program, options).program), to_text(optimized.program));
-  const Optimized after = schedule(optimized.program, options);
-  const auto executable =
-      make_executable(after.program, options, options.device == Device::Cpu ? Backend::Cpu : Backend::CudaEmu);
-  for (const Sizes& sizes : all_sizes) {
-    const Arguments inputs = random_inputs(before, sizes);
-    EXPECT_THAT(after.program, ComputesSameOn(before, inputs)) << testing::PrintToString(sizes);
-    Arguments results = inputs.clone();
-    executable->run(results);
-    EXPECT_EQ(first_difference(before, interpreted(before, inputs), results, kRoundingTolerance), std::nullopt);
-  }
-  std::string said;
-  for (const Optimized* stage : {&optimized, &after}) {
-    for (const Remark& remark : stage->remarks) said += remark.refusal ? "" : remark.message + "\n";
-  }
-  return said + generate(after.program, options).source;
-}
-
 TEST(SmallWork, ALoopAroundLikelySmallMapsHasAVersionWithoutRegions) {
   const std::string filter = R"(symbol T, P; in taps: f64[P]; inout y: f64[T + P]
     for t in 0:T { tmp s: f64; s = 0.0; map p in 0:P { s += taps[p] * y[t + p] }; y[t + P] = s / f64(P + 1) })";
   const std::vector<Sizes> sizes = {{{"T", 0}, {"P", 3}}, {{"T", 9}, {"P", 16}}, {{"T", 2}, {"P", 70000}}};
-  EXPECT_THAT(outcome_of(filter, sizes, {.hints = {{"P", 16}}}), HasSubstr("P < 100000) {"));
-  EXPECT_THAT(outcome_of(filter, sizes, {.hints = {{"P", 900000}}}), Not(HasSubstr("P < 100000) {")));
+  EXPECT_THAT(outcome_of(filter, sizes, {.hints = {{"P", 16}}}), HasSubstr("P < 200000) {"));
+  EXPECT_THAT(outcome_of(filter, sizes, {.hints = {{"P", 900000}}}), Not(HasSubstr("P < 200000) {")));
+}
+
+TEST(SmallWork, TakesThreadsBesideALargerKernelOfTheSameLoop) {
+  const std::string kernels = R"(map i in 0:N { a[i] = 0.5 * b[(7 * i) % M] }
+    map j in 0:M { b[j] = b[j] + a[(3 * j) % N] })";
+  const std::string head = "symbol T, M, N; assume M >= 1 and N >= 1; inout a: f64[N]; inout b: f64[M]; ";
+  const std::vector<Sizes> sizes = {{{"T", 2}, {"M", 70000}, {"N", 30000}}};
+  EXPECT_THAT(outcome_of(head + "for t in 0:T { " + kernels + " }", sizes), HasSubstr(">= 25000"));
+  EXPECT_THAT(outcome_of(head + kernels, {}), Not(HasSubstr(">= 25000")));
 }
 
 TEST(SmallWork, IsWholeInsideTheHostsOwnRegion) {
@@ -62,6 +47,19 @@ TEST(IndexArithmetic, DigitsOfOneNumberAreOneOffset) {
   EXPECT_THAT(outcome_of(head + "a[j // (H * W), j % H, j % W] = f64(j) }", sizes), Not(HasSubstr("a[j] =")));
 }
 
+TEST(IndexArithmetic, AReshapedSubscriptLosesItsDivisionsOnlyWhereTheDigitsFit) {
+  const auto optimized = [](const std::string& columns, const std::string& element) {
+    const Program before = parse("symbol H, W; in a: f64[2 * H + 9, 2 * W + 9]; inout b: f64[H, W + 1]\n"
+                                 "map i in 0:H, j in " + columns + " { b[i, j] = a[" + element + "] }");
+    const Program after = optimize(before, {}).program;
+    for (const std::int64_t width : {1, 2, 7}) EXPECT_THAT(after, ComputesSameAs(before, {{"H", 5}, {"W", width}}));
+    return to_text(after.body);
+  };
+  EXPECT_THAT(optimized("0:W", "(i * W + j) // W, (i * W + j) % W"), HasSubstr("a[i, j]"));
+  EXPECT_THAT(optimized("0:W", "(i * W + j) // (2 * W), (i * W + j) % (2 * W)"), HasSubstr("a[i // 2, "));
+  EXPECT_THAT(optimized("0:W + 1", "(i * W + j) // W, (i * W + j) % W"), HasSubstr("% W"));
+}
+
 TEST(IndexArithmetic, AVectorLoopRunsOverOneQuotientAtATime) {
   std::vector<Sizes> sizes;
   for (const int divisor : {-3, 0, 1, 7, 500}) sizes.push_back({{"N", 100}, {"D", divisor}});
@@ -81,6 +79,13 @@ TEST(HeldElements, AreThoseThatEachStepReadsAndSomeStore) {
   EXPECT_THAT(outcome("if a[i] * t > 0.3 { z[i, 0] = z[i, 0] * a[i] }"), Not(holds));
   EXPECT_THAT(outcome("if z[i, 0] > z[i, t % 2] { z[i, 0] = z[i, 0] * a[i] }"), Not(holds));
   EXPECT_THAT(outcome("if a[i] > 0.5 { break }; if z[i, 0] > 0.0 { z[i, 0] = z[i, 0] - a[i] }"), Not(holds));
+}
+
+TEST(HeldElements, AreThePartsOfARecordThatEachStepStores) {
+  EXPECT_THAT(outcome_of(R"(symbol N, T; inout z: f64[N, 2]
+    map i in 0:N { for t in 0:T { z[i, 0] = 0.5 * (z[i, 0] - z[i, 1]); z[i, 1] = z[i, 1] * z[i, 0] } })",
+                         {{{"N", 70}, {"T", 0}}, {{"N", 70}, {"T", 5}}}),
+              HasSubstr("z has elements in scalars"));
 }
 
 TEST(TinyProducts, AreLoopsInAVersionOfTheLoopAroundThem) {
@@ -139,6 +144,23 @@ TEST(Contractions, ShareBlocksOfAnOperand) {
   EXPECT_THAT(outcome("map p in 0:P, q in 0:Q { for r in 0:min(p, R) { c[p, q] = c[p, q] + a[p, r] * b[r, q] } }"),
               Not(is_blocked));
   EXPECT_THAT(outcome("map p in 0:P, q in 0:Q, r in 0:R { c[0, q] += a[p, r] * b[r, q] }"), Not(is_blocked));
+}
+
+TEST(Contractions, KeepTheSumsOfSeveralRowsInRegisters) {
+  const std::vector<Sizes> sizes = {
+      {{"P", 3}, {"Q", 3}, {"R", 0}}, {{"P", 2}, {"Q", 1}, {"R", 3}}, {{"P", 14}, {"Q", 21}, {"R", 5}}};
+  const auto outcome = [&](const std::string& nest) {
+    return outcome_of("symbol P, Q, R; in a: f64[P, R]; in b: f64[R, Q]; in bt: f64[Q, R]; inout c: f64[P, Q]\n" + nest,
+                      sizes, {.hints = {{"P", 400}, {"Q", 32}, {"R", 16}}});
+  };
+  const auto is_blocked = HasSubstr("rows share b in registers");
+  EXPECT_THAT(outcome("map r in 0:R, p in 0:P, q in 0:Q { c[p, q] += a[p, r] * b[r, q] }"), is_blocked);
+  EXPECT_THAT(outcome("map p in 0:P, q in 0:Q { for r in 0:R { c[p, q] = 0.5 * c[p, q] + a[p, r] * b[r, q] } }"),
+              is_blocked);
+  EXPECT_THAT(outcome("map p in 0:P, q in 0:Q { for r in 0:min(p, R) { c[p, q] = c[p, q] + a[p, r] * b[r, q] } }"),
+              Not(is_blocked));
+  EXPECT_THAT(outcome("map p in 0:P, q in 0:Q, r in 0:R { c[p, q] += a[p, r] * bt[q, r] }"),
+              Not(HasSubstr("in registers")));
 }
 
 }  // namespace

@@ -63,19 +63,17 @@ std::vector<Expr> all_operations(const Expr& a, const Expr& b) {
   return exprs;
 }
 
-class Operations : public testing::TestWithParam<Type> {};
-
-TEST_P(Operations, GiveTheInterpretersBitsWithoutWarnings) {
-  const std::vector<Value> values = edge_values(GetParam());
+void expect_interpreters_bits(Type of_operands, bool under_masks) {
+  const std::vector<Value> values = edge_values(of_operands);
   const auto count = static_cast<std::int64_t>(values.size());
   Program program{.name = "operations", .symbols = {"N"}};
   const Expr i = Expr::variable("i");
   const auto argument = [&](const std::string& name, Type type, Role role) {
     return Expr::load(program.arguments.emplace_back(make_container({name, type, {Expr::variable("N")}, role})), {i});
   };
-  const Expr a = argument("a", GetParam(), Role::In);
-  const Expr b = argument("b", GetParam(), Role::In);
-  Loop loop{LoopKind::For, "i", Expr::integer(0), Expr::variable("N")};
+  const Expr a = argument("a", of_operands, Role::In);
+  const Expr b = argument("b", of_operands, Role::In);
+  Loop loop{under_masks ? LoopKind::Map : LoopKind::For, "i", Expr::integer(0), Expr::variable("N")};
   for (const Expr& expr : all_operations(a, b)) {
     loop.body.nodes.push_back(make_node(
         {},
@@ -89,13 +87,14 @@ TEST_P(Operations, GiveTheInterpretersBitsWithoutWarnings) {
     inputs.arrays.at("a").set(n, values[static_cast<std::size_t>(n / count)]);
     inputs.arrays.at("b").set(n, values[static_cast<std::size_t>(n % count)]);
   }
-  const Options exact{.fp = FpMode::Exact};
+  const Options exact = choosing("masks", 1, program, {.fp = FpMode::Exact});
   const Program after = scheduled(program, exact);
+  const GeneratedCode code = generate(after, exact);
+  EXPECT_EQ(code.source.find("sdf_v::store") != std::string::npos, under_masks);
+  std::vector<std::string> flags{"-O1", "-Wall", "-Wextra", "-Werror"};
   // The sanitizer traps where the code leans on undefined behaviour.
-  const LoadedEntry entry(
-      after, Device::Cpu,
-      library_job(generate(after, exact), {"-O1", "-Wall", "-Wextra", "-Werror", "-fsanitize=undefined",
-                                           "-fsanitize-undefined-trap-on-error"}));
+  if (!under_masks) flags.insert(flags.end(), {"-fsanitize=undefined", "-fsanitize-undefined-trap-on-error"});
+  const LoadedEntry entry(after, Device::Cpu, library_job(code, flags));
   Arguments actual = inputs.clone();
   std::vector<void*> pointers;
   pointers.reserve(program.arguments.size());
@@ -104,10 +103,21 @@ TEST_P(Operations, GiveTheInterpretersBitsWithoutWarnings) {
   EXPECT_EQ(first_difference(program, interpreted(program, inputs), actual), std::nullopt);
 }
 
+class Operations : public testing::TestWithParam<Type> {};
+
+TEST_P(Operations, GiveTheInterpretersBitsWithoutWarnings) { expect_interpreters_bits(GetParam(), false); }
+
 INSTANTIATE_TEST_SUITE_P(Types, Operations,
                          testing::Values(Type::Bool, Type::I8, Type::I32, Type::I64, Type::U8, Type::U16, Type::U32,
                                          Type::U64, Type::F32, Type::F64),
                          [](const auto& type) { return std::string(name_of(type.param)); });
+
+TEST(Expressions, GiveTheInterpretersBitsUnderMasks) {
+  for (const Type type : {Type::Bool, Type::I8, Type::U32, Type::I64, Type::F32, Type::F64}) {
+    SCOPED_TRACE(name_of(type));
+    expect_interpreters_bits(type, true);
+  }
+}
 
 TEST(Expressions, LiteralsAreShortAndExact) {
   EXPECT_EQ(c_literal(Value::real(0.1, Type::F32)), "0.1f");

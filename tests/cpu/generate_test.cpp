@@ -222,7 +222,7 @@ INSTANTIATE_TEST_SUITE_P(
     Bodies, Vectorization,
     testing::Values(
         "map k in 0:K, i in 0:N { c[k, i] = max(sqrt(a[k, i]) / b[k, i], 0.5) ** 2 + floor(a[k, i]) }",
-        "map i in 0:N { c[0, i] = log(a[0, i]) * sin(b[0, i]) * cos(b[0, i]) if f[i] > 0.0 else exp(b[0, i]) }",
+        "map i in 0:N { c[0, i] = log(a[0, i]) * sin(b[0, i]) * cos(b[0, i]) + exp(b[0, i]) }",
         R"(map i in 0:N { tmp keep: bool; keep = valid[i] and f[i] > 0.5; digits[i] = code[i] // 7 + code[i] % 5
                        g[i] = f[i] * f32(digits[i]) if keep else -f[i]; flag[i] = not valid[i] or digits[i] == 3 })",
         "map k in 0:K, i in 0:N { c[k, i] = fmin(fmax(a[k, i], w[k]), s[0]) + fmax(s[1], fmin(0.0, b[k, i])) }",

@@ -21,7 +21,7 @@ std::vector<std::string> all_math_calls() {
     const OpInfo& function = info(static_cast<Op>(op));
     calls.push_back(fmt::format("{}(x[i]{})", function.spelling, function.arity == 2 ? ", y[i]" : ""));
   }
-  for (const char* exponent : {"0.5", "-0.5", "0.0", "1.0", "-1.0", "2.0", "3.0", "0.25"}) {
+  for (const char* exponent : {"0.5", "-0.5", "0.0", "1.0", "-1.0", "2.0", "3.0", "4.0", "1.5", "2.5", "0.25"}) {
     calls.push_back(fmt::format("pow(x[i], {})", exponent));
   }
   calls.emplace_back("pow(2.0, x[i])");
@@ -62,10 +62,12 @@ void expect_special_values_right(Type type) {
     inputs.arrays.at("y").set(i, Value::real(values[i / count], type));
   }
   const Arguments expected = interpreted(program, inputs);
-  const Arguments actual = compiled_run(program, inputs);
-  for (std::int64_t at = 0; at < expected.arrays.at("o").size(); ++at) {
-    ASSERT_PRED2(is_close<T>, actual.arrays.at("o").get(at).as_real(), expected.arrays.at("o").get(at).as_real())
-        << calls[at / count / count] << " of " << values[at % count] << " and " << values[at / count % count];
+  for (const std::int64_t masks : {0, 1}) {
+    const Arguments actual = compiled_run(program, inputs, choosing("masks", masks, program));
+    for (std::int64_t at = 0; at < expected.arrays.at("o").size(); ++at) {
+      ASSERT_PRED2(is_close<T>, actual.arrays.at("o").get(at).as_real(), expected.arrays.at("o").get(at).as_real())
+          << calls[at / count / count] << " of " << values[at % count] << " and " << values[at / count % count];
+    }
   }
 }
 

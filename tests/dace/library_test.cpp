@@ -1,3 +1,7 @@
+#include <complex>
+#include <functional>
+#include <numbers>
+
 #include "tests/dace/sdfg_text.h"
 
 // The library nodes and forms that DaCe's NumPy frontend does not emit. Those that it does are in numpy_programs.
@@ -83,6 +87,73 @@ TEST(DaceLibrary, UpperCholeskyFactor) {
   Arguments inputs = random_inputs(program);
   inputs.arrays["a"] = Array::of(Type::F64, {2, 2}, {4, 6, 6, 34});
   EXPECT_THAT(interpreted(program, inputs).arrays.at("u").to_doubles(), testing::ElementsAre(2, 3, 0, 5));
+}
+
+// One panel, its edge, and a third that is partial.
+constexpr auto kOrders = std::to_array<std::int64_t>({1, 32, 33, 70});
+
+/// The largest element of `left @ right - product`, for matrices of `rows` rows. `left` is square.
+double residual(const std::vector<double>& left, const std::function<double(std::int64_t, std::int64_t)>& right,
+                const std::vector<double>& product, std::int64_t rows) {
+  const std::int64_t columns = std::ssize(product) / rows;
+  double largest = 0;
+  for (std::int64_t at = 0; at < std::ssize(product); ++at) {
+    double sum = -product[at];
+    for (std::int64_t k = 0; k < rows; ++k) sum += left[at / columns * rows + k] * right(k, at % columns);
+    if (std::isnan(sum)) return HUGE_VAL;
+    largest = std::max(largest, std::abs(sum));
+  }
+  return largest;
+}
+
+TEST(DaceLibrary, ACholeskyFactorOfSeveralPanelsGivesTheMatrixBack) {
+  const Program program = imported(
+      sdfg({array("s", "N; N"), array("f", "N; N")},
+           {library_call("Cholesky", R"("lower": true)", {{"_a", kS}}, {{"_b", "f[0..N - 1; 0..N - 1]"}})}));
+  for (const std::int64_t n : kOrders) {
+    Arguments inputs = random_inputs(program, {{"N", n}});
+    Array& s = inputs.arrays.at("s");
+    for (std::int64_t i = 0; i < n; ++i) {
+      for (std::int64_t j = 0; j < i; ++j) s.set(j * n + i, s.get(i * n + j));
+      s.set(i * n + i, Value::real(static_cast<double>(2 * n)));
+    }
+    const std::vector<double> f = interpreted(program, inputs).arrays.at("f").to_doubles();
+    EXPECT_LT(residual(f, [&](std::int64_t k, std::int64_t j) { return f[j * n + k]; }, s.to_doubles(), n), 1e-11);
+    EXPECT_EQ(f[n - 1] == 0, n > 1);
+  }
+}
+
+TEST(DaceLibrary, ASolutionOfSeveralPanelsGivesTheRightHandSidesBack) {
+  const Program program = imported(sdfg({array("s", "N; N"), array("b", "N; 3"), array("x", "N; 3")},
+                                        {library_call("Solve", "", {{"_ain", kS}, {"_bin", "b[0..N - 1; 0..2]"}},
+                                                      {{"_bout", "x[0..N - 1; 0..2]"}})}));
+  for (const std::int64_t n : kOrders) {
+    const Arguments inputs = random_inputs(program, {{"N", n}});
+    const std::vector<double> x = interpreted(program, inputs).arrays.at("x").to_doubles();
+    EXPECT_LT(residual(
+                  inputs.arrays.at("s").to_doubles(), [&](std::int64_t k, std::int64_t j) { return x[3 * k + j]; },
+                  inputs.arrays.at("b").to_doubles(), n),
+              1e-10);
+  }
+}
+
+TEST(DaceLibrary, AFourierTransformOfAnyLengthIsItsSum) {
+  const Program program =
+      imported(sdfg({data("Array", "x", "complex128", "N"), data("Array", "y", "complex128", "N")},
+                    {library_call("FFT", "", {{"_inp", kX}}, {{"_out", "y[0..N - 1]"}})}));
+  for (const std::int64_t n : {1, 13, 16, 90}) {
+    const Arguments inputs = random_inputs(program, {{"N", n}});
+    const std::vector<double> x = inputs.arrays.at("x").to_doubles();
+    const std::vector<double> y = interpreted(program, inputs).arrays.at("y").to_doubles();
+    for (std::int64_t k = 0; k < n; ++k) {
+      std::complex<double> error(y[2 * k], y[2 * k + 1]);
+      for (std::int64_t j = 0; j < n; ++j) {
+        const double turns = static_cast<double>(j * k) / static_cast<double>(n);
+        error -= std::complex(x[2 * j], x[2 * j + 1]) * std::polar(1.0, -2 * std::numbers::pi * turns);
+      }
+      EXPECT_LT(std::abs(error), 1e-10) << k << " of " << n;
+    }
+  }
 }
 
 TEST(DaceLibrary, DotConjugatesItsFirstOperand) {

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "graph/traverse.h"
 #include "io/text/text.h"
 #include "tests/fuzz/columns.h"
 #include "tests/fuzz/extremes.h"
@@ -51,6 +52,11 @@ void choose_options(Dice& dice, Trial& trial) {
   }
   // So that the schedules for large data run on small.
   if (dice.chance(0.5)) options.cache_bytes = 0;
+  if (options.device != Device::Cpu || dice.chance(0.5)) return;
+  // Few random bodies are costly enough to get masks by themselves.
+  for_each_node(trial.program.body, [&](const Node& node) { options.choices[node.origin.id]["masks"] = {1}; });
+  if (dice.chance(0.5)) options.flags.emplace_back("-U__AVX512BW__");
+  if (!options.flags.empty() && dice.chance(0.4)) options.flags.emplace_back("-U__AVX2__");
 }
 
 // The first sizes run with several sets of extremes.
@@ -121,6 +127,8 @@ std::string to_string(const Trial& trial) {
   for (const Rule rule : options.disabled) text += fmt::format(" --disable {}", name_of(rule));
   for (const auto& [name, value] : options.defines) text += fmt::format(" -D {}={}", name, value.as_int());
   for (const auto& [name, value] : options.hints) text += fmt::format(" --size {}={}", name, value);
+  for (const std::string& flag : options.flags) text += " --flags=" + flag;
+  if (!options.choices.empty()) text += "\n# with masks wherever they can be";
   if (options.cache_bytes == 0) text += "\n# scheduled for a CPU without a cache";
   for (const Sizes& sizes : trial.sizes) {
     text += "\n# run at";

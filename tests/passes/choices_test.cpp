@@ -12,6 +12,7 @@ constexpr auto kKernels = std::to_array<std::string_view>({
     "map k in 0:M, i in 0:N { r[k] += m[k, i] * a[i] }",
     "map k in 0:M, i in 0:N { b[i] += m[k, i] }",
     "map i in 0:N { r[0] += a[i] }",
+    "map k in 0:M, i in 0:N { for l in 0:3 { q[k, i] = q[k, i] + r[k] * m[min(l, M - 1), i] } }",
     "map i in 0:N { for k in 1:M { q[k, i] = q[k - 1, i] * m[k, i] } }",
     "map k in 0:M { for i in 1:N { q[k, i] = q[k, i - 1] * m[k, i] } }",
     "map k in 0:M { tmp s: f64; s = 0.0; map i in 0:N { s max= m[k, i] }; map i in 0:N { q[k, i] = m[k, i] - s } }",
@@ -52,7 +53,7 @@ TEST(Choices, EachTakesEffectAndKeepsTheResult) {
       }
     }
   }
-  EXPECT_THAT(effective, testing::ElementsAre("accumulators", "innermost", "jam", "lanes", "row_threads", "split",
+  EXPECT_THAT(effective, testing::ElementsAre("accumulators", "innermost", "jam", "lanes", "masks", "row_threads", "rows", "split",
                                               "staging", "strip", "team", "threads", "tiles", "wave"));
 }
 
