@@ -26,6 +26,7 @@ std::string cache_key(const Program& program, const Options& options) {
   for (const std::string& loop : options.independent) add("independent", loop);
   add("choices", options.choices);
   add("cpu", options.cpu);
+  if (const auto& caches = options.caches) add("caches", fmt::format("{},{}", (*caches)[0], (*caches)[1]));
   for (const std::string& flag : options.flags) add("flag", flag);
   for (const std::string& word : options.blas) add("blas", word);
   if (const auto& block = options.block_shape)

@@ -55,6 +55,18 @@ void check_register_cap(std::optional<int> cap) {
                           core::GpuLimits::kRegistersPerThread));
 }
 
+void set_cache_sizes(const std::array<std::int64_t, 2>& sizes, core::Options& options) {
+  constexpr std::int64_t kLeast = 16 << 10;
+  constexpr std::int64_t kMost = std::int64_t{1} << 36;
+  const auto [core, last] = sizes;
+  if (core < kLeast || last < core || last > kMost) {
+    throw Error(fmt::format("the caches have {} and {} bytes, but must be from 16 KiB to 64 GiB, the smaller one first",
+                            core, last));
+  }
+  options.core_cache_bytes = core;
+  options.cache_bytes = last;
+}
+
 }  // namespace
 
 const char* version() { return SDFUSE_VERSION; }
@@ -103,6 +115,7 @@ core::Options to_core(const Options& options, const core::Program& program) {
                        .blas = options.blas,
                        .allow_foreign_source = options.allow_foreign_source,
                        .on_pass = options.on_pass};
+  if (options.caches) set_cache_sizes(*options.caches, result);
   if (!options.choices.empty()) {
     read_choices(options.choices, result);
     for (const auto& [name, size] : result.hints) {

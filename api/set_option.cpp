@@ -1,5 +1,7 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <charconv>
 #include <utility>
 
@@ -129,6 +131,25 @@ void set_max_registers(Options& options, const std::string& text) {
   options.max_registers = count;
 }
 
+std::int64_t read_bytes(const std::string& text) {
+  const int shift = text.ends_with('K') ? 10 : text.ends_with('M') ? 20 : 0;
+  const auto count = number_in<std::int32_t>(std::string_view(text).substr(0, text.size() - (shift > 0 ? 1 : 0)));
+  if (!count) reject(text, "a number of bytes, such as 65536, 512K or 32M");
+  return std::int64_t{*count} << shift;
+}
+
+void set_caches(Options& options, const std::string& text) {
+  if (text == "native") {
+    const std::int64_t core = sysconf(_SC_LEVEL2_CACHE_SIZE);
+    if (core <= 0) throw Error("this system does not tell the sizes of its caches; give them as CORE,LAST");
+    options.caches = {core, std::max<std::int64_t>(core, sysconf(_SC_LEVEL3_CACHE_SIZE))};
+    return;
+  }
+  const std::size_t comma = text.find(',');
+  if (comma == std::string::npos) reject(text, "'native' or of the form CORE,LAST");
+  options.caches = {read_bytes(text.substr(0, comma)), read_bytes(text.substr(comma + 1))};
+}
+
 // A bare name would be a file in the working folder, which is never what is meant.
 void set_blas(Options& options, const std::string& text) {
   options.blas = read_words(text);
@@ -154,6 +175,7 @@ void set_option(Options& options, const std::string& key, const std::string& val
             {"block", set_block},
             {"max-registers", set_max_registers},
             {"cpu", [](Options& all, Text text) { all.cpu = text; }},
+            {"caches", set_caches},
             {"choices", [](Options& all, Text text) { all.choices = text; }},
             {"flags", add_flags},
             {"blas", set_blas},

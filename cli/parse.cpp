@@ -72,6 +72,7 @@ void add_shared_options(CLI::App& command, Options& options) {
   add("--target", "target", "TARGET", "cpu (default), cuda, cuda-emu (CUDA checked on the host) or interp");
   add("--arch", "arch", "ARCH", "The CUDA architecture (default the GPU's, or sm_90 without one)");
   add("--cpu", "cpu", "CPU", "The CPU to compile for, as -march names it (default native)");
+  add("--caches", "caches", "CORE,LAST", "The sizes of a core's cache and the last one, or native (default 512K,32M)");
   add("--flags", "flags", "WORDS", "Further arguments for the compiler, such as '-g -mtune=znver3'");
   add("--blas", "blas", "WORDS", "The CBLAS to link: a name such as openblas, or linker arguments (default -lblas)");
   add("-O", "optimize", "LEVEL", "-O0 turns optimization off; -O1 is the default");

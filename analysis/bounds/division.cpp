@@ -89,11 +89,31 @@ bool may_be_hash(const Expr& expr) {
 
 }  // namespace
 
-std::optional<Expr> quotient_of_terms(const Expr& dividend, const Expr& divisor) {
-  const std::optional<Product> base = as_divisor(divisor);
-  if (!base) return std::nullopt;
-  const Digits digits = digits_of(Product::terms_of(dividend), *base);
-  return digits.low.as_int() == 0 ? std::optional(digits.high) : std::nullopt;
+std::optional<Expr> exact_quotient(const Expr& a, const Expr& b) {
+  if (a == b) return Expr::integer(1);
+  if (b.as_int() == 1) return a;
+  const LinearForm dividend = LinearForm::of(a);
+  const LinearForm divisor = LinearForm::of(b);
+  if (divisor.terms.empty()) {
+    const auto divides = [&](std::int64_t value) { return divisor.constant > 0 && value % divisor.constant == 0; };
+    const bool is_exact =
+        divides(dividend.constant) && std::ranges::all_of(dividend.terms, divides, &LinearForm::Term::coefficient);
+    return is_exact ? std::optional(floor_div(a, divisor.constant)) : std::nullopt;
+  }
+  // Guesses from the divisor's leading term, then checks.
+  const auto& [leading, scale] = divisor.terms.front();
+  Expr guess = Expr::integer(0);
+  for (const auto& [atom, coefficient] : dividend.terms) {
+    std::vector<Expr> factors = flatten(Op::Mul, atom);
+    const bool divides = std::ranges::all_of(flatten(Op::Mul, leading), [&](const Expr& factor) {
+      const auto found = std::ranges::find(factors, factor);
+      return found != factors.end() && (factors.erase(found), true);
+    });
+    if (divides)
+      guess = guess +
+              std::accumulate(factors.begin(), factors.end(), Expr::integer(coefficient / scale), std::multiplies{});
+  }
+  return guess * b == a ? std::optional(guess) : std::nullopt;
 }
 
 Expr reduced_division(const Expr& expr, const Facts& facts, Solver& solver) {

@@ -7,8 +7,8 @@
 // Quotients and remainders of subscripts, as reshapes leave them.
 namespace sdfuse::core {
 
-/// `dividend / divisor`, if the divisor is one product that divides each term.
-std::optional<Expr> quotient_of_terms(const Expr& dividend, const Expr& divisor);
+/// `a / b`, if multiplying out shows that nothing is left over.
+std::optional<Expr> exact_quotient(const Expr& a, const Expr& b);
 
 /// A `//` or `%` in a subscript, less the digits that the facts take apart: `(i * N + j) // N` is `i` if `j` lies in
 /// `0:N`. Anything else stays as it is.

@@ -6,7 +6,6 @@
 
 #include "graph/algebra.h"
 #include "graph/container.h"
-#include "graph/linear.h"
 #include "graph/print.h"
 #include "io/lower/limits.h"
 
@@ -106,33 +105,6 @@ std::optional<Expr> size_if_overlapping(const Layout& layout) {
   Expr size = Expr::integer(1);
   for (std::size_t d = 0; d < layout.shape.size(); ++d) size = size + (layout.shape[d] - 1) * layout.strides[d];
   return size;
-}
-
-std::optional<Expr> exact_quotient(const Expr& a, const Expr& b) {
-  if (a == b) return Expr::integer(1);
-  if (is_one(b)) return a;
-  const LinearForm dividend = LinearForm::of(a);
-  const LinearForm divisor = LinearForm::of(b);
-  if (divisor.terms.empty()) {
-    const auto divides = [&](std::int64_t value) { return divisor.constant > 0 && value % divisor.constant == 0; };
-    const bool is_exact =
-        divides(dividend.constant) && std::ranges::all_of(dividend.terms, divides, &LinearForm::Term::coefficient);
-    return is_exact ? std::optional(floor_div(a, divisor.constant)) : std::nullopt;
-  }
-  // Guesses from the divisor's leading term, then checks.
-  const auto& [leading, scale] = divisor.terms.front();
-  Expr guess = Expr::integer(0);
-  for (const auto& [atom, coefficient] : dividend.terms) {
-    std::vector<Expr> factors = flatten(Op::Mul, atom);
-    const bool divides = std::ranges::all_of(flatten(Op::Mul, leading), [&](const Expr& factor) {
-      const auto found = std::ranges::find(factors, factor);
-      return found != factors.end() && (factors.erase(found), true);
-    });
-    if (divides)
-      guess = guess +
-              std::accumulate(factors.begin(), factors.end(), Expr::integer(coefficient / scale), std::multiplies{});
-  }
-  return guess * b == a ? std::optional(guess) : std::nullopt;
 }
 
 }  // namespace sdfuse::core::lower

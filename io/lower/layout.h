@@ -17,8 +17,6 @@ struct Layout {
 
 inline bool is_one(const Expr& expr) { return expr.as_int() == 1; }
 Expr product_of(const std::vector<Expr>& factors);
-/// `a / b`, if `b` is a single term that divides each term of `a`, or is `a` itself.
-std::optional<Expr> exact_quotient(const Expr& a, const Expr& b);
 
 std::vector<Expr> row_major_strides(const std::vector<Expr>& shape);
 Layout dense_layout(const std::vector<Expr>& shape);

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analysis/bounds/division.h"
 #include "graph/algebra.h"
 #include "graph/linear.h"
 #include "io/lower/limits.h"

@@ -32,7 +32,7 @@ Expr row_length(const Loop& loop, const Place& place, Solver& solver) {
         const auto is_size = [&](const Expr& factor) {
           return solver.proves(place.facts, at_least(factor, Expr::integer(0)));
         };
-        if (divisor.as_int() != 1 && quotient_of_terms(loop.end, divisor) &&
+        if (divisor.as_int() != 1 && exact_quotient(loop.end, divisor) &&
             std::ranges::all_of(flatten(Op::Mul, divisor), is_size))
           length = divisor;
       });
@@ -54,7 +54,7 @@ Loop split(const Origin& origin, const Loop& flat, const Expr& length, NameSuppl
     return substitute(transform(expr, without_division), {{flat.index, row * length + column}});
   });
   const NodePtr inner = make_node(origin, Loop{flat.kind, column.name(), Expr::integer(0), length, 1, body});
-  return {flat.kind, row.name(),        Expr::integer(0), quotient_of_terms(flat.end, length).value_or(Expr()),
+  return {flat.kind, row.name(),        Expr::integer(0), exact_quotient(flat.end, length).value_or(Expr()),
           1,         {.nodes = {inner}}};
 }
 

@@ -90,13 +90,35 @@ TEST(CacheKey, FollowsTheProgramAndEachOption) {
   EXPECT_EQ(cache_key(program), cache_key(Program::parse(std::string("\n") + kReverse, "b.sfg")));
   std::set<std::string> keys = {cache_key(program), cache_key(optimize(program, {.defines = {{"gain", 2.0}}}))};
   const std::map<std::string, std::string> settings = {
-      {"target", "cuda"}, {"arch", "sm_80"},   {"optimize", "0"},   {"fp", "fast"},    {"define", "N=3"},
-      {"size", "N=3"},    {"disable", "pack"}, {"assume", "N > 1"}, {"block", "32,2"}, {"check-resources", "1"},
-      {"cpu", "znver3"},  {"flags", "-g"},     {"blas", "blis"}};
+      {"target", "cuda"}, {"arch", "sm_80"},   {"optimize", "0"},   {"fp", "fast"},     {"define", "N=3"},
+      {"size", "N=3"},    {"disable", "pack"}, {"assume", "N > 1"}, {"block", "32,2"},  {"check-resources", "1"},
+      {"cpu", "znver3"},  {"flags", "-g"},     {"blas", "blis"},    {"caches", "1M,8M"}};
   for (const auto& [key, value] : settings) {
     Options options;
     set_option(options, key, value);
     EXPECT_TRUE(keys.insert(cache_key(program, options)).second) << key;
+  }
+}
+
+TEST(Caches, SetWhereTheCodeForLargeDataBegins) {
+  const Program program = Program::parse(R"(program p; symbol N; in a: f64[N]; out b: f64[N]
+    map i in 0:N { b[i] = 2.0 * a[i] })");
+  Options options;
+  EXPECT_THAT(emit(program, options).source, testing::HasSubstr("33554432"));
+  set_option(options, "caches", "256K,5M");
+  EXPECT_THAT(emit(program, options).source, testing::HasSubstr("5242880"));
+  EXPECT_THAT(emit(program, options).source, testing::Not(testing::HasSubstr("33554432")));
+}
+
+TEST(Caches, MustBeTwoSizesInOrder) {
+  const Program program = Program::parse(kReverse);
+  for (const char* text : {"1M", "1M,", "1G,2G", "a,b", "-1,1M", "0,0", "2M,1M", "1M,2000000M"}) {
+    Options options;
+    const auto use = [&] {
+      set_option(options, "caches", text);
+      emit(program, options);
+    };
+    EXPECT_THROW(use(), Error) << text;
   }
 }
 

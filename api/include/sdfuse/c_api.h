@@ -65,9 +65,8 @@ void sdfuse_text_free(char* text);
 sdfuse_status sdfuse_options_create(sdfuse_options** options);
 void sdfuse_options_destroy(sdfuse_options* options);
 /* The keys are target, arch, optimize, fp, define, size, disable, assume, independent, choices, block, max-registers,
- * check-resources, allow-foreign-source, cpu, flags and blas, with values as on the command line, such as "cuda",
- * "N=100" or "32,8".
- * A switch takes "0" or "1". */
+ * check-resources, allow-foreign-source, cpu, caches, flags and blas, with values as on the command line, such as
+ * "cuda", "N=100" or "32,8". A switch takes "0" or "1". */
 sdfuse_status sdfuse_options_set(sdfuse_options* options, const char* key, const char* value);
 /* Later releases may add fields at the end. */
 typedef struct sdfuse_proposal {

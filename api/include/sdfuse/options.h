@@ -78,12 +78,14 @@ struct Options {
   std::vector<std::string> independent;
   /// The most registers for a thread of any CUDA kernel, from 32 to 255. More warps then fit, but values may spill.
   std::optional<int> max_registers;
+  /// The bytes of a core's own cache and of the last one, which size the CPU's tiles. Otherwise 512 KiB and 32 MiB.
+  std::optional<std::array<std::int64_t, 2>> caches;
 };
 
 /// Sets an option from text, as a configuration file or a command line gives it. The keys are `target`, `arch`,
 /// `optimize`, `fp`, `define`, `size`, `disable`, `assume`, `block`, `max-registers`, `check-resources`,
-/// `allow-foreign-source`, `cpu`, `choices`, `independent`, `flags` and `blas`. The last two take words with a shell's
-/// quotes; `flags` adds to those before.
+/// `allow-foreign-source`, `cpu`, `caches`, `choices`, `independent`, `flags` and `blas`. The last two take words with
+/// a shell's quotes; `flags` adds to those before.
 void set_option(Options& options, const std::string& key, const std::string& value);
 
 struct Rule {

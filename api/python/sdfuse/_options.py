@@ -27,6 +27,7 @@ class Options(TypedDict, total=False):
 
     arch: str
     cpu: str
+    caches: str
     flags: Iterable[str]
     blas: Iterable[str]
     optimize: bool
@@ -76,6 +77,8 @@ def native_options(target: str, options: Options) -> _native.Options:
         settings.append(("max-registers", str(options["max_registers"])))
     if "cpu" in options:
         settings.append(("cpu", options["cpu"]))
+    if "caches" in options:
+        settings.append(("caches", options["caches"]))
     if "flags" in options:
         settings.append(("flags", _command_text(options["flags"])))
     if "blas" in options:

@@ -69,6 +69,19 @@ void order_by_stride(Band& band, const Place& place) {
   std::ranges::transform(ranked, band.loops.begin(), &std::pair<double, Loop>::second);
 }
 
+Band around_terms(const NodePtr& map, const Place& place) {
+  Band band = Band::of(map);
+  order_by_stride(band, place);
+  const auto terms = std::ranges::stable_partition(band.loops, [&](const Loop& loop) {
+    bool is_in_store = false;
+    for_all_memlets(band.body,
+                    [&](const Expr& memlet, Use use) { is_in_store |= writes(use) && mentions(memlet, loop.index); });
+    return is_in_store;
+  });
+  band.cut_at(band.loops.size() - terms.size());
+  return band;
+}
+
 bool tile_transposed(Band& band, const Place& place, ScheduleContext& context) {
   const std::size_t last = band.loops.size() - 1;
   if (last == 0 || any_node(band.body, is_loop) || place.estimate.trips(band.loops[last]) <= tuning::kTransposedColumns)

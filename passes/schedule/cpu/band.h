@@ -16,6 +16,9 @@ double regular_scatter_of(const Loop& loop, const Body& body, const Place& place
 /// Sorts the loops so that those with the longest jumps are outermost, and unit stride is innermost.
 void order_by_stride(Band& band, const Place& place);
 
+/// The maps that the stores mention, in that order, around the others, which run over the terms of sums.
+Band around_terms(const NodePtr& map, const Place& place);
+
 /// If some access is contiguous along another loop than the innermost, tiles both, so that each cache line is used up
 /// while it is near. The band then ends with the loops over tiles.
 bool tile_transposed(Band& band, const Place& place, ScheduleContext& context);

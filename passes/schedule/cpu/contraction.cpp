@@ -29,17 +29,10 @@ std::optional<Contraction> shape_of(const NodePtr& map, const Place& place) {
     const auto* inner = only<Loop>(band.body);
     return inner != nullptr && inner->is_map() ? std::optional(Contraction{band.loops[0], *inner}) : std::nullopt;
   }
-  order_by_stride(band, place);
   if (band.loops.size() == 3) {
-    const auto terms = std::ranges::find_if(band.loops, [&](const Loop& loop) {
-      bool is_in_store = false;
-      for_all_memlets(band.body,
-                      [&](const Expr& memlet, Use use) { is_in_store |= writes(use) && mentions(memlet, loop.index); });
-      return !is_in_store;
-    });
-    if (terms == band.loops.end()) return std::nullopt;
-    band.move(static_cast<std::size_t>(terms - band.loops.begin()), 2);
-    band.cut_at(2);
+    band = around_terms(map, place);
+  } else {
+    order_by_stride(band, place);
   }
   if (band.loops.size() != 2) return std::nullopt;
   return Contraction{band.loops[0], *band.node(1)->as<Loop>()};

@@ -19,20 +19,6 @@
 namespace sdfuse::core::cpu {
 namespace {
 
-/// The maps that the stores mention, the vector loop last, around the loops over terms.
-Band around_terms(const NodePtr& map, const Place& place) {
-  Band band = Band::of(map);
-  order_by_stride(band, place);
-  const auto terms = std::ranges::stable_partition(band.loops, [&](const Loop& loop) {
-    bool is_in_store = false;
-    for_all_memlets(band.body,
-                    [&](const Expr& memlet, Use use) { is_in_store |= writes(use) && mentions(memlet, loop.index); });
-    return is_in_store;
-  });
-  band.cut_at(band.loops.size() - terms.size());
-  return band;
-}
-
 struct Operand {
   Expr memlet;
   double bytes = 0;  ///< That one row reads.
