@@ -165,6 +165,16 @@ sdfuse_status sdfuse_program_parse_as(const char* bytes, size_t length, int lang
   });
 }
 
+sdfuse_status sdfuse_program_load_fortran(const char* const* files, const char* entry, const char* const* flags,
+                                          sdfuse_program** program) {
+  return giving(program, [&] {
+    sdfuse::FortranSources sources{.entry = entry != nullptr ? entry : ""};
+    for (required(files, "the list of files"); *files != nullptr; ++files) sources.files.emplace_back(*files);
+    for (; flags != nullptr && *flags != nullptr; ++flags) sources.flags.emplace_back(*flags);
+    return load_fortran(sources);
+  });
+}
+
 void sdfuse_program_destroy(sdfuse_program* program) { delete program; }
 
 sdfuse_status sdfuse_program_save(const sdfuse_program* program, const char* file) {

@@ -13,6 +13,7 @@ std::string cache_key(const Program& program, const Options& options) {
   };
   add("version", version());
   add("program", options.independent.empty() ? program.to_text() : program.to_json());  // Only that has the lines.
+  if (Internals::routine(program) != nullptr) add("hints", "from Fortran");
   add("arch", arch_of(options));
   if (options.max_registers) add("registers", std::to_string(*options.max_registers));
   add("modes", fmt::format("{} {} {} {}", static_cast<int>(options.target), options.optimize,

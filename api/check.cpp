@@ -11,7 +11,7 @@ namespace {
 Verdict check_on(const Program& program, std::span<const core::Arguments> inputs, const Options& options) {
   const core::Program& graph = Internals::graph(program);
   const core::fortran::Routine* routine = Internals::routine(program);
-  const core::Options settings = to_core(options, graph);
+  const core::Options settings = settings_for(options, program);
   const auto [result, was_declined] =
       routine != nullptr
           ? check_against_original(*routine, graph, inputs, settings, backend_of(options.target))

@@ -252,7 +252,7 @@ struct Executable::Data : std::enable_shared_from_this<Data> {
 
 Executable::Executable(const Program& program, const Options& options)
     : data_(at_boundary(Internals::file(program), [&] {
-        auto data = std::make_shared<Data>(program, options.target, to_core(options, Internals::graph(program)));
+        auto data = std::make_shared<Data>(program, options.target, settings_for(options, program));
         data->follows_the_gpu = options.target == Target::Cuda && options.arch.empty();
         return data;
       })) {}

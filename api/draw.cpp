@@ -73,8 +73,8 @@ std::map<int, viz::SourceLine> lines_of(const Program& program, const PictureOpt
   return lines;
 }
 
-core::Options settings_for(const core::Program& graph, const Options& options, const PictureOptions& picture) {
-  core::Options settings = to_core(options, graph);
+core::Options picture_settings(const Program& program, const Options& options, const PictureOptions& picture) {
+  core::Options settings = settings_for(options, program);
   settings.optimize = settings.optimize && picture.stage != Stage::Input;
   if (settings.optimize) settings.rewrite_limit = picture.rewrites;
   return settings;
@@ -82,15 +82,16 @@ core::Options settings_for(const core::Program& graph, const Options& options, c
 
 std::string dataflow_json(const Program& program, const Options& options, const PictureOptions& picture) {
   const core::Program& graph = Internals::graph(program);
-  const core::Options settings = settings_for(graph, options, picture);
+  const core::Options settings = picture_settings(program, options, picture);
   core::Program shown = core::optimize(graph, settings).program;
   if (picture.stage == Stage::Scheduled) shown = schedule_within(graph, shown, settings).program;
   return to_json(dataflow(Internals::wrap(with_plain_names(shown), Internals::file(program))));
 }
 
-viz::Scene scene_of(const core::Program& graph, const Options& options, const PictureOptions& picture, bool compares) {
-  const core::Sizes sizes = report_sizes(graph, options);
-  core::Options settings = settings_for(graph, options, picture);
+viz::Scene scene_of(const Program& program, const Options& options, const PictureOptions& picture, bool compares) {
+  const core::Program& graph = Internals::graph(program);
+  core::Options settings = picture_settings(program, options, picture);
+  const core::Sizes sizes = report_sizes(graph, options, settings.hints);
   const Stages chosen = compile_stages(graph, settings, sizes);
   const std::string title = title_of(settings, picture.stage);
 
@@ -132,7 +133,7 @@ std::string draw(const Program& program, PictureFormat format, const Options& op
   return at_boundary(Internals::file(program), [&] {
     if (format == PictureFormat::Json) return dataflow_json(program, options, picture);
     const bool is_page = format == PictureFormat::Html;
-    viz::Scene scene = scene_of(Internals::graph(program), options, picture, is_page || picture.compare);
+    viz::Scene scene = scene_of(program, options, picture, is_page || picture.compare);
     if (!is_page) return format == PictureFormat::Dot ? to_dot(scene) : to_svg(scene, run_graphviz);
     scene.lines = lines_of(program, picture);
     return to_html(scene, run_graphviz);

@@ -12,7 +12,7 @@ namespace sdfuse {
 Code emit(const Program& program, const Options& options) {
   if (options.target == Target::Interpreter) throw Error("the interpreter has no code to emit");
   return at_boundary(Internals::file(program), [&] {
-    const core::Options settings = to_core(options, Internals::graph(program));
+    const core::Options settings = settings_for(options, program);
     require_source_allowed(Internals::graph(program), settings);
     const core::Program& source = Internals::graph(program);
     const auto [scheduled, remarks, choices, alternatives] =
@@ -34,6 +34,7 @@ Code emit(const Program& program, const Options& options) {
           head_of(*routine, source, core::fortran::entry_name(scheduled, settings.device), settings.device);
       result.source += bridge_of(*routine, source, scheduled, settings);
       result.replacement_name = home.path.stem().string() + "_sdfuse" + home.path.extension().string();
+      result.reads.assign(routine->reads.begin(), routine->reads.end());
       result.replacement = with_insertions(home, {{routine->head, head}});
     }
     return result;

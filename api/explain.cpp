@@ -67,8 +67,8 @@ core::Sizes with_scalar_inputs(core::Sizes sizes, const core::Program& program, 
 Report explain(const Program& program, const Options& options) {
   return at_boundary(Internals::file(program), [&] {
     const core::Program& graph = Internals::graph(program);
-    Report report{.program = graph.name, .sizes = report_sizes(graph, options)};
-    core::Options settings = to_core(options, graph);
+    core::Options settings = settings_for(options, program);
+    Report report{.program = graph.name, .sizes = report_sizes(graph, options, settings.hints)};
     const Stages after = compile_stages(graph, settings, report.sizes);
     report.after = after.figures;
     report.guessed_sizes = guessed_sizes(graph, options);

@@ -6,11 +6,16 @@
 #include "codegen/fortran/replacement.h"
 #include "io/file.h"
 #include "io/fortran/import.h"
+#include "runtime/fortran/inputs.h"
 #include "runtime/fortran/original.h"
 #include "sdfuse/compile.h"
 
 namespace sdfuse {
 namespace {
+
+// A model gives a scheme about a hundred levels, and all its columns if that runs on a GPU.
+constexpr core::fortran::Lengths kCpuLengths{.columns = 1024, .others = 100};
+constexpr core::fortran::Lengths kGpuLengths{.columns = 65536, .others = 100};
 
 /// The compiler runs in a folder of its own, so each path among the flags becomes absolute.
 std::vector<std::string> compiler_flags(const FortranSources& sources) {
@@ -40,6 +45,18 @@ std::vector<std::string> compiler_flags(const FortranSources& sources) {
 
 }  // namespace
 
+core::Options settings_for(const Options& options, const Program& program) {
+  const core::Program& graph = Internals::graph(program);
+  core::Options settings = to_core(options, graph);
+  if (const core::fortran::Routine* routine = Internals::routine(program)) {
+    core::Arguments given{.sizes = settings.hints};
+    supply(graph, options, given);
+    settings.hints =
+        likely_sizes(*routine, graph, given.sizes, settings.device == core::Device::Cuda ? kGpuLengths : kCpuLengths);
+  }
+  return settings;
+}
+
 Program load_fortran(const FortranSources& sources) {
   if (sources.files.empty()) throw Error("no Fortran file is named");
   try {
@@ -49,8 +66,8 @@ Program load_fortran(const FortranSources& sources) {
       core::ProcessResult result = workshop.run(compiler, arguments);
       return std::pair(result.status == 0, std::move(result.output));
     };
-    auto [program, routine, warnings] =
-        core::fortran::import({sources.files, sources.entry, compiler, compiler_flags(sources), workshop.path(), run});
+    auto [program, routine, warnings] = core::fortran::read_files(
+        {sources.files, compiler, compiler_flags(sources), workshop.path(), run})(sources.entry);
     const auto home =
         std::ranges::find(sources.files, routine.files[routine.home].path,
                           [](const std::filesystem::path& file) { return absolute(file).lexically_normal(); });
@@ -78,12 +95,12 @@ Timings time_with_original(const Program& program, const Arguments& inputs, cons
       Internals::values(copy) = given.clone();
       timings.generated = Executable(program, options).time(copy, repeats);
     } else {
-      original.add_replacement(to_core(options, graph));
-      const core::fortran::Results results = original.run_replacement(given, repeats);
+      original.add_replacement(settings_for(options, program));
+      const core::fortran::Results results = original.time_replacement(given, repeats);
       timings.generated = results.seconds;
       timings.was_declined = !results.was_served;
     }
-    timings.original = original.run(given, repeats).seconds;
+    timings.original = original.time(given, repeats).seconds;
     return timings;
   });
 }

@@ -85,6 +85,8 @@ auto at_boundary(const std::string& file, const Work& work) {
 std::string arch_of(const Options& options);
 /// Throws if the sizes and defines contradict each other or the program.
 core::Options to_core(const Options& options, const core::Program& program);
+/// The same, and for a program from Fortran with hints for all symbols, which follow from those that are given.
+core::Options settings_for(const Options& options, const Program& program);
 std::map<std::string, core::Value> defines_of(const Options& options);
 /// Nothing for the interpreter.
 std::optional<core::Backend> backend_of(Target target);

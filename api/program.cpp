@@ -101,7 +101,7 @@ void Program::save(const std::filesystem::path& file) const {
 Program optimize(const Program& program, const Options& options) {
   const std::string& file = Internals::file(program);
   return at_boundary(file, [&] {
-    const core::Options settings = to_core(options, Internals::graph(program));
+    const core::Options settings = settings_for(options, program);
     // The pipeline would still renumber indices, and a mere conversion must give back what it was given.
     const bool only_converts =
         !options.optimize && options.fp != FpMode::Exact && options.defines.empty() && options.assumptions.empty();

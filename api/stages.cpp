@@ -46,11 +46,11 @@ std::vector<std::string> guessed_sizes(const core::Program& program, const Optio
   return symbols;
 }
 
-core::Sizes report_sizes(const core::Program& program, const Options& options) {
+core::Sizes report_sizes(const core::Program& program, const Options& options, const core::Sizes& hints) {
   core::Arguments given;
   supply(program, options, given);
   for (const std::string& symbol : program.symbols) {
-    given.sizes.emplace(symbol, core::Estimate::kDefaultSize);
+    given.sizes.emplace(symbol, hints.contains(symbol) ? hints.at(symbol) : core::Estimate::kDefaultSize);
   }
   return given.sizes;
 }

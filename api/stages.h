@@ -18,7 +18,7 @@ struct Stages {
 };
 
 /// The value of every symbol in a report: the one given, or the cost model's default.
-core::Sizes report_sizes(const core::Program& program, const Options& options);
+core::Sizes report_sizes(const core::Program& program, const Options& options, const core::Sizes& hints);
 /// The symbols for which that is a guess.
 std::vector<std::string> guessed_sizes(const core::Program& program, const Options& options);
 

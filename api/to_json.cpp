@@ -103,7 +103,7 @@ std::string to_json(const Code& code) {
                 {"header", code.header_name},
                 {"compile_flags", code.compile_flags},
                 {"link_flags", code.link_flags}};
-  if (!code.replacement_name.empty()) names["fortran"] = code.replacement_name;
+  if (!code.replacement_name.empty()) names.update({{"fortran", code.replacement_name}, {"reads", code.reads}});
   return dump(names);
 }
 

@@ -17,5 +17,5 @@ configure_package_config_file(cmake/sdfuseConfig.cmake.in sdfuseConfig.cmake
 write_basic_package_version_file(sdfuseConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 configure_file(cmake/sdfuse.pc.in sdfuse.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/sdfuseConfig.cmake ${PROJECT_BINARY_DIR}/sdfuseConfigVersion.cmake
-              cmake/sdfuseFortran.cmake DESTINATION ${package_folder})
+              cmake/sdfuseFortran.cmake cmake/sdfuseEmitReplacement.cmake DESTINATION ${package_folder})
 install(FILES ${PROJECT_BINARY_DIR}/sdfuse.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -55,6 +56,7 @@ struct Shared {
   std::vector<std::string> extents;
   std::vector<std::string> lower_bounds;
   std::string presence;  ///< Whether it is present, allocated or associated.
+  std::string choice;    ///< For a character input: which of Routine::literals it equals, from 1, or else 0.
 
   std::vector<std::string> texts;
   std::optional<Value> initial;
@@ -108,6 +110,7 @@ struct Routine {
   std::vector<Entity> dummies;
   std::optional<Entity> result;
   std::vector<Shared> shared;
+  std::vector<std::string> literals;  ///< With which texts are compared.
   /// Extents that array expressions need to be equal, if they are evaluated.
   std::vector<std::pair<Expr, Expr>> conforming;
 
@@ -121,6 +124,7 @@ struct Routine {
   std::vector<SourceFile> files;  ///< Each after those whose modules it uses.
   std::size_t home = 0;           ///< The file that holds the routine.
   Gap head;                       ///< Before its first executable statement.
+  std::set<std::string> reads;    ///< Those, what they include, and the compiled modules that they use.
   std::string compiler;
   std::vector<std::string> flags;  ///< With the folders and macros.
 };

@@ -114,7 +114,10 @@ double tolerance_of(const Program& program, FpMode mode) {
   bool has_single = false;
   for_each_node(program.body, [&](const Node& node) {
     for_each_expr(node, [&](const Expr& expr, Use /*unused*/) {
-      has_single = has_single || any_part(expr, [](const Expr& part) { return part.type() == Type::F32; });
+      has_single = has_single || any_part(expr, [](const Expr& part) {
+                     // A whole number that passes through single precision comes out the same each time.
+                     return part.type() == Type::F32 && !(part.is(Op::Cast) && is_integer(part.operand(0).type()));
+                   });
     });
   });
   return has_single ? kRoundingTolerance.f32 : kRoundingTolerance.f64;

@@ -221,8 +221,14 @@ std::int64_t Estimate::trips(const Loop& loop) const {
   };
   const Expr& low = loop.step > 0 ? loop.begin : loop.end;
   const Expr& high = loop.step > 0 ? loop.end : loop.begin;
-  if (const auto first = evaluate(low, {}), last = evaluate(high, {}); first && last)
-    return at_least_one(*last - *first);
+  if (const auto first = evaluate(low, {}), last = evaluate(high, {}); first && last) {
+    // A loop between two symbols that runs against their likely order is there for the other order.
+    const auto is_symbol = [&](const Expr& bound) {
+      const std::vector<LinearForm::Term> terms = LinearForm::of(bound).terms;
+      return terms.size() == 1 && terms[0].atom.is(Op::Variable) && givens_->values.contains(terms[0].atom.name());
+    };
+    return at_least_one(*last < *first && is_symbol(low) && is_symbol(high) ? *first - *last : *last - *first);
+  }
   const Expr span = high - low;
   if (const auto known = evaluate(span, {})) return at_least_one(*known);
   if (const auto most = most_trips(loop)) return std::max<std::int64_t>(*most, 1);

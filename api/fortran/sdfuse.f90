@@ -33,7 +33,7 @@ module sdfuse
   type, public :: sdfuse_program
     type(c_ptr), private :: handle = c_null_ptr
   contains
-    procedure :: load, parse, save => save_program, set_layout, optimize, emit, destroy => destroy_program
+    procedure :: load, load_fortran, parse, save => save_program, set_layout, optimize, emit, destroy => destroy_program
     procedure :: describe, dataflow, effects, dependences, why_not_fuse, explain, cache_key
   end type
 
@@ -142,6 +142,24 @@ contains
     integer(c_int), intent(in), optional :: source_language
     type(c_ptr) :: handle
     status = c_program_load(terminated(file), language_of(source_language), handle)
+    call replace(self, handle)
+  end function
+
+  integer(c_int) function load_fortran(self, files, entry, flags) result(status)
+    class(sdfuse_program), intent(inout) :: self
+    character(*), intent(in) :: files(:), entry, flags(:)
+    character(len(files) + 1, c_char), target :: c_files(size(files))
+    character(len(flags) + 1, c_char), target :: c_flags(size(flags))
+    type(c_ptr) :: handle
+    integer :: i
+    do i = 1, size(files)
+      c_files(i) = terminated(files(i))
+    end do
+    do i = 1, size(flags)
+      c_flags(i) = terminated(flags(i))
+    end do
+    status = c_program_load_fortran([(c_loc(c_files(i)), i = 1, size(files)), c_null_ptr], terminated(entry), &
+                                    [(c_loc(c_flags(i)), i = 1, size(flags)), c_null_ptr], handle)
     call replace(self, handle)
   end function
 

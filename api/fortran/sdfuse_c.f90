@@ -48,6 +48,13 @@ module sdfuse_c
       integer(c_int), value :: language
       type(c_ptr), intent(out) :: program
     end function
+    integer(c_int) function c_program_load_fortran(files, entry, flags, program) &
+        bind(c, name="sdfuse_program_load_fortran")
+      import
+      type(c_ptr), intent(in) :: files(*), flags(*)
+      character(kind=c_char), intent(in) :: entry(*)
+      type(c_ptr), intent(out) :: program
+    end function
     integer(c_int) function c_program_parse(text, length, language, program) bind(c, name="sdfuse_program_parse_as")
       import
       character(kind=c_char), intent(in) :: text(*)

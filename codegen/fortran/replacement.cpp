@@ -52,7 +52,7 @@ class HeadWriter {
   void declare(const std::string& entry) {
     out_.line("use, intrinsic :: iso_c_binding, only: sdfuse_i4 => c_int32_t, sdfuse_i8 => c_int64_t");
     std::set<std::string> intrinsics = {"size",       "lbound",        "present", "allocated",
-                                        "associated", "is_contiguous", "char"};
+                                        "associated", "is_contiguous", "char",    "kind"};
     for (const Shared& shared : routine_.shared) {
       intrinsics.erase(shared.visible_as);
       const std::string& name = shared.path.front().name;
@@ -68,10 +68,19 @@ class HeadWriter {
     }
     out_.line("intrinsic :: " + joined({intrinsics.begin(), intrinsics.end()}));
     declare_bridge(entry + "_fortran");
+    if (intrinsics.contains("kind")) require_default_real();
     out_.line(
         fmt::format("integer(sdfuse_i8) :: sdfuse_facts({})", std::max<std::size_t>(facts_of(routine_).size(), 1)));
     out_.line(fmt::format("integer(sdfuse_i4) :: sdfuse_texts({}), sdfuse_outcome",
                           std::max<std::size_t>(texts_of(routine_).size(), 1)));
+  }
+
+  /// A literal without a kind has the precision of the flags that sdfuse was given. No type would show a mismatch.
+  void require_default_real() {
+    const auto is_given = [&](const char* flag) { return std::ranges::count(routine_.flags, flag) > 0; };
+    const int kind = is_given("-fdefault-real-8") || is_given("-freal-4-real-8") ? 8 : 4;
+    out_.comment("If this fails, tell sdfuse the model's default real kind.");
+    out_.line(fmt::format("real({0} - (kind(1.0) - {0})**4) :: sdfuse_default_real_{0}(0)", kind));
   }
 
   void declare_bridge(std::string_view label) {
@@ -123,10 +132,23 @@ class HeadWriter {
     if (!there.empty()) out_.close("end if");
   }
 
+  void gather_choice(const Shared& text, int position) {
+    if (!text.presence.empty()) out_.open(fmt::format("if ({}) then", is_there(text)));
+    for (std::size_t i = 0; i < routine_.literals.size(); ++i) {
+      out_.line(fmt::format("if ({} == {}) sdfuse_facts({}) = {}", designator(text), text_literal(routine_.literals[i]),
+                            position, i + 1));
+    }
+    if (!text.presence.empty()) out_.close("end if");
+  }
+
   void gather_facts() {
     out_.line("sdfuse_facts = 0");
     int position = 0;
     for (const auto& [kind, shared, dimension, name] : facts_of(routine_)) {
+      if (kind == Fact::Kind::Choice) {
+        gather_choice(*shared, ++position);
+        continue;
+      }
       const std::string value =
           kind == Fact::Kind::Presence
               ? "1"
@@ -178,6 +200,7 @@ std::vector<Fact> facts_of(const Routine& routine) {
         facts.push_back({Fact::Kind::LowerBound, &shared, d + 1, shared.lower_bounds[d]});
     }
     if (!shared.presence.empty()) facts.push_back({Fact::Kind::Presence, &shared, 0, shared.presence});
+    if (!shared.choice.empty()) facts.push_back({Fact::Kind::Choice, &shared, 0, shared.choice});
   }
   return facts;
 }

@@ -18,7 +18,7 @@ enum class Outcome : std::uint8_t { Declined, Served, DeviceFailed, DeclinedWith
 
 /// An entry of `facts`: the value of a symbol or input of the program.
 struct Fact {
-  enum class Kind : std::uint8_t { Extent, LowerBound, Presence };
+  enum class Kind : std::uint8_t { Extent, LowerBound, Presence, Choice };
   Kind kind;
   const Shared* shared;
   int dimension;  ///< From 1.

@@ -48,6 +48,8 @@ void Lowering::assignment(const Statement& statement, const Datum& mask) {
   const Term& right = statement.terms[1];
   const Datum target = evaluate(left);
   if (target.is_text()) {
+    const bool is_copy = !target.is_variable && (right.is(Term::Kind::Text) || right.is(Term::Kind::Variable));
+    if (target.set_code) target.set_code(is_copy ? code_in(evaluate(right), target.type) : Expr());
     if (target.set_text && right.is(Term::Kind::Text)) return target.set_text(right.name);
     // A local text can only be seen by statements that are left to the Fortran, which then runs from the start.
     if (target.is_variable || has_user_call(right)) defer("this character assignment", !has_user_call(right));
@@ -70,6 +72,8 @@ void Lowering::assignment(const Statement& statement, const Datum& mask) {
 void Lowering::assign(const Datum& target, const Datum& given, const Datum& mask) {
   if (target.member) {
     if (!given.member || mask) lower::refuse("this assignment to a record");
+    if (target.rank() > given.rank())
+      return builder_.over(target.axes, [&](const Indices& at) { assign(with_last_fixed(target, at), given, {}); });
     return assign_record(target, given, *types_.at(target.type.module + ":" + target.type.name));
   }
   if (target.thaw) return target.thaw();
@@ -104,6 +108,7 @@ void Lowering::assign_record(const Datum& target, const Datum& value, const Symb
     if (member.entity.is_dynamic())
       lower::refuse("assigning a record with the pointer or allocatable member '" + name + "'");
     const Datum part = member_of(target, name);
+    if (part.set_code) part.set_code({});
     if (part.is_text() && part.is_variable) defer("this character assignment", true);
     if (!part.is_text()) assign(part, member_of(value, name), {});
   }

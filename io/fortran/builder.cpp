@@ -318,6 +318,12 @@ Datum Builder::table(const std::vector<Expr>& values, const std::string& name) {
   return result;
 }
 
+Expr Builder::code_of(const std::string& text) {
+  const std::string plain = text.substr(0, text.find_last_not_of(' ') + 1);
+  if (std::ranges::count(literals_, plain) == 0) literals_.push_back(plain);
+  return Expr::integer(std::ranges::find(literals_, plain) - literals_.begin() + 1);
+}
+
 bool Builder::is_invariant(const Expr& expr) const {
   return !any_part(expr, [&](const Expr& part) {
     if (part.is(Op::Load)) return part.container()->may_change() || !part.container()->is_scalar();

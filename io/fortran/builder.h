@@ -26,6 +26,11 @@ struct Findings {
   /// The test on inputs that chooses the direction of a loop. The routine is lowered once for each outcome.
   Expr direction;
   bool are_new = false;
+
+  void note_written(const std::string& key) {
+    written.insert(key);
+    are_new = true;
+  }
 };
 
 /// The type in which a variable is stored. Refuses what the graph does not have.
@@ -94,6 +99,10 @@ class Builder {
   /// An array of constants.
   Datum table(const std::vector<Expr>& values, const std::string& name);
 
+  /// The number of a literal, from 1. Blanks at its end do not count.
+  Expr code_of(const std::string& text);
+  const std::vector<std::string>& literals() const { return literals_; }
+
   /// Whether it has one value throughout a call.
   bool is_invariant(const Expr& expr) const;
   /// False if the condition is not on symbols alone.
@@ -124,6 +133,7 @@ class Builder {
   std::map<std::string, Tracked> tracked_;
   std::map<std::string, Expr> current_;
   std::vector<Expr> extents_;
+  std::vector<std::string> literals_;
   const lower::Flow* dead_end_ = nullptr;
   Expr decided_;
   bool decision_ = false;

@@ -23,7 +23,7 @@ std::vector<Datum> elements_at(std::vector<Datum> actuals, const Axes& axes, con
 }
 
 bool is_about_text(const std::string& name) {
-  return std::ranges::any_of(std::array{"trim", "adjustl", "adjustr", "achar", "char", "repeat", "new_line"},
+  return std::ranges::any_of(std::array{"adjustl", "adjustr", "achar", "char", "repeat", "new_line"},
                              [&](const char* word) { return name == word; });
 }
 
@@ -47,6 +47,10 @@ Datum Lowering::call_function(const Term& term) {
   const Symbol* function = frame_ == nullptr ? nullptr : Units::procedure(term.name, *frame_->scope, source_);
   if (function == nullptr) {
     const Intrinsic intrinsic(term.name);
+    if (intrinsic.name == "trim" && term.operands.size() == 1) {
+      const Datum text = evaluate(term.operands.front());
+      return {.type = text.type, .code = text.code};
+    }
     if (is_about_text(intrinsic.name)) return {.type = {.base = TypeSpec::Base::Character}};
     const Override value_only(is_binding_, false);
     std::vector<Datum> arguments;
@@ -78,7 +82,7 @@ void Lowering::call_subroutine(const Term& term) {
   const Symbol* subroutine = Units::procedure(term.name, *frame_->scope, source_);
   const Scope* callee = subroutine == nullptr ? nullptr : units_.body_of(*subroutine);
   if (callee == nullptr || callee->own_symbol() == nullptr) {
-    return defer(subroutine == nullptr ? "the call of the intrinsic '" + Intrinsic(term.name).name + "'"
+    return defer(subroutine == nullptr ? std::string("the call of an intrinsic subroutine")
                                        : "the call of '" + term.name + "', which no file that was given defines,",
                  false);
   }

@@ -32,6 +32,10 @@ struct Datum {
   std::function<Expr(const Indices&)> at;
   std::function<Datum(const Indices&, const std::string& name)> member;  ///< Of a record.
   std::function<void(const std::string&)> set_text;                      ///< Of the caller's character variable.
+  /// Of a text that may be compared: the number of the literal that it equals, or else 0.
+  std::function<Expr()> code;
+  /// Must hear of each store to the text. It is given nothing if the new value has no number.
+  std::function<void(const Expr&)> set_code;
   bool is_variable = false;
   bool is_list = false;  ///< The dump gives constants of any rank as a list.
   /// Set while a variable is taken to be constant. A store calls it instead, and all is then lowered anew.

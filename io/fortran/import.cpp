@@ -36,18 +36,19 @@ struct Input {
 
 class Reader {
  public:
-  explicit Reader(const Request& request) : request_(request) {}
-
-  Imported run() {
+  explicit Reader(Request request) : request_(std::move(request)) {
     for (const fs::path& path : request_.files) {
       const auto is_same = [&](const Input& input) { return input.file.path == fs::absolute(path).lexically_normal(); };
       if (std::ranges::none_of(inputs_, is_same)) scan(path);
     }
     for (Input& input : inputs_) put_in_order(input);
-    Units units;
-    for (std::size_t i = 0; i < ordered_.size(); ++i) units.add(dump_of(*ordered_[i]), *ordered_[i]->source, i);
-    Imported result = lower_units(units, request_.entry, inputs_.back().name);
+    for (std::size_t i = 0; i < ordered_.size(); ++i) units_.add(dump_of(*ordered_[i]), *ordered_[i]->source, i);
+  }
+
+  Imported import(const std::string& entry) {
+    Imported result = lower_units(units_, entry, inputs_.back().name);
     for (const Input* input : ordered_) result.routine.files.push_back(input->file);
+    result.routine.reads = reads_;
     result.routine.compiler = request_.compiler;
     result.routine.flags = request_.flags;
     return result;
@@ -86,15 +87,25 @@ class Reader {
       text = read_file(request_.scratch / "preprocessed", kMaxDocumentBytes);
     }
     input.source.emplace(text, input.name, kCopy, form, [&](const std::string& name) -> std::optional<IncludedFile> {
-      for (const std::string& flag : input.flags) {
-        const fs::path file = fs::path(flag.substr(flag.starts_with("-I") ? 2 : 0)) / name;
-        std::error_code ignored;
-        if (flag.starts_with("-I") && fs::is_regular_file(file, ignored))
-          return IncludedFile{file.string(), text_of(file)};
-      }
-      return std::nullopt;
+      const std::optional<fs::path> file = search(input, name);
+      return file ? std::optional(IncludedFile{file->string(), text_of(*file)}) : std::nullopt;
     });
     input.file.modules = input.source->modules();
+    reads_.insert(input.file.path);
+    for (const std::string& name : input.source->marked_files()) search(input, name);
+    for (const std::string& module : input.source->used_modules()) search(input, module + ".mod");
+  }
+
+  /// Looks in the include folders, and notes what it finds as read.
+  std::optional<fs::path> search(const Input& input, const std::string& name) {
+    for (const std::string& flag : input.flags) {
+      const fs::path file = (fs::path(flag.substr(flag.starts_with("-I") ? 2 : 0)) / name).lexically_normal();
+      std::error_code ignored;
+      if (!flag.starts_with("-I") || !fs::is_regular_file(file, ignored)) continue;
+      reads_.insert(file);
+      return file;
+    }
+    return std::nullopt;
   }
 
   void put_in_order(Input& input) {
@@ -143,10 +154,12 @@ class Reader {
 
   static constexpr const char* kCopy = "sdfuse_source.F90";
 
-  const Request& request_;
+  Request request_;
   std::deque<Input> inputs_;
   std::set<const Input*> visited_;
   std::vector<const Input*> ordered_;
+  Units units_;
+  std::set<std::string> reads_;
 };
 
 }  // namespace
@@ -156,7 +169,9 @@ bool is_source_name(const fs::path& file) {
   return std::ranges::count(kFixedExtensions, extension) + std::ranges::count(kFreeExtensions, extension) > 0;
 }
 
-Imported import(const Request& request) { return Reader(request).run(); }
+Importer read_files(const Request& request) {
+  return [reader = std::make_shared<Reader>(request)](const std::string& entry) { return reader->import(entry); };
+}
 
 Imported lower_units(Units& units, const std::string& entry, const std::string& name) {
   const Scope& scope = units.entry(entry, name);

@@ -18,7 +18,6 @@ struct Imported {
 
 struct Request {
   std::vector<std::filesystem::path> files;  ///< In any order.
-  std::string entry;
   std::string compiler;
   std::vector<std::string> flags;  ///< Paths among them are absolute.
   std::filesystem::path scratch;   ///< An empty folder.
@@ -29,9 +28,11 @@ struct Request {
 /// By its extension.
 bool is_source_name(const std::filesystem::path& file);
 
-/// Has gfortran resolve the files, and lowers the entry with all that it calls.
-Imported import(const Request& request);
-/// The part of that which needs no compiler. It leaves out the routine's files. `name` stands for them.
+/// Lowers an entry with all that it calls.
+using Importer = std::function<Imported(const std::string& entry)>;
+/// Has gfortran resolve the files. The result needs neither the compiler nor its folder.
+Importer read_files(const Request& request);
+/// The part of an Importer that needs no compiler. It leaves out the routine's files. `name` stands for them.
 Imported lower_units(Units& units, const std::string& entry, const std::string& name);
 
 }  // namespace sdfuse::core::fortran

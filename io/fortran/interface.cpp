@@ -99,13 +99,16 @@ Datum Interface::number(Shared& shared, const std::string& key, const std::vecto
                                : is_written ? Role::InOut
                                             : Role::In});
   }
-  if (!is_written) {
-    result.thaw = [&findings = findings_, key] {
-      findings.written.insert(key);
-      findings.are_new = true;
-    };
-  }
+  if (!is_written) result.thaw = [this, key] { findings_.note_written(key); };
   return result;
+}
+
+void Interface::make_comparable(Datum& text, Shared& shared, const std::string& key) {
+  text.set_code = [this, key](const Expr&) { findings_.note_written(key); };
+  text.code = [this, &shared, key] {
+    if (shared.choice.empty()) symbol(shared.choice = claim(name_for(shared, key) + "_choice"));
+    return Expr::variable(shared.choice);
+  };
 }
 
 Datum Interface::share(Shared description, Axes axes) {
@@ -135,6 +138,7 @@ Datum Interface::share(Shared description, Axes axes) {
       if (std::ranges::count(shared.texts, text) == 0) shared.texts.push_back(text);
       builder_.store(*slot, {}, Expr::integer(std::ranges::find(shared.texts, text) - shared.texts.begin() + 1));
     };
+    if (!findings_.written.contains(key)) make_comparable(result, shared, key);
   }
   // A record that is missing leaves the call to the Fortran.
   if ((leaf.is_optional || leaf.is_dynamic()) && leaf.type.base != TypeSpec::Base::Derived) {
@@ -161,6 +165,7 @@ void Interface::describe(Program& program, Routine& routine) const {
   }
   routine.conforming = builder_.conforming;
   routine.shared.assign(shared_.begin(), shared_.end());
+  routine.literals = builder_.literals();
   if (deferred_) routine.deferred = deferred_.at({}).name();
 }
 

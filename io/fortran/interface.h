@@ -31,6 +31,7 @@ class Interface {
   Datum argument(Container container);
   Datum counter(const std::string& name);
   std::vector<Expr> settle_axes(Shared& shared, const std::string& stem, Axes& axes);
+  void make_comparable(Datum& text, Shared& shared, const std::string& key);
   Datum number(Shared& shared, const std::string& key, const std::vector<Expr>& shape);
 
   Builder& builder_;

@@ -166,7 +166,7 @@ Intrinsic::Intrinsic(const std::string& resolved) : name(resolved) {
   static const std::map<std::string, std::string> kAliases = {
       {"amax1", "max"}, {"dmax1", "max"},  {"max0", "max"},    {"amin1", "min"},    {"dmin1", "min"},
       {"min0", "min"},  {"ifix", "int"},   {"idint", "int"},   {"floor4", "floor"}, {"floor8", "floor"},
-      {"derf", "erf"},  {"derfc", "erfc"}, {"dfloat", "dble"}, {"idnint", "nint"}};
+      {"derf", "erf"},  {"derfc", "erfc"}, {"dfloat", "dble"}, {"idnint", "nint"},  {"ieee_is_nan", "isnan"}};
   if (const auto found = kAliases.find(name); found != kAliases.end()) name = found->second;
   if (name == "float" || name == "sngl") name = "real";
   if (suffixes.empty() && (name == "real" || name.starts_with("erf"))) suffixes = {"4"};

@@ -6,6 +6,7 @@
 #include "graph/make.h"
 #include "graph/traverse.h"
 #include "graph/validate.h"
+#include "io/fortran/columns.h"
 #include "io/lower/symbols.h"
 
 namespace sdfuse::core::fortran {
@@ -87,7 +88,7 @@ Program Lowering::run(Routine& routine) {
   routine.defers_late = defers_late_;
   routine.home = entry_.file;
   if (!code.empty()) routine.head = code.front().source->gap;
-  return with_plain_names(program);
+  return with_plain_names(cut_at_columns(program));
 }
 
 }  // namespace sdfuse::core::fortran

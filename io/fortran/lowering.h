@@ -45,7 +45,8 @@ class Lowering {
     Instance instance;
     Builder::Locals* locals = nullptr;
     std::map<const Symbol*, Datum> bound;
-    std::map<const Symbol*, std::string> refused;  ///< Variables that are only an error if they are used.
+    /// Variables that are only an error if they are used: why, and where if not there.
+    std::map<const Symbol*, std::pair<std::string, SourceLocation>> refused;
     std::map<const Symbol*, const void*> pointed;  ///< The block in which each pointer was assigned.
     std::set<const Symbol*> being_bound;
     Bindings actuals;  ///< By the dummies' names.
@@ -89,6 +90,16 @@ class Lowering {
   Datum operation(const Term& term);
   Datum list(const Term& term);
   Datum implied_do(const Term& term);
+  Datum structure(const Term& term);
+
+  // texts.cpp
+  Datum literal(const std::string& text);
+  Expr code_in(const Datum& text, const TypeSpec& holder);
+  Datum local_text(const Symbol& symbol, Builder::Locals& locals);
+  Datum saved_text(const Symbol& symbol);
+  static Datum part_of_text(const Datum& whole);
+  Datum text_argument(const Datum& actual, const TypeSpec& dummy);
+  static Expr are_equal_texts(const Datum& a, const Datum& b);
 
   // calls.cpp
   Datum call_function(const Term& term);

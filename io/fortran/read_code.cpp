@@ -110,7 +110,9 @@ class CodeReader {
       line.expect_end();
     } catch (const Error& error) {
       statement.kind = Kind::Unknown;
-      statement.name = error.what();
+      statement.name = text.find(" % _vptr % ") == std::string_view::npos
+                           ? error.what()
+                           : "it calls a procedure that is bound to a polymorphic object";
       statement.source = &here();
     }
   }

@@ -88,7 +88,8 @@ std::string with_repeats_spelled_out(std::string_view text) {
 
 class Scanner {
  public:
-  Scanner(SourceForm form, const IncludeFinder& find) : form_(form), find_(find) {}
+  Scanner(SourceForm form, const IncludeFinder& find, std::set<std::string>& marked_files)
+      : form_(form), find_(find), marked_files_(marked_files) {}
 
   std::vector<SourceStatement> run(std::string_view text, const std::string& name, const std::string& marked_as) && {
     name_ = std::make_shared<const std::string>(name);
@@ -124,6 +125,7 @@ class Scanner {
     for (std::size_t i = open + 1; i < line.size() && line[i] != '"'; ++i)
       file += line[line[i] == '\\' && i + 1 < line.size() ? ++i : i];
     if (here_.file == name_) own_line_ = here_.line;
+    if (file != marked_as_) marked_files_.insert(file);
     here_ = {file == marked_as_ ? name_ : std::make_shared<const std::string>(file), std::min(number, 1 << 30) - 1};
   }
 
@@ -252,6 +254,7 @@ class Scanner {
 
   SourceForm form_;
   const IncludeFinder& find_;
+  std::set<std::string>& marked_files_;
   std::shared_ptr<const std::string> name_;
   std::string marked_as_;
   SourceLocation here_;
@@ -307,7 +310,7 @@ std::vector<std::string> SourceStatement::words() const {
 
 Source::Source(std::string_view text, const std::string& name, const std::string& marked_as, SourceForm form,
                const IncludeFinder& find)
-    : form_(form), statements_(Scanner(form, find).run(text, name, marked_as)) {
+    : statements_(Scanner(form, find, marked_files_).run(text, name, marked_as)) {
   add_labels();
 }
 

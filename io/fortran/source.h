@@ -57,11 +57,13 @@ class Source {
 
   std::map<std::string, SourceFile::Module> modules() const;
   std::set<std::string> used_modules() const;
+  /// The files that the preprocessor's markers name.
+  const std::set<std::string>& marked_files() const { return marked_files_; }
 
  private:
   void add_labels();
 
-  SourceForm form_;
+  std::set<std::string> marked_files_;
   std::vector<SourceStatement> statements_;
   std::multimap<int, std::size_t> labels_;
 };

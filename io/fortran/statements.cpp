@@ -171,7 +171,8 @@ void Lowering::branches(const Statement& statement, std::size_t position) {
 }
 
 void Lowering::select_case(const Statement& statement) {
-  const Expr selector = builder_.stable(scalar(statement.terms.front()), "selector");
+  const Datum given = evaluate(statement.terms.front());
+  const Expr selector = given.is_text() ? Expr() : builder_.stable(builder_.read(given), "selector");
   const std::function<void(std::size_t)> from = [&](std::size_t position) {
     if (position == statement.arms.size()) {
       for (const Arm& arm : statement.arms) {
@@ -181,6 +182,11 @@ void Lowering::select_case(const Statement& statement) {
     }
     Expr matches = Expr::boolean(false);
     for (const Term& range : statement.arms[position].tests) {
+      if (!selector && range.operands[0] && range.operands[0].name == range.operands[1].name && range.operands[1]) {
+        matches = either(matches, are_equal_texts(given, evaluate(range.operands[0])));
+        continue;
+      }
+      if (!selector) lower::refuse("a range of texts");
       const Expr low = range.operands[0] ? scalar(range.operands[0]) : Expr();
       const Expr high = range.operands[1] ? scalar(range.operands[1]) : Expr();
       const auto within = [&](Op op, const Expr& end) { return end ? fold(op, {selector, end}) : Expr::boolean(true); };
@@ -300,6 +306,7 @@ void Lowering::input_output(const Statement& statement) {
   const bool is_plain_write = !statement.terms.empty();
   if (is_plain_write && !statement.terms.front().is(Term::Kind::Number)) {
     const Datum unit = evaluate(statement.terms.front());
+    if (unit.set_code) unit.set_code({});
     if (unit.is_text() && !unit.is_variable) return;
   }
   defer("'" + (statement.source->action().starts_with("print") ? "print" : statement.name) + "'", is_plain_write);

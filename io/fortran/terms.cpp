@@ -13,7 +13,7 @@ Datum Lowering::evaluate(const Term& term) {
   switch (term.kind) {
     case Term::Kind::Absent: return {};
     case Term::Kind::Number: return Datum::of(Expr::constant(term.value));
-    case Term::Kind::Text: return {.type = {.base = TypeSpec::Base::Character}};
+    case Term::Kind::Text: return literal(term.name);
     case Term::Kind::Variable:
       if (frame_ == nullptr) break;
       if (frame_->is_statement_function && frame_->actuals.contains(term.name)) return frame_->actuals.at(term.name);
@@ -24,10 +24,27 @@ Datum Lowering::evaluate(const Term& term) {
     case Term::Kind::Call: return call_function(term);
     case Term::Kind::List: return list(term);
     case Term::Kind::ImpliedDo: return implied_do(term);
-    case Term::Kind::Range:
-    case Term::Kind::Structure: break;
+    case Term::Kind::Structure: return structure(term);
+    case Term::Kind::Range: break;
   }
-  lower::refuse("a structure constructor");
+  lower::refuse("this expression");
+}
+
+/// A new record, so that its members have their declared types and bounds.
+Datum Lowering::structure(const Term& term) {
+  const Override value_only(is_binding_, false);
+  const Symbol& type = units_.type_named(term.name, *frame_->scope);
+  if (term.operands.size() != type.members.size()) lower::refuse("this structure constructor");
+  Bindings members;
+  for (std::size_t i = 0; i < type.members.size(); ++i) {
+    const Datum& member = members[type.members[i].entity.name] = local(type.members[i], {}, &builder_.locals());
+    if (term.operands[i] && !member.is_text()) assign(member, evaluate(term.operands[i]), {});
+  }
+  return {.type = {.base = TypeSpec::Base::Derived, .name = type.entity.name, .module = Units::module_of(type)},
+          .member = [members](const Indices&, const std::string& name) {
+            if (!members.contains(name)) lower::refuse("the member '" + name + "'");
+            return members.at(name);
+          }};
 }
 
 /// For a dummy argument, an associate name or a pointer: a variable stays one, and any other value is taken now.
@@ -42,7 +59,7 @@ Datum Lowering::designate(const Term& term) {
 
 Datum Lowering::element(const Term& term) {
   const Datum array = evaluate(term.operands.front());
-  if (array.is_text()) return {.type = array.type, .is_variable = array.is_variable};
+  if (array.is_text()) return part_of_text(array);
   if (array.rank() + 1 != term.operands.size()) lower::refuse("subscripts on a constant of several dimensions");
   const bool is_section =
       std::ranges::any_of(term.operands, [](const Term& part) { return part.is(Term::Kind::Range); });
@@ -96,6 +113,10 @@ Datum Lowering::operation(const Term& term) {
   const Override value_only(is_binding_, false);
   if (term.operands.empty()) lower::refuse("the operator '" + term.name + "'");
   std::vector<Datum> operands{evaluate(term.operands.front())};
+  if (operands.front().is_text() && (term.name == "==" || term.name == "/=")) {
+    const Expr are_equal = are_equal_texts(operands.front(), evaluate(term.operands.back()));
+    return Datum::of(term.name == "==" ? are_equal : negation(are_equal));
+  }
   const bool is_and = term.name == "AND";
   if ((is_and || term.name == "OR") && operands.front().rank() == 0 && term.operands.size() == 2) {
     // The second operand may be invalid where the first decides, as after `present`, so what it calls waits for that.

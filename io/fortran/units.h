@@ -15,6 +15,8 @@ class Units {
   /// The source must outlive this.
   void add(std::string_view dump, const Source& source, std::size_t file);
 
+  /// Those that may be entries.
+  std::vector<const Scope*> procedures() const;
   /// By `name` or `module::name`, in any case. With no name, the only procedure that nothing else calls.
   const Scope& entry(const std::string& name, const std::string& file) const;
   const Block& code_of(const Scope& procedure);
@@ -27,6 +29,7 @@ class Units {
   const Scope* body_of(const Symbol& procedure) const;
   /// The declaration in the variable's own module, if that source was given. Otherwise the symbol itself.
   const Symbol& definition_of(const Symbol& variable) const;
+  const Symbol& type_named(const std::string& name, const Scope& scope) const;
   /// Of a variable or member of derived type.
   const Symbol& type_of(const Symbol& variable) const;
   /// Whether any procedure of its module might change this module variable.
@@ -39,8 +42,6 @@ class Units {
 
  private:
   const Scope* unit(const std::string& name, bool is_module) const;
-  const Symbol& type_named(const std::string& name, const Scope& scope) const;
-  std::vector<const Scope*> procedures() const;
 
   std::vector<std::unique_ptr<Scope>> units_;
   std::map<const Scope*, Block> code_;

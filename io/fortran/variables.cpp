@@ -37,7 +37,8 @@ void require_plain(const Symbol& symbol) {
                                                "ALLOC-COMP",    "POINTER-COMP",
                                                "EXTERNAL-PROC", "SUBREF-ARRAY-POINTER",
                                                "IS-BIND-C",     "IS-C-INTEROP",
-                                               "UNTYPED"};
+                                               "UNTYPED",       "MOD-PROC",
+                                               "IMPLIED-INDEX"};
   const std::string name = "'" + symbol.entity.name + "'";
   if (!symbol.fault.empty()) throw Error(name + " is not supported: " + symbol.fault);
   if (symbol.has("IN-COMMON")) lower::refuse(name + " in a common block");
@@ -100,7 +101,9 @@ void Lowering::declare_all() {
     try {
       variable(*symbol);
     } catch (const Error& error) {
-      frame_->refused[symbol] = error.what();
+      // What is wrong with an argument is wrong at the call.
+      const bool is_given = symbol->has("DUMMY") && !frame_->is_entry;
+      frame_->refused[symbol] = {error.what(), is_given ? builder_.location : SourceLocation{}};
     }
   }
 }
@@ -118,7 +121,10 @@ Datum Lowering::variable(const Symbol& symbol) {
   }
   Frame& frame = frame_of(symbol);
   if (const auto found = frame.bound.find(&symbol); found != frame.bound.end()) return found->second;
-  if (frame.refused.contains(&symbol)) throw Error(frame.refused.at(&symbol));
+  if (const auto found = frame.refused.find(&symbol); found != frame.refused.end()) {
+    if (found->second.second.known()) builder_.location = found->second.second;
+    throw Error(found->second.first);
+  }
   if (!frame.being_bound.insert(&symbol).second) lower::refuse("the declaration of '" + symbol.entity.name + "'");
   const Override inside(frame_, &frame);
   Datum made = bind(symbol, frame);
@@ -159,12 +165,13 @@ Datum Lowering::dummy(const Symbol& symbol, Frame& frame) {
     Datum own = local(symbol, {}, frame.locals);
     own.present = actual ? actual.present : Expr::boolean(false);
     if (actual && !own.is_text()) assign(own, actual, {});
+    if (actual && own.set_code) own.set_code(code_in(actual, own.type));
     return own;
   }
   if (entity.is_intent_out && entity.is_allocatable) lower::refuse("the allocatable result '" + entity.name + "'");
   if (entity.is_intent_out) initialize(actual, symbol, value_of(symbol));
   if (frame.is_entry || (entity.is_dynamic() && actual.rank() == static_cast<std::size_t>(entity.rank))) return actual;
-  if (entity.type.base == Base::Character) return actual.is_text() ? actual : Datum{.type = entity.type};
+  if (entity.type.base == Base::Character) return text_argument(actual, entity.type);
   Datum result = actual;
   if (!actual.is_variable && !actual.member) {
     const Type type = entity.type.base == Base::Logical ? Type::Bool : stored_type(entity.type);
@@ -217,7 +224,7 @@ Datum Lowering::module_variable(const Symbol& defined) {
 /// One that is never written is a constant. Any other must not carry a value from call to call.
 Datum Lowering::saved_variable(const Symbol& symbol) {
   const Term& value = value_of(symbol);
-  if (symbol.entity.type.base == Base::Character) return {.type = symbol.entity.type};
+  if (symbol.entity.type.base == Base::Character) return saved_text(symbol);
   if (!symbol.entity.type.is_number() || symbol.entity.is_dynamic())
     lower::refuse("the saved record or pointer '" + symbol.entity.name + "'");
   const std::string key = fmt::format("{}", static_cast<const void*>(&symbol));
@@ -225,10 +232,7 @@ Datum Lowering::saved_variable(const Symbol& symbol) {
     Datum result = constant(symbol, value);
     result.type = symbol.entity.type;
     result.is_variable = true;
-    result.thaw = [&findings = findings_, key] {
-      findings.written.insert(key);
-      findings.are_new = true;
-    };
+    result.thaw = [this, key] { findings_.note_written(key); };
     return result;
   }
   Datum result;
@@ -298,6 +302,9 @@ Datum Lowering::constant(const Symbol& symbol, const Term& value) {
 void Lowering::initialize(const Datum& target, const Symbol& symbol, const Term& value) {
   if (!value || target.is_text() || symbol.entity.is_dynamic()) return;
   if (!target.member) return assign(target, constant(symbol, value), {});
+  if (target.rank() > 0)
+    return builder_.over(target.axes,
+                         [&](const Indices& at) { initialize(with_last_fixed(target, at), symbol, value); });
   const Symbol& type = units_.type_of(symbol);
   if (!value.is(Term::Kind::Structure) || value.operands.size() != type.members.size())
     lower::refuse("the initial value of '" + symbol.entity.name + "'");
@@ -341,7 +348,8 @@ Datum Lowering::record(const Symbol& symbol, Datum shell, const std::function<Da
 
 Datum Lowering::local(const Symbol& symbol, const Axes& outer, Builder::Locals* locals) {
   const Entity& entity = symbol.entity;
-  if (entity.type.base == Base::Character) return {.type = entity.type};
+  if (entity.type.base == Base::Character)
+    return entity.rank == 0 && !symbol.local_name.empty() ? local_text(symbol, *locals) : Datum{.type = entity.type};
   if (entity.is_dynamic() && symbol.local_name.empty())
     lower::refuse("the pointer or allocatable member '" + entity.name + "' of a local record");
   Axes axes = joined_axes(declared_axes(symbol), outer);

@@ -97,6 +97,11 @@ class DriverWriter {
                              rank == 0 ? "" : "(" + joined(bounds) + ")"));
       if (shared->leaf().type.is_number()) out.line("read (sdfuse_in) " + variable(*shared));
       if (is_plain_text(*shared)) out.line(variable(*shared) + " = '?'");
+      if (!shared->choice.empty()) out.line("read (sdfuse_in) sdfuse_b(2)");
+      for (std::size_t i = 0; !shared->choice.empty() && i < routine_.literals.size(); ++i) {
+        out.line(fmt::format("if (sdfuse_b(2) == {}) {} = {}", i + 1, variable(*shared),
+                             text_literal(routine_.literals[i])));
+      }
       out.close("end if");
     }
   }
@@ -260,6 +265,8 @@ std::string input_bytes(const Routine& routine, const Arguments& inputs, int rep
         const std::int64_t lower = shared->lower_bounds[d].empty() ? 1 : inputs.sizes.at(shared->lower_bounds[d]);
         bytes += integer_bytes(lower) + integer_bytes(lower + evaluate(shared->shape[d], inputs.sizes).value_or(0) - 1);
       }
+      if (!shared->choice.empty() && is_present(*shared, inputs))
+        bytes += integer_bytes(inputs.sizes.at(shared->choice));
       if (!leaf.type.is_number() || !is_present(*shared, inputs)) continue;
       const auto array = inputs.arrays.find(shared->name);
       if (array == inputs.arrays.end() || array->second.type() == Type::Bool) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "analysis/bounds/symbolic.h"
 #include "graph/linear.h"
@@ -11,6 +12,8 @@ namespace sdfuse::core::fortran {
 namespace {
 
 constexpr std::int64_t kLikelySize = 12;
+// A shorter one is only what some constant subscript needs.
+constexpr std::int64_t kShortestLikelyExtent = 4;
 constexpr int kMostRepairRounds = 20;
 
 /// What should not be negative, in terms of symbols, while none of `unless` is.
@@ -63,13 +66,14 @@ std::vector<Margin> margins_of(const Routine& routine, const Program& program) {
 }
 
 /// Moves the open symbols until the margins hold, if that is simple. An extent grows before anything else changes.
-void repair(const Routine& routine, const Program& program, const std::set<std::string>& open, Sizes& sizes) {
-  const std::vector<Margin> margins = margins_of(routine, program);
+void repair(const Routine& routine, const std::vector<Margin>& margins, const std::set<std::string>& open,
+            Sizes& sizes) {
   const auto is_extent = [&](const std::string& name) {
     return std::ranges::any_of(routine.shared,
                                [&](const Shared& shared) { return std::ranges::count(shared.extents, name) > 0; });
   };
-  for (int round = 0; round < kMostRepairRounds; ++round) {
+  Sizes before;
+  for (int round = 0; round < kMostRepairRounds && std::exchange(before, sizes) != sizes; ++round) {
     for (const auto& [value, unless] : margins) {
       const std::int64_t deficit = -evaluate(value, sizes).value_or(0);
       if (deficit <= 0 || std::ranges::any_of(unless, [&](const Expr& test) { return evaluate(test, sizes) == 1; }))
@@ -124,29 +128,78 @@ std::set<std::string> names_in_use(const Program& program) {
 
 }  // namespace
 
-Arguments with_likely_values(const Routine& routine, const Program& program, Arguments given) {
-  add_initial_values(routine, program, given);
+Sizes likely_sizes(const Routine& routine, const Program& program, Sizes given, Lengths lengths) {
   for (const Shared& shared : routine.shared) {
-    if (!shared.presence.empty()) given.arrays.emplace(shared.presence, Array::scalar(Value::boolean(true)));
+    for (const std::string& bound : shared.lower_bounds) {
+      if (!bound.empty()) given.emplace(bound, 1);
+    }
+  }
+  // An array of assumed shape is as large as the loops need it.
+  std::set<std::string> open;
+  for (const Shared& shared : routine.shared) {
+    for (const std::string& extent : shared.extents) {
+      if (!extent.empty() && given.emplace(extent, 0).second) open.insert(extent);
+    }
   }
   // A symbol that shortens the first range in which it occurs is where ranges start. One in no range is a switch.
-  std::set<std::string> open;
-  const auto settle = [&](const Expr& length) {
-    for (const auto& [atom, coefficient] : LinearForm::of(length).terms) {
+  const auto settle = [&](const Expr& range, std::int64_t length) {
+    for (const auto& [atom, coefficient] : LinearForm::of(range).terms) {
       for_each_part(atom, [&, grows = coefficient > 0](const Expr& part) {
         if (part.is(Op::Variable) && std::ranges::count(program.symbols, part.name()) > 0 &&
-            given.sizes.emplace(part.name(), grows ? kLikelySize : 1).second) {
+            given.emplace(part.name(), grows ? length : 1).second) {
           open.insert(part.name());
         }
       });
     }
   };
-  for (const ContainerPtr& argument : program.arguments) std::ranges::for_each(argument->shape, settle);
+  std::size_t most_axes = 1;
+  for (const ContainerPtr& argument : program.arguments) most_axes = std::max(most_axes, argument->rank());
+  // The columns are the first axis of the fields.
+  const auto is_field = [&](const Container& array) { return array.rank() >= std::min<std::size_t>(most_axes, 2); };
+  for (const ContainerPtr& argument : program.arguments) {
+    if (is_field(*argument)) settle(argument->shape.back(), lengths.columns);
+  }
+  for (const Expr& condition : program.assumptions) {
+    // That the first column is not after the last tells more than the loops around the columns do.
+    const Expr gap = condition.is(Op::Le) ? condition.operand(1) - condition.operand(0) : Expr::integer(0);
+    const auto is_new = [&](const LinearForm::Term& term) {
+      return term.atom.is(Op::Variable) && !given.contains(term.atom.name());
+    };
+    if (std::ranges::count_if(LinearForm::of(gap).terms, is_new) == 2) settle(gap, lengths.columns);
+  }
   for_each_node(program.body, [&](const Node& node) {
-    if (const auto* loop = node.as<Loop>()) settle(loop->step > 0 ? loop->end - loop->begin : loop->begin - loop->end);
+    const auto* loop = node.as<Loop>();
+    if (loop == nullptr) return;
+    bool is_over_columns = false;
+    for_all_memlets(loop->body, [&](const Expr& memlet, Use) {
+      is_over_columns =
+          is_over_columns || (is_field(*memlet.container()) && mentions(memlet.operands().back(), loop->index));
+    });
+    settle(loop->step > 0 ? loop->end - loop->begin : loop->begin - loop->end,
+           is_over_columns ? lengths.columns : lengths.others);
   });
-  for (const std::string& symbol : program.symbols) settle(-Expr::variable(symbol));
-  repair(routine, program, open, given.sizes);
+  for (const ContainerPtr& argument : program.arguments) {
+    for (const Expr& extent : argument->shape) settle(extent, lengths.others);
+  }
+  for (const std::string& symbol : program.symbols) settle(-Expr::variable(symbol), lengths.others);
+  const std::vector<Margin> margins = margins_of(routine, program);
+  repair(routine, margins, open, given);
+  for (const Shared& shared : routine.shared) {
+    for (const std::string& extent : shared.extents) {
+      if (!open.contains(extent) || given[extent] >= kShortestLikelyExtent) continue;
+      given[extent] = extent == shared.extents.front() ? lengths.columns : lengths.others;
+      repair(routine, margins, open, given);
+    }
+  }
+  return given;
+}
+
+Arguments with_likely_values(const Routine& routine, const Program& program, Arguments given) {
+  add_initial_values(routine, program, given);
+  for (const Shared& shared : routine.shared) {
+    if (!shared.presence.empty()) given.arrays.emplace(shared.presence, Array::scalar(Value::boolean(true)));
+  }
+  given.sizes = likely_sizes(routine, program, given.sizes, {kLikelySize, kLikelySize});
   return given;
 }
 
@@ -179,7 +232,7 @@ Arguments with_defaults(const Routine& routine, const Program& program, Argument
   for (const std::string& symbol : program.symbols) {
     if (!used.contains(symbol) || needless.contains(symbol)) given.sizes.emplace(symbol, 0);
   }
-  if (!open.empty()) repair(routine, program, open, given.sizes);
+  if (!open.empty()) repair(routine, margins_of(routine, program), open, given.sizes);
   const auto has_value = [&](const Expr& extent) { return evaluate(extent, given.sizes) >= 0; };
   for (const ContainerPtr& argument : program.arguments) {
     if ((!used.contains(argument->name) || needless.contains(argument->name)) &&

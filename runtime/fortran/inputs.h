@@ -5,6 +5,13 @@
 
 namespace sdfuse::core::fortran {
 
+struct Lengths {
+  std::int64_t columns;  ///< Along the first axis.
+  std::int64_t others;
+};
+/// A value for each symbol, with which loops have about these lengths and stay within the arrays.
+Sizes likely_sizes(const Routine& routine, const Program& program, Sizes given, Lengths lengths);
+
 /// Before random values fill the rest: initial values, all that is optional present, and small sizes with which the
 /// loops run and stay within the arrays.
 Arguments with_likely_values(const Routine& routine, const Program& program, Arguments given);

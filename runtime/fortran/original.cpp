@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <set>
 
 #include "codegen/fortran/replacement.h"
@@ -111,10 +112,13 @@ void Original::add_replacement(const Options& options) {
   link("replacement", objects, entry + "_fortran_served");
 }
 
-Results Original::run_program(const std::string& name, const Arguments& inputs, int repeats) const {
+Results Original::run_program(const std::string& name, const Arguments& inputs, int timed_calls) const {
+  const int repeats = std::max(timed_calls, 1);
   workshop_.write(kInputFile, input_bytes(routine_, inputs, repeats));
   workshop_.write(kOutputFile, "");
-  const ProcessResult process = workshop_.run("./" + name, {});
+  const ProcessResult process = timed_calls > 0 && std::getenv("OMP_NUM_THREADS") == nullptr
+                                    ? workshop_.run("env", {"OMP_NUM_THREADS=1", "./" + name})
+                                    : workshop_.run("./" + name, {});
   try {
     if (process.status != 0) throw Error("it ends with " + describe_status(process.status));
     Results results = results_in(workshop_.read(kOutputFile), routine_, program_, inputs, repeats);
@@ -123,12 +127,6 @@ Results Original::run_program(const std::string& name, const Arguments& inputs, 
   } catch (const Error& error) {
     throw Error(fmt::format("the {} fails on these inputs: {}{}", name, error.what(), excerpt(process.output)));
   }
-}
-
-Results Original::run(const Arguments& inputs, int repeats) const { return run_program("original", inputs, repeats); }
-
-Results Original::run_replacement(const Arguments& inputs, int repeats) const {
-  return run_program("replacement", inputs, repeats);
 }
 
 OriginalCheck check_against_original(const Routine& routine, const Program& program, std::span<const Arguments> inputs,

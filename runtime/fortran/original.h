@@ -17,16 +17,21 @@ class Original {
   Original(const Routine& routine, const Program& program, std::vector<std::string> optimization);
 
   /// Throws Error, with what it printed, if it does not return.
-  Results run(const Arguments& inputs, int repeats = 1) const;
+  Results run(const Arguments& inputs) const { return run_program("original", inputs, 0); }
   /// Builds the same driver around the replacement, for the CPU.
   void add_replacement(const Options& options);
-  Results run_replacement(const Arguments& inputs, int repeats = 1) const;
+  Results run_replacement(const Arguments& inputs) const { return run_program("replacement", inputs, 0); }
+  /// These run on one thread, as inside a model's own parallel loop, unless OMP_NUM_THREADS is set.
+  Results time(const Arguments& inputs, int repeats) const { return run_program("original", inputs, repeats); }
+  Results time_replacement(const Arguments& inputs, int repeats) const {
+    return run_program("replacement", inputs, repeats);
+  }
 
  private:
   std::string compile(const SourceFile& file, const std::string& text, const std::string& stem) const;
   void link(const std::string& name, std::vector<std::string> objects, const std::string& counter) const;
   std::string stand_ins(const std::string& messages) const;
-  Results run_program(const std::string& name, const Arguments& inputs, int repeats) const;
+  Results run_program(const std::string& name, const Arguments& inputs, int timed_calls) const;
 
   const Routine& routine_;
   const Program& program_;

@@ -3,7 +3,7 @@ add_library(sdfuse_exercise OBJECT exercise.cpp)
 target_link_libraries(sdfuse_exercise PUBLIC sdfuse_flags)
 target_link_libraries(readers_test PRIVATE sdfuse_exercise)
 
-set(readers text json npy cubin)
+set(readers text json fortran npy cubin)
 foreach(reader IN LISTS readers)
   add_library(${reader}_fuzz_target OBJECT ${reader}_fuzzer.cpp)
   target_link_libraries(${reader}_fuzz_target PUBLIC sdfuse_flags nlohmann_json::nlohmann_json)

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "io/encoding.h"
+#include "io/fortran/import.h"
 #include "io/json/json.h"
 #include "io/load.h"
 #include "io/npy/npy.h"
@@ -47,6 +48,28 @@ bool exercise_text(std::string_view bytes) {
 
 bool exercise_json(std::string_view bytes) {
   return survives_saving(unless_refused([&] { return load_program_from(std::string(bytes), kName); }));
+}
+
+bool exercise_fortran(std::string_view bytes) {
+  const std::string_view text = bytes.substr(0, bytes.find('\0'));
+  const auto source = unless_refused([&] {
+    const auto nowhere = [](const std::string&) { return std::optional<fortran::IncludedFile>(); };
+    return fortran::Source(text, kName, kName, {.is_fixed = text.starts_with('C')}, nowhere);
+  });
+  if (!source) return false;
+  source->modules();
+  fortran::Units units;
+  units.add(bytes.substr(std::min(text.size() + 1, bytes.size())), *source, 0);
+  bool is_accepted = false;
+  for (const fortran::Scope* procedure : units.procedures()) {
+    try {
+      is_accepted = survives_saving(fortran::lower_units(units, procedure->name, kName).program);
+    } catch (const Error& error) {
+      // The preprocessor's markers may name any file.
+      if (std::string_view(error.what()).starts_with("saved")) throw InternalError(error.what());
+    }
+  }
+  return is_accepted;
 }
 
 bool exercise_npy(std::string_view bytes) {

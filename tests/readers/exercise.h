@@ -10,6 +10,8 @@ namespace sdfuse::core {
 bool exercise_text(std::string_view bytes);
 /// sdfuse JSON or a DaCe SDFG, as the content says.
 bool exercise_json(std::string_view bytes);
+/// A Fortran source, a NUL, and what gfortran has dumped of it. Each routine in that is lowered.
+bool exercise_fortran(std::string_view bytes);
 bool exercise_npy(std::string_view bytes);
 
 }  // namespace sdfuse::core

@@ -7,6 +7,8 @@ import itertools
 import json
 import re
 import struct
+import subprocess
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -45,6 +47,28 @@ def dace_seeds() -> Iterator[bytes]:
         yield json.dumps(graph, separators=(",", ":")).encode()
 
 
+def fortran_seeds() -> Iterator[bytes]:
+    """Each case with the helpers that it names, and each refusal. The dump leads back to the source by labels."""
+    arguments, cases, refusals = (
+        file.decode() for file in files(*(f"tests/fortran/sources/{name}*" for name in ("arg", "constructs", "refusals")))
+    )
+    helpers = re.findall(r"\n  [^\n]*?(?:function|subroutine) (\w+)(.*?\n  end \w+)", cases.partition("module cases")[0], re.S)
+    head = cases[cases.index("module helpers") : cases.index("  interface twice")].replace("weights(", "level_weights(")
+    sources = re.findall(r"^subroutine .*?^end\n", refusals, re.S | re.M)
+    for body in re.findall(r"CASE\(\w+\)\n    include \S+\n(.*?\n  end subroutine\n)", cases, re.S):
+        called = "".join(f"subroutine {name}{rest}\n" for name, rest in helpers if f"call {name}(" in body)
+        entry = f"subroutine e(n, m, x, flag, a, b, c, r, ia, s, j)\n{arguments}{body}"
+        sources.append(f"{head}contains\n{called}{entry}end module\n")
+    unlabelled = re.compile(r"\s*($|[!\d]|end|else|case|contains)")
+    for source in sources:
+        lines = enumerate(source.splitlines(keepends=True), 100)
+        text = "".join(line if unlabelled.match(line) else f"{label} {line}" for label, line in lines).encode()
+        with tempfile.TemporaryDirectory() as folder:
+            command = ["gfortran", "-w", "-ffree-form", "-fsyntax-only", "-fdump-fortran-original", "-xf95", "-"]
+            dump = subprocess.run(command, input=text, cwd=folder, capture_output=True, check=False).stdout
+        yield text + b"\0" + dump
+
+
 def npy_seeds() -> Iterator[bytes]:
     shapes = {(): 1, (3,): 3, (2, 0): 0, (2, 3, 2): 12}
     types = ("|b1", ">i2", "<f8", ">c8", "<c16")
@@ -63,6 +87,7 @@ READERS = {
     "text": (text_seeds, ["io/text/*", "graph/op.cpp", "graph/type.cpp"]),
     "json": (json_seeds, ["io/json/*", "io/text/lexer.cpp", "graph/op.cpp", "graph/type.cpp"]),
     "dace": (dace_seeds, ["io/dace/*/*.cpp", "io/text/lexer.cpp", "graph/op.cpp"]),
+    "fortran": (fortran_seeds, ["io/fortran/*"]),
     "npy": (npy_seeds, ["io/npy/*"]),
     "cubin": (cubin_seeds, ["codegen/cuda/launch/*"]),
 }

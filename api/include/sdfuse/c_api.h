@@ -87,6 +87,10 @@ sdfuse_status sdfuse_program_parse(const char* bytes, size_t length, sdfuse_prog
 /* Both again, for a DaCe graph that does not show its source language. */
 sdfuse_status sdfuse_program_load_as(const char* file, int language, sdfuse_program** program);
 sdfuse_status sdfuse_program_parse_as(const char* bytes, size_t length, int language, sdfuse_program** program);
+/* A Fortran routine with all that it calls. `entry` may be NULL or empty if no other procedure calls it. `flags` are
+   arguments for gfortran, such as -IDIR and -DMACRO. Both lists end with NULL, and `flags` may itself be NULL. */
+sdfuse_status sdfuse_program_load_fortran(const char* const* files, const char* entry, const char* const* flags,
+                                          sdfuse_program** program);
 void sdfuse_program_destroy(sdfuse_program* program);
 sdfuse_status sdfuse_program_save(const sdfuse_program* program, const char* file);
 sdfuse_status sdfuse_program_to_text(const sdfuse_program* program, char** text);

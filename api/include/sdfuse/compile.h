@@ -19,11 +19,12 @@ struct Code {
   std::string header;
   std::vector<std::string> compile_flags;  ///< What the source needs to keep its promises and its speed.
   std::vector<std::string> link_flags;
-  std::string fortran_name;      ///< Such as `column_interface.f90`.
-  std::string fortran;           ///< A module that declares what the header does.
-  std::string choices;           ///< What the schedule chose for each kernel, as JSON for Options::choices.
-  std::string replacement_name;  ///< For a program from Fortran, such as `scheme_sdfuse.F90`.
-  std::string replacement;       ///< The routine's file, which now calls the generated code.
+  std::string fortran_name;        ///< Such as `column_interface.f90`.
+  std::string fortran;             ///< A module that declares what the header does.
+  std::string choices;             ///< What the schedule chose for each kernel, as JSON for Options::choices.
+  std::string replacement_name;    ///< For a program from Fortran, such as `scheme_sdfuse.F90`.
+  std::string replacement;         ///< The routine's file, which now calls the generated code.
+  std::vector<std::string> reads;  ///< For a program from Fortran: its sources, include files and compiled modules.
 };
 
 /// Optimizes the program and prints it for the target.

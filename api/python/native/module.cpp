@@ -54,12 +54,18 @@ void bind_options(nb::module_& module) {
 }
 
 void bind_programs(nb::module_& module) {
+  using Paths = std::vector<std::filesystem::path>;
   nb::class_<Program>(module, "Program")
       .def_static(
           "load",
           [](const std::filesystem::path& file, int language) {
             return Program::load_as(file, static_cast<SourceLanguage>(language));
           },
+          WithoutGil())
+      .def_static(
+          "load_fortran",
+          [](const Paths& files, const std::string& entry, const Paths& folders, const std::vector<std::string>& macros,
+             const std::vector<std::string>& flags) { return load_fortran({files, entry, folders, macros, flags}); },
           WithoutGil())
       .def_static("parse",
                   [](const nb::bytes& content, const std::string& name, int language) {

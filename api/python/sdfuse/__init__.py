@@ -10,7 +10,7 @@ from sdfuse._compiled import Compiled, compile
 from sdfuse._native import Error
 from sdfuse._native import version as _version
 from sdfuse._options import Options, Proposal
-from sdfuse._program import Parameter, Program, Report, load, parse
+from sdfuse._program import Parameter, Program, Report, load, load_fortran, parse
 from sdfuse._scope import Scope, fuse
 
 __version__ = _version()
@@ -28,5 +28,6 @@ __all__ = [
     "compile",
     "fuse",
     "load",
+    "load_fortran",
     "parse",
 ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -185,3 +186,17 @@ def load(source: Any, *, source_language: SourceLanguage = None) -> Program:
     if isinstance(source, str | os.PathLike):
         return _loaded(_native.Program.load(source, _language_number(source_language)))
     return parse(*_dace.to_json(source), source_language=source_language)
+
+
+def load_fortran(
+    *files: File,
+    entry: str = "",
+    include_folders: Sequence[File] = (),
+    macros: Sequence[str] = (),
+    flags: Sequence[str] = (),
+) -> Program:
+    """Reads a Fortran routine, and all that it calls, with gfortran. `flags` are further arguments for that.
+
+    Names are in lower case, and the axes of each array in reverse: `t(i, k)` is `t[k, i]`.
+    """
+    return _loaded(_native.Program.load_fortran(files, entry, include_folders, macros, flags))
