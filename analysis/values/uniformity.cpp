@@ -24,6 +24,12 @@ bool Uniformity::is_uniform(const Expr& expr) const {
   });
 }
 
+bool Uniformity::is_gather(const Expr& memlet) const {
+  return std::ranges::any_of(memlet.operands(), [&](const Expr& subscript) {
+    return any_part(subscript, [&](const Expr& part) { return part.is(Op::Load) && !is_uniform(part); });
+  });
+}
+
 bool Uniformity::has_uniform_control(const Node& node) const {
   if (const auto* branch = node.as<Branch>()) return is_uniform(branch->condition);
   // Lanes would leave a while, or a loop with a break, at different times.

@@ -14,6 +14,8 @@ class Uniformity : FlowWalk {
   explicit Uniformity(const NodePtr& map);
 
   bool is_uniform(const Expr& expr) const;
+  /// Whether the lanes find their elements through data that differ between them.
+  bool is_gather(const Expr& memlet) const;
   /// Whether it is declared in the map.
   bool is_local(const std::string& name) const { return locals_.contains(name); }
   /// Whether it is declared in the map, and holds the same in all lanes.

@@ -15,8 +15,7 @@ namespace sdfuse::core {
 namespace {
 
 /// For each local, the conditions that are around all its reads, and are the same wherever they stand in an iteration.
-std::unordered_map<std::string, std::vector<Expr>> conditions_of_reads(const Loop& map) {
-  const Effects effects = Effects::with_locals(map.body, [](const Container&) { return false; });
+std::unordered_map<std::string, std::vector<Expr>> conditions_of_reads(const Effects& effects) {
   std::unordered_map<std::string, std::vector<Expr>> common;
   for (const StorageEffects& storage : effects.storages()) {
     for (const Site* site : storage.sites()) {
@@ -35,6 +34,16 @@ std::unordered_map<std::string, std::vector<Expr>> conditions_of_reads(const Loo
   return common;
 }
 
+// A second copy of the body, for all registers but the last, spares the masks of its accesses. Only those count that
+// are gathers or repeat in a loop: other bodies are bound by their arithmetic.
+bool gains_from_whole_registers(const Loop& map, const Uniformity& uniformity) {
+  return code_size(map.body) <= tuning::kLargestSplitBody && any_node(map.body, [&](const Node& node) {
+           bool gathers = false;
+           for_each_memlet(node, [&](const Expr& memlet, Use) { gathers |= uniformity.is_gather(memlet); });
+           return gathers || (is_loop(node) && uniformity.has_uniform_control(node));
+         });
+}
+
 }  // namespace
 
 VectorPrinter::VectorPrinter(const Loop& map, Identifiers& names, ExprPrinter& exprs, CpuMath& math, Writer& out)
@@ -44,7 +53,7 @@ VectorPrinter::VectorPrinter(const Loop& map, Identifiers& names, ExprPrinter& e
       exprs_(exprs),
       out_(out),
       values_(map, uniformity_, names, exprs, math, out),
-      read_only_if_(conditions_of_reads(map)) {}
+      read_only_if_(conditions_of_reads(values_.effects())) {}
 
 void VectorPrinter::print(const std::string& begin, const std::string& end, std::vector<Prefetch> prefetches,
                           const Redirections& redirections) {
@@ -53,13 +62,31 @@ void VectorPrinter::print(const std::string& begin, const std::string& end, std:
   const std::string& index = names_[map_.index];
   const std::string lanes = fmt::format("sdf_lanes_of<int{}_t>", 8 * CpuFigures::kVectorBytes / map_.mapping.width);
   const std::string stop = names_.fresh(index + "_end");
-  out_.open(
-      fmt::format("for (int64_t {0} = {1}, {2} = {3}; {0} < {2}; {0} += {4}::count)", index, begin, stop, end, lanes));
+  masks_.push_back({names_.fresh("lanes"), true, true});
+  const auto print_register = [&] {
+    print_body(map_.body);
+    print_prefetches([](const Prefetch&) { return true; });
+  };
+  out_.open("");
   out_.line(fmt::format("using sdf_v = {};", lanes));
-  masks_.push_back({names_.fresh("lanes"), true});
-  out_.line(fmt::format("[[maybe_unused]] const sdf_v::mask {} = sdf_v::first({} - {});", mask().name, stop, index));
-  print_body(map_.body);
-  print_prefetches([](const Prefetch&) { return true; });
+  if (gains_from_whole_registers(map_, uniformity_)) {
+    const std::string step = names_.fresh("step");
+    out_.open(fmt::format("const auto {} = [&](const int64_t {}, [[maybe_unused]] const auto {}) sdf_inline", step,
+                          index, mask().name));
+    print_register();
+    out_.close(";");
+    out_.line(fmt::format("int64_t {} = {};", index, begin));
+    out_.line(fmt::format("const int64_t {} = {};", stop, end));
+    out_.line(fmt::format("for (; {0} + sdf_v::count <= {1}; {0} += sdf_v::count) {2}({0}, sdf_v::whole{{}});", index,
+                          stop, step));
+    out_.line(fmt::format("if ({0} < {1}) {2}({0}, sdf_v::first({1} - {0}));", index, stop, step));
+  } else {
+    out_.open(
+        fmt::format("for (int64_t {0} = {1}, {2} = {3}; {0} < {2}; {0} += sdf_v::count)", index, begin, stop, end));
+    out_.line(fmt::format("[[maybe_unused]] const sdf_v::mask {} = sdf_v::first({} - {});", mask().name, stop, index));
+    print_register();
+    out_.close();
+  }
   out_.close();
 }
 
@@ -80,7 +107,9 @@ void VectorPrinter::print_body(const Body& body) {
                           names_[local->name]));
     locals_[local->name] = {conditions_.size(), static_cast<int>(loop_masks_.size())};
   }
-  for (const NodePtr& node : body.nodes) print_node(*node);
+  values_.in_scope([&] {
+    for (const NodePtr& node : body.nodes) print_node(*node);
+  });
 }
 
 void VectorPrinter::print_node(const Node& node) {
@@ -96,7 +125,7 @@ void VectorPrinter::print_node(const Node& node) {
     case Control::Exit: return print_break();
     case Control::Choice: return print_branch(*node.as<Branch>());
     case Control::Counted:
-    case Control::Tested: return print_loop(node);
+    case Control::Tested: return values_.in_scope([&] { print_loop(node); });
     case Control::Concurrent: break;
   }
   throw InternalError(fmt::format("a {} in a vector loop", kind_name(node)));
@@ -167,7 +196,7 @@ void VectorPrinter::print_arm(const Body& body, const std::string& lanes, const 
   std::int64_t cost = 0;
   for_each_node(body, [&](const Node& node) { cost += own_cost(node); });
   const bool is_skipped = cost >= tuning::kLeastSkippedCost;
-  masks_.push_back({names_.fresh("lanes"), is_skipped});
+  masks_.push_back({names_.fresh("lanes"), is_skipped, true});
   out_.line(fmt::format("[[maybe_unused]] sdf_v::mask {} = {};", mask().name, lanes));
   const std::size_t outside = conditions_.size();
   std::ranges::copy(condition ? flatten(Op::And, condition) : std::vector{Expr()}, std::back_inserter(conditions_));
@@ -183,7 +212,7 @@ void VectorPrinter::print_loop(const Node& node) {
   const bool is_divergent = !uniformity_.has_uniform_control(node);
   const std::size_t outside = conditions_.size();
   out_.open(mask().has_any ? "" : fmt::format("if (sdf_v::any({}))", mask().name));
-  Mask running{mask().name, true};
+  Mask running{mask().name, true, true};
   if (is_divergent) {
     running.name = names_.fresh("running");
     out_.line(fmt::format("sdf_v::mask {} = {};", running.name, mask().name));

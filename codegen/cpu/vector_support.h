@@ -83,7 +83,30 @@ struct sdf_lanes_of {
     return values;
   }
   template <typename T, typename F>
-  sdf_inline static of<T> gather(mask m, F f) { return __builtin_expect(is_full(m), 1) ? each<T>(f) : some<T>(m, f); }
+  sdf_inline static of<T> gather(mask m, const T* array, int64_t shared, F own) {
+    if (__builtin_expect(is_full(m), 1)) return gather(whole{}, array, shared, own);
+    return some<T>(m, [&](int lane) sdf_inline { return array[shared + own(lane)]; });
+  }
+
+  // A mask that is known to have all lanes.
+  struct whole {
+    sdf_inline operator mask() const { return mask{} - 1; }
+    sdf_inline mask operator&(mask other) const { return other; }
+  };
+  template <typename T, typename F>
+  sdf_inline static of<T> gather(whole, const T* array, int64_t shared, F own) {
+    const T* row = (const T*)(uintptr_t(array) + uint64_t(shared) * sizeof(T));
+    __asm__("" : "+r"(row));
+    return each<T>([&](int lane) sdf_inline { return row[own(lane)]; });
+  }
+  template <typename T>
+  sdf_inline static of<T> load(whole, const T* from) {
+    of<T> values;
+    __builtin_memcpy(&values, from, sizeof values);
+    return values;
+  }
+  template <typename T>
+  sdf_inline static void store(whole, T* to, of<T> values) { __builtin_memcpy(to, &values, sizeof values); }
 
   template <typename T>
   sdf_inline static of<T> load(mask m, const T* from) {

@@ -64,26 +64,48 @@ std::string VectorValues::vector(const Expr& expr, const Mask& mask) {
 
 bool VectorValues::is_contiguous(const Expr& memlet) const {
   const auto line = slope_in(element_offset(memlet), map_.index);
-  return line && line->slope.as_int() == 1 && uniformity_.is_uniform(line->rest) &&
-         std::ranges::none_of(memlet.operands(), [&](const Expr& subscript) {
-           return any_part(subscript, [&](const Expr& e) { return e.is(Op::Load) && !uniformity_.is_uniform(e); });
-         });
+  return line && line->slope.as_int() == 1 && uniformity_.is_uniform(line->rest) && !uniformity_.is_gather(memlet);
 }
 
 std::string VectorValues::load(const Expr& memlet, const Mask& mask) {
   if (uniformity_.is_local(memlet.name())) return names_[memlet.name()];
   const bool is_flag = memlet.type() == Type::Bool;
-  const std::string_view type = is_flag ? "uint8_t" : c_type(memlet.type());
   std::string values;
   if (is_contiguous(memlet) && (mask.has_any || std::ranges::none_of(memlet.operands(), has_array_load))) {
     const std::string address = exprs_.address(memlet);
     values = fmt::format("sdf_v::load({}, {})", mask.name,
                          is_flag ? "reinterpret_cast<const uint8_t*>(" + address + ")" : address);
   } else {
-    values = fmt::format("sdf_v::gather<{}>({}, {})", type, mask.name,
-                         for_one_lane([&] { return fmt::format("return {}({});", type, exprs_.value(memlet)); }));
+    values = gather(memlet, mask);
   }
   return is_flag ? fmt::format("sdf_v::holds({} != 0)", values) : values;
+}
+
+// The part of the offset that all lanes share goes into the pointer. Compilers would add it for each lane.
+std::string VectorValues::gather(const Expr& memlet, const Mask& mask) {
+  const auto known = std::ranges::find(gathered_, memlet, &std::pair<Expr, std::string>::first);
+  if (known != gathered_.end()) return known->second;
+  LinearForm own = LinearForm::of(element_offset(memlet));
+  LinearForm shared = own;
+  const auto is_shared = [&](const LinearForm::Term& term) {
+    return uniformity_.is_uniform(term.atom) && !has_array_load(term.atom);
+  };
+  std::erase_if(own.terms, is_shared);
+  std::erase_if(shared.terms, std::not_fn(is_shared));
+  own.constant = 0;
+  std::string row = names_[memlet.name()];
+  if (memlet.type() == Type::Bool) row = "reinterpret_cast<const uint8_t*>(" + row + ")";
+  std::string values =
+      fmt::format("sdf_v::gather({}, {}, {}, {})", mask.name, row, exprs_.index(shared.to_expr()),
+                  for_one_lane([&] { return fmt::format("return {};", exprs_.index(own.to_expr())); }));
+  if (!mask.is_of_body || memlet.type() == Type::Bool || effects_.changes(memlet)) return values;
+  return gathered_.emplace_back(memlet, named(names_[memlet.name()] + "_gathered", memlet.type(), values)).second;
+}
+
+void VectorValues::in_scope(const std::function<void()>& print) {
+  const std::size_t outside = gathered_.size();
+  print();
+  gathered_.resize(outside);
 }
 
 std::string VectorValues::for_one_lane(const std::function<std::string()>& print, const std::vector<Expr>& parts,

@@ -14,7 +14,8 @@ namespace sdfuse::core {
 /// The lanes that run a piece of code.
 struct Mask {
   std::string name;
-  bool has_any = false;  ///< One at least surely does, so what all of them would load may be loaded.
+  bool has_any = false;     ///< One at least surely does, so what all of them would load may be loaded.
+  bool is_of_body = false;  ///< It holds for whole statements, and not for one arm of an expression.
 };
 
 /// Prints the expressions of a map as vectors, one lane for each iteration. The map's index stands for the first lane,
@@ -23,7 +24,13 @@ class VectorValues {
  public:
   VectorValues(const Loop& map, const Uniformity& uniformity, Identifiers& names, ExprPrinter& exprs, CpuMath& math,
                Writer& out)
-      : map_(map), uniformity_(uniformity), names_(names), exprs_(exprs), math_(math), out_(out) {}
+      : map_(map),
+        uniformity_(uniformity),
+        effects_(Effects::with_locals(map.body, [](const Container&) { return false; })),
+        names_(names),
+        exprs_(exprs),
+        math_(math),
+        out_(out) {}
 
   static std::string type_of(Type type);
   /// `then` in the lanes of `mask`, and `otherwise` in the rest.
@@ -35,6 +42,10 @@ class VectorValues {
   /// A new constant with this value.
   std::string named(const std::string& stem, Type type, const std::string& value);
 
+  /// Runs `print`, whose lines are a scope of their own.
+  void in_scope(const std::function<void()>& print);
+  /// Of the map's body, with its locals.
+  const Effects& effects() const { return effects_; }
   /// Whether neighbouring lanes name neighbouring elements.
   bool is_contiguous(const Expr& memlet) const;
   /// What `print` makes of scalar code for lane `sdf_lane`, as a lambda. `values` are the vectors of `parts`.
@@ -43,6 +54,7 @@ class VectorValues {
 
  private:
   std::string load(const Expr& memlet, const Mask& mask);
+  std::string gather(const Expr& memlet, const Mask& mask);
   std::string cast(const Expr& expr, const Mask& mask);
   std::string choice(const Expr& expr, const Mask& mask);
   std::string arm(const Expr& expr, const Mask& mask, const std::string& condition);
@@ -54,6 +66,8 @@ class VectorValues {
 
   const Loop& map_;
   const Uniformity& uniformity_;
+  Effects effects_;
+  std::vector<std::pair<Expr, std::string>> gathered_;  ///< In the scopes around, and unchanged since.
   Identifiers& names_;
   ExprPrinter& exprs_;
   CpuMath& math_;

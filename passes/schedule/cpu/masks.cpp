@@ -59,6 +59,13 @@ bool has_skippable_part(const Node& node, const Uniformity& uniformity) {
   return found;
 }
 
+// Compilers leave such a loop scalar, or use gather instructions, which many processors run slower than single loads.
+bool gathers_in_lanes(const Node& node, const Uniformity& uniformity) {
+  bool found = false;
+  for_each_memlet(node, [&](const Expr& memlet, Use use) { found |= !writes(use) && uniformity.is_gather(memlet); });
+  return found;
+}
+
 int widest_bytes(const Expr& expr, const Uniformity& uniformity) {
   if (uniformity.is_uniform(expr)) return 0;
   int widest = size_of(expr.type());
@@ -84,7 +91,8 @@ bool takes_masks(const NodePtr& map, const Place& place, ScheduleContext& contex
   const Uniformity uniformity(map);
   const Place inside = place.inside(*map, loop.body);
   const bool gains = any_node(loop.body, [&](const Node& node) {
-    return is_loop(node) ? suits_masks(node, loop, uniformity, inside) : has_skippable_part(node, uniformity);
+    return is_loop(node) ? suits_masks(node, loop, uniformity, inside)
+                         : has_skippable_part(node, uniformity) || gathers_in_lanes(node, uniformity);
   });
   return context.choose(map->origin, "masks", gains);
 }
