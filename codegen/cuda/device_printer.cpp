@@ -13,8 +13,8 @@
 #include "graph/make.h"
 #include "passes/loops/trees.h"
 #include "passes/schedule/cuda/band.h"
-#include "passes/schedule/cuda/figures.h"
 #include "passes/schedule/cuda/memory.h"
+#include "passes/tuning_gpu.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -350,6 +350,8 @@ void DevicePrinter::print_iterations(const Loop& map, bool is_single_pass) {
                          names()[map.index], map.begin.as_int() == 0 ? "" : exprs().index(map.begin) + " + ",
                          thread_index(axis), map.step == 1 ? "" : fmt::format(" * {}", map.step), hoisted_end(map),
                          map.step * map.mapping.width);
+    // A part of a warp takes rows that are likely to be short, for which an unrolled loop is mostly its prologue.
+    if (map.mapping.width < GpuLimits::kWarpSize && reads_device(map.end)) out().directive("#pragma unroll 1");
   }
   if (!header.empty()) out().open(header);
   print_body(map.body);

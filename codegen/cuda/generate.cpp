@@ -39,9 +39,9 @@ constexpr int kLongestUnnamed = 5;
 /// Prints the entry's body: control flow, the host's own statements, launches, transfers and library calls.
 class HostPrinter : public StatementPrinter {
  public:
-  HostPrinter(const Program& program, Identifiers& names, ExprPrinter& exprs, Writer& out, SupportLibrary& support,
-              HostValues& values)
-      : StatementPrinter(program.body, names, exprs, out), support_(support), values_(values) {}
+  HostPrinter(const Program& program, FpMode fp, Identifiers& names, ExprPrinter& exprs, Writer& out,
+              SupportLibrary& support, HostValues& values)
+      : StatementPrinter(program.body, names, exprs, out), fp_(fp), support_(support), values_(values) {}
 
   /// Prints the kernels, and defines the sizes that their launches need.
   void prepare(const Body& body, KernelPrinter& kernels) {
@@ -171,10 +171,12 @@ class HostPrinter : public StatementPrinter {
                                                 matrix(swaps ? product.b : product.a, product.c),
                                                 matrix(swaps ? product.a : product.b, product.c),
                                                 matrix(product.c, product.c)};
-    out().line(fmt::format("if (!sdf_gemm<{}>({})) return {};", c_type(type), joined(arguments), kStatusLibraryFailed));
+    out().line(fmt::format("if (!sdf_gemm<{}, {}>({})) return {};", c_type(type), fp_ == FpMode::Fast,
+                           joined(arguments), kStatusLibraryFailed));
     ++launch_sites_;
   }
 
+  FpMode fp_;
   SupportLibrary& support_;
   HostValues& values_;
   std::deque<KernelCall> calls_;  // Those still to print, in their order.
@@ -211,7 +213,7 @@ GeneratedCode generate_cuda(const Program& scheduled, const Options& options) {
   const NamedSizes of_workspace(slot_bytes(scheduled, thread_capacity()), exprs, already_printed);
   cuda::HostValues values(scheduled, names, exprs, support);
   cuda::KernelPrinter kernels(scheduled, options, "sdf_" + entry.name(), names, exprs, values, support);
-  cuda::HostPrinter host(scheduled, names, exprs, functions, support, values);
+  cuda::HostPrinter host(scheduled, options.fp, names, exprs, functions, support, values);
   host.prepare(scheduled.body, kernels);
   functions.blank();
   host.print_body(scheduled.body);

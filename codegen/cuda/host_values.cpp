@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "graph/algebra.h"
 #include "graph/extremes.h"
 #include "passes/storage/workspace.h"
 

@@ -9,13 +9,14 @@
 #include "analysis/estimate/prices.h"
 #include "codegen/c/kernel.h"
 #include "codegen/cuda/device_printer.h"
+#include "codegen/cuda/launch/register_cap.h"
 #include "codegen/digest.h"
 #include "codegen/entry.h"
 #include "graph/kinds.h"
 #include "graph/traverse.h"
 #include "passes/schedule/context.h"
-#include "passes/schedule/cuda/figures.h"
 #include "passes/schedule/cuda/memory.h"
+#include "passes/tuning_gpu.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -229,7 +230,8 @@ KernelCall KernelPrinter::print(const Node& kernel) {
   IndexPrinter indices(kernel, bounds_, may_choose, names_, exprs_, host_, support_);
   const std::string code = code_of(kernel, call, is_flat, indices);
   const std::vector<Parameter> parameters = parameters_of(kernel, indices, code, call);
-  const std::string head = fmt::format("extern \"C\" __global__ void __launch_bounds__({})", thread_count(call.block));
+  const std::string head = fmt::format("extern \"C\" __global__ void __launch_bounds__({})",
+                                       launch_bounds(options_, kernel, thread_count(call.block)));
   Writer signature;  // What follows the name.
   signature.open(lay_out(kernel, parameters, call) + ")");
   call.name = fmt::format("{}_{}_{:.12}", prefix_, subject_of(kernel), digest_of(head + signature.text() + code));

@@ -231,7 +231,8 @@ struct sdf_matrix {
   cublasOperation_t operation;
 };
 
-template <typename T, typename Gemm>
+// The handle is left as it was found. Only with KeepsMath may it choose a faster and less precise arithmetic.
+template <typename T, bool KeepsMath, typename Gemm>
 static bool sdf_gemm(Gemm gemm, void* blas, void* stream, int64_t m, int64_t n, int64_t k, sdf_matrix<const T> a,
                      sdf_matrix<const T> b, sdf_matrix<T> c) {
   if (m <= 0 || n <= 0) return true;
@@ -242,10 +243,24 @@ static bool sdf_gemm(Gemm gemm, void* blas, void* stream, int64_t m, int64_t n, 
   const int64_t ldc = leading(c.stride, m);
   if ((m | n | k | lda | ldb | ldc) > 2147483647) return false;
   const cublasHandle_t handle = static_cast<cublasHandle_t>(blas);
+  cudaStream_t its_stream = nullptr;
+  cublasPointerMode_t its_pointers = CUBLAS_POINTER_MODE_HOST;
+  cublasMath_t its_math = CUBLAS_DEFAULT_MATH;
+  if (cublasGetStream(handle, &its_stream) || cublasGetPointerMode(handle, &its_pointers) ||
+      cublasGetMathMode(handle, &its_math)) {
+    return false;
+  }
+  // Setting the stream drops the handle's workspace, even if it is the same stream.
+  const bool moves = its_stream != static_cast<cudaStream_t>(stream);
   const T one = 1, zero = 0;
-  return cublasSetStream(handle, static_cast<cudaStream_t>(stream)) == CUBLAS_STATUS_SUCCESS &&
-         gemm(handle, a.operation, b.operation, int(m), int(n), int(k), &one, a.first, int(lda), b.first, int(ldb),
-              &zero, c.first, int(ldc)) == CUBLAS_STATUS_SUCCESS;
+  bool failed = (moves && cublasSetStream(handle, static_cast<cudaStream_t>(stream))) ||
+                cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_HOST) ||
+                cublasSetMathMode(handle, KeepsMath ? its_math : CUBLAS_DEFAULT_MATH) ||
+                gemm(handle, a.operation, b.operation, int(m), int(n), int(k), &one, a.first, int(lda), b.first,
+                     int(ldb), &zero, c.first, int(ldc));
+  if (moves && cublasSetStream(handle, its_stream)) failed = true;
+  if (cublasSetPointerMode(handle, its_pointers)) failed = true;
+  return !cublasSetMathMode(handle, its_math) && !failed;
 }
 )"},
     {{}, R"(

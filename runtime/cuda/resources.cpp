@@ -7,6 +7,7 @@
 
 #include "analysis/estimate/cost.h"
 #include "analysis/target.h"
+#include "codegen/cuda/launch/register_cap.h"
 #include "passes/schedule/schedule.h"
 #include "runtime/cuda/nvrtc.h"
 
@@ -20,13 +21,14 @@ constexpr int kMostCuts = 6;
 
 struct Measured {
   KernelResources resources;
+  int id = 0;
   std::set<int> nodes;  // The ids of the input's loops and statements that it holds.
   double cost = 0;      // In bytes of traffic.
   double waste = 0;     // The part of that which is due to spills and to low occupancy.
 };
 
 Measured price(const Node& kernel, const KernelResources& resources, const CostModel& costs) {
-  Measured measured{resources};
+  Measured measured{resources, kernel.origin.id};
   for_each_node(kernel, [&](const Node& node) { measured.nodes.insert(node.origin.id); });
   const Effects effects(std::make_shared<const Node>(kernel));
   double points = 0;
@@ -99,12 +101,27 @@ Trial with_fusions_cut(const Program& program, Trial best) {
   return best;
 }
 
+// Trades spills for warps: the kernels with too few get as many registers as still saturate the memory.
+Trial with_registers_capped(const Program& program, Trial uncapped) {
+  const double threads = kSaturatingOccupancy * gpu_limits(uncapped.options.arch).threads_per_sm;
+  const auto cap = static_cast<int>(GpuLimits::kRegistersPerSm / threads);
+  Options options = uncapped.options;
+  for (const Measured& kernel : uncapped.kernels) {
+    if (kernel.resources.registers > cap) options.max_registers_of[kernel.id] = cap;
+  }
+  if (options.max_registers_of.empty()) return uncapped;
+  Trial capped(program, options);
+  return capped.cost < uncapped.cost ? std::move(capped) : std::move(uncapped);
+}
+
 }  // namespace
 
-KernelResources resources_of(const CubinKernel& compiled, const GeneratedKernel& function, const std::string& arch) {
+KernelResources resources_of(const CubinKernel& compiled, const GeneratedKernel& function, const std::string& arch,
+                             std::optional<int> cap) {
   const int registers = static_cast<int>(compiled.registers);
-  const bool has_all =
-      registers >= GpuLimits::kRegistersPerThread - 1 || max_threads_by_registers(registers + 8) < function.threads;
+  const int blocks = cap ? blocks_for_register_cap(gpu_limits(arch), function.threads, *cap) : 1;
+  const bool has_all = registers >= GpuLimits::kRegistersPerThread - 1 ||
+                       resident_blocks(gpu_limits(arch), {function.threads, registers + 8, 0}) < blocks;
   return {registers, compiled.stack, has_all && compiled.stack > 0,
           occupancy(gpu_limits(arch), {function.threads, registers, function.shared_bytes})};
 }
@@ -116,7 +133,7 @@ std::vector<KernelResources> compiled_resources(const GeneratedCode& code, const
   for (const GeneratedKernel& function : code.functions) {
     const auto kernel = std::ranges::find(cubin.kernels, function.name, &CubinKernel::name);
     if (kernel == cubin.kernels.end()) throw InternalError("the cubin lacks the kernel " + function.name);
-    all.push_back(resources_of(*kernel, function, options.arch));
+    all.push_back(resources_of(*kernel, function, options.arch, cuda::register_cap(options, *function.node)));
   }
   return all;
 }
@@ -136,9 +153,12 @@ Options fitted_to_resources(const Program& program, const Options& options) {
     if (kernel.waste > 0) hungry.insert(kernel.nodes.begin(), kernel.nodes.end());
   }
   quiet.veto = apart.options.veto;
-  const Trial trial(program, keeping_apart(quiet, hungry, true, fault));
+  const Trial split = with_registers_capped(program, Trial(program, keeping_apart(quiet, hungry, true, fault)));
+  const Trial whole = with_registers_capped(program, std::move(best));
+  const Options& chosen = (split.cost < whole.cost ? split : whole).options;
   Options result = options;
-  if (trial.cost < best.cost) result.veto = trial.options.veto;
+  result.veto = chosen.veto;
+  result.max_registers_of = chosen.max_registers_of;
   return result;
 }
 

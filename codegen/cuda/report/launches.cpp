@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "analysis/estimate/cost.h"
 #include "graph/kinds.h"
 #include "passes/schedule/cuda/kernel.h"
+#include "passes/schedule/cuda/memory.h"
 #include "passes/tuning.h"
 
 namespace sdfuse::core::cuda {
@@ -46,6 +48,17 @@ struct Tally {
   double blocks = 0;  ///< Of all launches.
   EvenlySpaced<SampledValues> moments;
 };
+
+// Gathers through different subscripts reach different elements, unlike the shifted loads of a stencil.
+double moved_bytes(const StorageEffects& storage, const CostModel& costs) {
+  std::unordered_set<Expr> gathers;
+  double gathered = 0;
+  for (const Site& read : storage.reads) {
+    if (std::ranges::any_of(read.memlet.operands(), reads_device) && gathers.insert(read.memlet).second)
+      gathered += costs.footprint(read);
+  }
+  return std::max(costs.traffic(storage), std::min(gathered, costs.bytes(*storage.container)));
+}
 
 class HostWalk {
  public:
@@ -235,7 +248,7 @@ class HostWalk {
       });
       const CostModel costs(machine_of(Device::Cuda), inside);
       for (const StorageEffects& storage : effects.storages()) {
-        if (storage.container->space == Space::Global) bytes += costs.traffic(storage);
+        if (storage.container->space == Space::Global) bytes += moved_bytes(storage, costs);
       }
     }
     return bytes / static_cast<double>(moments.size());
@@ -250,6 +263,7 @@ class HostWalk {
       site.bytes += bytes;
       if (bytes > most) std::tie(most, site.main_member) = std::pair(bytes, member.node);
     }
+    site.main_bytes = most;
     site.warp = sample_warp(*site.main_member, moments[moments.size() / 2], estimate_);
     return site;
   }

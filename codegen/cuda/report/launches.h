@@ -26,6 +26,7 @@ struct LaunchSite : HostSite {
   double bytes = 0;  ///< Of global memory, if each element moves once.
   /// The member of a pack that moves the most, or else the kernel itself.
   const Node* main_member = nullptr;
+  double main_bytes = 0;
   WarpSample warp;  ///< Of that member, in the middle launch.
 };
 

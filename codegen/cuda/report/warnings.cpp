@@ -14,7 +14,7 @@
 #include "graph/print.h"
 #include "graph/traverse.h"
 #include "passes/schedule/cuda/kernel.h"
-#include "passes/tuning.h"
+#include "passes/tuning_gpu.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -62,6 +62,9 @@ std::optional<std::string> recurrence_in(const Loop& loop) {
 class LoopFates {
  public:
   explicit LoopFates(const History& history) : history_(history), optimized_(with_unique_names(history.optimized)) {}
+
+  /// False for the loops over batches, tiles and turns, which the schedule adds.
+  bool is_the_programs(const Node& node) const { return counterpart(optimized_, node) != nullptr; }
 
   bool is_parallel(const Node& node) const {
     const Node* before = counterpart(optimized_, node);
@@ -123,10 +126,22 @@ class LoopFates {
 
 bool is_long(const LoopSample& loop) { return loop.trips >= tuning::kLongThreadTrips && !is_block_map(*loop.node); }
 
+bool has_long_threads(const LaunchSite& site) { return std::ranges::any_of(site.warp.loops, is_long); }
+
+// Whether threads fold what they load into sums, by themselves or together, and store next to nothing.
+bool mostly_reduces(const LaunchSite& site) {
+  double loads = 0;
+  double stores = 0;
+  for (const AccessSample& access : site.warp.accesses) (access.writes ? stores : loads) += access.repeats;
+  return any_node(*site.main_member, is_reduction) ||
+         (has_long_threads(site) && stores < tuning::kNotableShare * loads);
+}
+
 double blocks_to_fill(const LaunchSite& site) {
-  if (any_node(*site.main_member, is_reduction)) return tuning::kMultiprocessors * tuning::kTeamsPerMultiprocessor;
-  const bool has_long_threads = std::ranges::any_of(site.warp.loops, is_long);
-  return tuning::kMultiprocessors * (has_long_threads ? 1 : tuning::kShortBlocksPerMultiprocessor);
+  const auto is_teamwork = [](const Node& node) { return is_reduction(node) || node.as<Barrier>() != nullptr; };
+  if (any_node(*site.main_member, is_teamwork)) return tuning::kMultiprocessors * tuning::kTeamsPerMultiprocessor;
+  if (!has_long_threads(site)) return tuning::kMultiprocessors * tuning::kShortBlocksPerMultiprocessor;
+  return tuning::kMultiprocessors * std::ceil(tuning::kFewestThreadsPerMultiprocessor / site.threads);
 }
 
 /// In bytes that a full card moves meanwhile.
@@ -176,7 +191,8 @@ class Inspection {
       if (site.times * site.bytes < tuning::kNotableShare * bytes && likely_time(site) < tuning::kNotableShare * time)
         continue;
       check_width(site);
-      check_sectors(site);
+      if (!check_sectors(site)) check_alignment(site);
+      check_arithmetic(site);
       check_indirection(site);
     }
     check_launch_counts();
@@ -209,7 +225,9 @@ class Inspection {
   // Of the loops that hold most of a thread's work: a parallel one if there is any, and the longest.
   const LoopSample* main_loop(const WarpSample& warp) const {
     const LoopSample* best = nullptr;
-    const auto rank = [&](const LoopSample& loop) { return std::pair(fates_.is_parallel(*loop.node), loop.trips); };
+    const auto rank = [&](const LoopSample& loop) {
+      return std::tuple(fates_.is_the_programs(*loop.node), fates_.is_parallel(*loop.node), loop.trips);
+    };
     for (const LoopSample& loop : warp.loops) {
       if (loop.trips < tuning::kLongThreadTrips || loop.statements < tuning::kNotableShare * warp.statements) continue;
       if (best == nullptr || rank(loop) > rank(*best)) best = &loop;
@@ -258,7 +276,7 @@ class Inspection {
                        access.contiguous_dimension);
   }
 
-  void check_sectors(const LaunchSite& site) {
+  bool check_sectors(const LaunchSite& site) {
     double least = 0;
     double waste = 0;
     std::set<std::string> arrays;
@@ -277,7 +295,7 @@ class Inspection {
       arrays.insert(access.memlet.name());
       if (worst == nullptr || waste_of(access) > waste_of(*worst)) worst = &access;
     }
-    if (worst == nullptr || waste < tuning::kNotableWaste * least) return;
+    if (worst == nullptr || waste < tuning::kNotableWaste * least) return false;
     const auto others = static_cast<double>(arrays.size() - 1);
     warn(Weakness::Uncoalesced, site.kernel, *worst->node,
          fmt::format("the {} {}{} uncoalesced: a warp touches {} where {} would do",
@@ -285,6 +303,47 @@ class Inspection {
                      others == 0 ? " is" : " and accesses to " + amount(others, "other array") + " are",
                      amount(static_cast<double>(worst->sectors), "sector"), worst->least_sectors),
          fmt::format("neighbouring threads are {} bytes apart: {}", worst->bytes_apart, why_apart(site, *worst)));
+    return true;
+  }
+
+  // One warp may happen to be aligned, so each row's start counts with the chance that the array's strides give it.
+  void check_alignment(const LaunchSite& site) {
+    double least = 0;
+    double extra = 0;
+    const AccessSample* worst = nullptr;
+    const auto extra_of = [](const AccessSample& access) { return access.repeats * access.misaligned_sectors; };
+    for (const AccessSample& access : site.warp.accesses) {
+      if (access.certainty > Certainty::Guessed) continue;
+      least += access.repeats * static_cast<double>(access.least_sectors);
+      extra += extra_of(access);
+      if (worst == nullptr || extra_of(access) > extra_of(*worst)) worst = &access;
+    }
+    const double limit = has_long_threads(site) ? tuning::kMisaligned : tuning::kMisalignedNeighbours;
+    if (worst == nullptr || least + extra <= limit * least) return;
+    warn(Weakness::Misaligned, site.kernel, *worst->node,
+         fmt::format("its warps touch about {:.2f} times the sectors that would hold their bytes", 1 + extra / least),
+         fmt::format("the rows of {} are no multiple of {} bytes long, so they start within a sector",
+                     quote_name(worst->memlet.name()), GpuLimits::kSectorBytes));
+  }
+
+  void check_arithmetic(const LaunchSite& site) {
+    const WarpSample& warp = site.warp;
+    double limit = has_long_threads(site) ? tuning::kMostOperationsOfColumns : tuning::kMostOperationsPerByte;
+    if (mostly_reduces(site)) limit = tuning::kMostOperationsOfReductions;
+    if (site.main_bytes <= 0 || warp.operations <= limit * site.main_bytes) return;
+    const auto percent = [&](double part) { return 100 * part / warp.operations; };
+    std::string cause = "it uses each element that it moves many times";
+    if (warp.costly_operations >= std::max(warp.shared_accesses, tuning::kNotableShare * warp.operations)) {
+      cause =
+          fmt::format("{:.0f}% of that is for divisions, roots and math functions", percent(warp.costly_operations));
+    } else if (warp.shared_accesses >= tuning::kNotableShare * warp.operations) {
+      cause += fmt::format(", and {:.0f}% of that is for accesses to shared memory", percent(warp.shared_accesses));
+    }
+    warn(Weakness::Arithmetic, site.kernel, *site.main_member,
+         fmt::format(
+             "it does the work of about {:.0f} additions for each byte, so arithmetic may limit it before memory does",
+             warp.operations / site.main_bytes),
+         cause);
   }
 
   void check_indirection(const LaunchSite& site) {
@@ -355,6 +414,8 @@ std::string_view name_of(Weakness weakness) {
     case Weakness::WaitInLoop: return "wait-in-loop";
     case Weakness::ManyLaunches: return "many-launches";
     case Weakness::Uncoalesced: return "uncoalesced";
+    case Weakness::Misaligned: return "misaligned";
+    case Weakness::Arithmetic: return "arithmetic";
     case Weakness::Indirect: break;
   }
   return "indirect";

@@ -9,7 +9,16 @@
 
 namespace sdfuse::core::cuda {
 
-enum class Weakness : std::uint8_t { NarrowGrid, OneThread, WaitInLoop, ManyLaunches, Uncoalesced, Indirect };
+enum class Weakness : std::uint8_t {
+  NarrowGrid,
+  OneThread,
+  WaitInLoop,
+  ManyLaunches,
+  Uncoalesced,
+  Misaligned,
+  Arithmetic,
+  Indirect
+};
 std::string_view name_of(Weakness weakness);
 
 struct LaunchWarning {

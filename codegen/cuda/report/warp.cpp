@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <bitset>
+#include <functional>
 #include <map>
+#include <numeric>
+#include <unordered_set>
 #include <utility>
 
 #include "analysis/bounds/symbolic.h"
@@ -28,7 +31,8 @@ std::int64_t elements_at_once(const Expr& memlet, const Loop* innermost) {
   return fits && constant_stride(memlet, *innermost) == 1 ? trips : 1;
 }
 
-void count_sectors(AccessSample& access, std::vector<std::int64_t> addresses, std::int64_t width) {
+void count_sectors(AccessSample& access, std::vector<std::int64_t> addresses, std::int64_t width,
+                   std::int64_t alignment) {
   std::vector<std::int64_t> gaps;
   for (std::size_t i = 1; i < addresses.size(); ++i) gaps.push_back(std::abs(addresses[i] - addresses[i - 1]));
   std::erase(gaps, 0);
@@ -42,6 +46,13 @@ void count_sectors(AccessSample& access, std::vector<std::int64_t> addresses, st
   access.sectors = std::ssize(sectors);
   access.least_sectors = std::min(
       access.sectors, round_up(std::ssize(addresses) * width, GpuLimits::kSectorBytes) / GpuLimits::kSectorBytes);
+  if (alignment == GpuLimits::kSectorBytes || access.bytes_apart > width) return;
+  for (std::int64_t shift = 0; shift < GpuLimits::kSectorBytes; shift += alignment) {
+    sectors.clear();
+    for (const std::int64_t address : addresses) sectors.insert(floor_div(address + shift, GpuLimits::kSectorBytes));
+    access.misaligned_sectors +=
+        static_cast<double>((std::ssize(sectors) - access.least_sectors) * alignment) / GpuLimits::kSectorBytes;
+  }
 }
 
 class WarpWalk {
@@ -62,6 +73,8 @@ class WarpWalk {
     double repeats = 1;
     double workers = 1;
     const Loop* innermost = nullptr;  ///< If that is a thread's own.
+    double executions = 1;            ///< By all threads.
+    std::map<int, double> spans;      ///< The trips so far of the loops that stem from each node.
   };
 
   void walk(const Body& body, const Place& place) {
@@ -73,10 +86,15 @@ class WarpWalk {
     for_each_memlet(node, [&](const Expr& memlet, Use use) {
       if (memlet.container()->space == Space::Global && !memlet.operands().empty()) note(node, memlet, use, place);
     });
+    if (node.as<Loop>() == nullptr) count_operations(node, place);
     switch (control_of(node)) {
       case Control::Counted: return walk_loop(node, place);
       case Control::Choice: return walk_branch(*node.as<Branch>(), place);
-      case Control::Tested: return repeat(node, Estimate::kRaggedTrips, place);
+      case Control::Tested: {
+        Place inner = place;
+        inner.executions *= Estimate::kRaggedTrips;
+        return repeat(node, Estimate::kRaggedTrips, inner);
+      }
       case Control::Concurrent: return walk(*bodies_of(node).front(), place);
       case Control::Straight:
       case Control::Exit: break;
@@ -87,6 +105,23 @@ class WarpWalk {
     if (tasklet == nullptr || !tasklet->target.operands().empty()) return;
     values_.assign(*tasklet);
     if (is_integer(tasklet->target.type())) indices_[tasklet->target.name()] = indices_in(tasklet->value);
+  }
+
+  void count_operations(const Node& node, const Place& place) {
+    std::unordered_set<Expr> seen;
+    const std::function<void(const Expr&)> count = [&](const Expr& part) {
+      if (part.operands().empty() || !seen.insert(part).second) return;
+      if (part.is(Op::Load)) {
+        if (part.container()->space != Space::Private) sample_.operations += place.executions;
+        if (part.container()->space == Space::Shared) sample_.shared_accesses += place.executions;
+        return;
+      }
+      const double cost = place.executions * info(part.op()).cost;
+      sample_.operations += cost;
+      if (is_float(part.type()) && info(part.op()).cost >= info(Op::Div).cost) sample_.costly_operations += cost;
+      std::ranges::for_each(part.operands(), count);
+    };
+    for_each_expr(node, [&](const Expr& expr, Use) { count(expr); });
   }
 
   void walk_branch(const Branch& branch, const Place& place) {
@@ -122,6 +157,7 @@ class WarpWalk {
 
     Place inner = place;
     inner.estimate = place.estimate.inside(loop);
+    inner.executions *= static_cast<double>(most);
     inner.innermost = is_scheduled(node) ? nullptr : &loop;
     inner.workers *= static_cast<double>(is_grid_map(node) ? most : std::min(most, width));
     std::vector<std::int64_t> index(kLanes);
@@ -139,9 +175,10 @@ class WarpWalk {
 
   void repeat(const Node& node, double trips, Place place) {
     const Body& body = *bodies_of(node).front();
-    if (trips == 1) return walk(body, place);
+    const double span = place.spans.try_emplace(node.origin.id, 1).first->second *= trips;
+    if (trips == 1 && (span == 1 || is_scheduled(node))) return walk(body, place);
     const std::size_t position = sample_.loops.size();
-    sample_.loops.push_back({&node, trips, 0, place.workers});
+    sample_.loops.push_back({&node, span, 0, place.workers});
     const double before = sample_.statements;
     const double most_workers = std::exchange(sample_.workers, 0);
     place.repeats *= trips;
@@ -198,7 +235,12 @@ class WarpWalk {
     for (std::size_t lane = 0; lane < kLanes; ++lane) {
       if (place.active[lane]) addresses.push_back(offsets[lane] % kMostElements * size_of(memlet.type()));
     }
-    count_sectors(access, std::move(addresses), at_once * size_of(memlet.type()));
+    std::int64_t alignment = GpuLimits::kSectorBytes;
+    for (std::size_t d = 0; d < stride.size(); ++d) {
+      if (d != access.contiguous_dimension)
+        alignment = std::gcd(alignment, stride[d] % alignment * size_of(memlet.type()));
+    }
+    count_sectors(access, std::move(addresses), at_once * size_of(memlet.type()), alignment);
     sample_.accesses.push_back(std::move(access));
   }
 

@@ -57,6 +57,12 @@ Band band_of(const NodePtr& map) {
   return band;
 }
 
+Body with_distinct_nodes(const Body& body) {
+  Body result = body;
+  for (NodePtr& node : result.nodes) node = make_node(node->origin, map_bodies(node, with_distinct_nodes)->kind);
+  return result;
+}
+
 double likely_points(const ScheduleContext& context, const std::vector<Loop>& loops) {
   const double estimated = context.estimate().points(loops);
   const bool is_guessed = any_part(point_count(loops), [&](const Expr& part) {

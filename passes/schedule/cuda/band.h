@@ -14,6 +14,10 @@ namespace sdfuse::core::cuda {
 /// The longest band of one level that starts at a map, with positive steps. Cheap scalar statements between two maps
 /// move inward.
 Band band_of(const NodePtr& map);
+/// A copy in which no two places hold the same node, as they may after unrolling. A node's address then names its
+/// place.
+Body with_distinct_nodes(const Body& body);
+
 /// Where the hints do not give the number of iterations, it is taken to fill the device.
 double likely_points(const ScheduleContext& context, const std::vector<Loop>& loops);
 /// A size that the loop's iterations are unlikely to exceed: an extent that its index runs along. Or nothing.

@@ -10,9 +10,9 @@
 #include "graph/kinds.h"
 #include "graph/make.h"
 #include "passes/schedule/cuda/band.h"
-#include "passes/schedule/cuda/figures.h"
 #include "passes/schedule/cuda/kernel.h"
 #include "passes/schedule/cuda/streams.h"
+#include "passes/tuning_gpu.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -119,7 +119,9 @@ class Batcher {
     if (has_rest) {
       Loop rest = loop;
       rest.begin = index_of(batches);
-      const Expr is_full = precedes(loop, rest.begin + (length - 1) * loop.step, loop.end);
+      const Expr last = rest.begin + (length - 1) * loop.step;
+      const Expr is_full = precedes(loop, last, loop.end);
+      rest.end = fold(loop.step > 0 ? Op::Min : Op::Max, {last, loop.end});
       batches.body =
           body_of({make_node(origin, Branch{is_full, batches.body,
                                             with_fresh_names(body_of({make_node(origin, rest)}), context_.names())})});

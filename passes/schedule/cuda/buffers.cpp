@@ -5,8 +5,8 @@
 #include "graph/kinds.h"
 #include "graph/linear.h"
 #include "graph/make.h"
-#include "passes/schedule/cuda/figures.h"
 #include "passes/schedule/cuda/host_loops.h"
+#include "passes/tuning_gpu.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -46,7 +46,7 @@ class TimeStep {
              field.container()->shape == fields_[0].container()->shape;
     };
     const Body setup = this->setup();
-    return !fields_.empty() && fields_.size() <= passed_.size() && std::ranges::all_of(fields_, is_like_first) &&
+    return !fields_.empty() && std::ranges::all_of(fields_, is_like_first) && bytes_of(fields_) <= bytes_of(passed_) &&
            covers_all_but_margins() && Effects::of_scope(setup).written().empty() && !feeds(storing, Effects(setup)) &&
            !feeds(computing, Effects(setup)) && std::ranges::all_of(setup.nodes, [&](const NodePtr& node) {
              const auto* tasklet = node->as<Tasklet>();
@@ -94,6 +94,12 @@ class TimeStep {
 
   bool is_local(const Container& container) const {
     return std::ranges::count(time_.body.locals, container.name, &Container::name) > 0;
+  }
+
+  static int bytes_of(const std::vector<Expr>& elements) {
+    int bytes = 0;
+    for (const Expr& element : elements) bytes += size_of(element.type());
+    return bytes;
   }
 
   bool is_plain(const Band& band) const {

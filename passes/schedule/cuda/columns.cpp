@@ -10,10 +10,10 @@
 #include "graph/make.h"
 #include "passes/loops/strips.h"
 #include "passes/schedule/cuda/band.h"
-#include "passes/schedule/cuda/figures.h"
 #include "passes/schedule/cuda/kernel.h"
 #include "passes/schedule/cuda/memory.h"
 #include "passes/schedule/cuda/streams.h"
+#include "passes/tuning_gpu.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -176,6 +176,7 @@ class SweepTiler {
     Substitution indices;
     Expr in_tile;
     Expr in_array;
+    Expr in_whole_tile;  ///< What is left of that test if no column is missing, nor a level that depends on the turn.
   };
 
   Share share_of(const Expr& tile, const Loop& levels, const Loop& sweep, const Expr& thread) {
@@ -191,7 +192,42 @@ class SweepTiler {
     share.indices = {{levels.index, level}, {column_.index, column}};
     share.in_tile = has_columns ? Expr::boolean(true) : less(thread, Expr::integer(shape_.levels));
     share.in_array = both(precedes(sweep, level, sweep.end), has_columns ? less(column, strips_.end) : share.in_tile);
+    share.in_whole_tile =
+        is_level_fastest ? both(precedes(sweep, level, sweep.end), share.in_tile) : Expr::boolean(true);
     return share;
+  }
+
+  struct Moves {
+    Body loads;
+    Body stores;
+  };
+
+  // All loads are under way before the first value is needed.
+  Moves moves_of(const std::vector<Stream>& streams, const std::vector<Expr>& tiles, const std::vector<Share>& shares,
+                 Expr Share::* exists) {
+    Moves moves;
+    Body fills;
+    for (std::size_t n = 0; n < streams.size(); ++n) {
+      const Stream& stream = streams[n];
+      const Share& share = shares[n];
+      const auto each = [&](const Expr& when, const Expr& target, const Expr& value) {
+        const Body move = guarded(origin_, when, body_of({assignment(origin_, target, value)}));
+        return with_fresh_names(around(origin_, share.turns, substitute(move, share.indices)), context_.names());
+      };
+      if (stream.store_when)
+        append(moves.stores, each(both(share.*exists, stream.store_when), stream.element, tiles[n]));
+      if (!stream.load_when) continue;
+      const Type type = stream.memlet.type();
+      moves.loads.locals.push_back(
+          context_.transient(stem_of(stream.memlet.name()) + "_ahead", type, {share.turns.end}));
+      const Expr ahead = Expr::load(moves.loads.locals.back(), {index_of(share.turns)});
+      const Expr value =
+          select(both(share.*exists, stream.load_when), stream.element, converted(type, Expr::integer(0)));
+      append(moves.loads, each(Expr::boolean(true), ahead, value));
+      append(fills, each(share.in_tile, tiles[n], ahead));
+    }
+    append(moves.loads, fills);
+    return moves;
   }
 
   NodePtr tiled(const NodePtr& node, std::vector<Stream> streams) {
@@ -204,39 +240,32 @@ class SweepTiler {
     Loop threads = map_over(context_.fresh("thread"), Expr::integer(tuning::kSweepThreads));
     threads.mapping = column_.mapping;
 
-    // All loads are under way before the first value is needed.
-    Body loads;
-    Body fills;
-    Body stores;
-    std::vector<Expr> stand_ins;
-    std::vector<ContainerPtr> spare = tiles_;
     std::erase_if(streams, [&](const Stream& stream) {
       return !mentions(stream.element, column_.index) &&
              (stream.is_written || mentions(stream.load_when, column_.index));
     });
+    std::vector<Expr> stand_ins;
+    std::vector<Share> shares;
+    std::vector<ContainerPtr> spare = tiles_;
+    Expr is_whole = at_most(column_.begin + shape_.columns, strips_.end);
+    bool tests_levels = false;
     for (Stream& stream : streams) {
-      const Expr& tile = stand_ins.emplace_back(tile_for(stream, levels, spare));
-      const Share share = share_of(tile, levels, sweep, index_of(threads));
-      const auto each = [&](const Expr& when, const Expr& target, const Expr& value) {
-        const Body move = guarded(origin_, when, body_of({assignment(origin_, target, value)}));
-        return with_fresh_names(around(origin_, share.turns, substitute(move, share.indices)), context_.names());
-      };
+      shares.push_back(
+          share_of(stand_ins.emplace_back(tile_for(stream, levels, spare)), levels, sweep, index_of(threads)));
       if (!runs_along_levels(stream.element, sweep)) stream.store_when = {};
-      if (stream.store_when) append(stores, each(both(share.in_array, stream.store_when), stream.element, tile));
-      if (!stream.load_when) continue;
-      const Type type = tile.type();
-      loads.locals.push_back(context_.transient(stem_of(stream.memlet.name()) + "_ahead", type, {share.turns.end}));
-      const Expr ahead = Expr::load(loads.locals.back(), {index_of(share.turns)});
-      const Expr value =
-          select(both(share.in_array, stream.load_when), stream.element, converted(type, Expr::integer(0)));
-      append(loads, each(Expr::boolean(true), ahead, value));
-      append(fills, each(share.in_tile, tile, ahead));
+      tests_levels = tests_levels || shares.back().in_whole_tile.is_true();
     }
-    append(loads, fills);
+    if (tests_levels) is_whole = both(is_whole, precedes(sweep, levels.begin + (rounds.step - sweep.step), sweep.end));
+    const Moves whole = moves_of(streams, stand_ins, shares, &Share::in_whole_tile);
+    const Moves clipped = moves_of(streams, stand_ins, shares, &Share::in_array);
+    const auto by_all = [&](const Body& fast, const Body& slow) {
+      return fast.nodes.empty() ? fast
+                                : then_barrier(threads, body_of({make_node(origin_, Branch{is_whole, fast, slow})}));
+    };
     levels.body = through_stand_ins(sweep.body, streams, stand_ins);
-    append(rounds.body, then_barrier(threads, loads));
+    append(rounds.body, by_all(whole.loads, clipped.loads));
     append(rounds.body, for_each_column(with_elements_in_registers(make_node(node->origin, levels))));
-    append(rounds.body, then_barrier(threads, stores));
+    append(rounds.body, by_all(whole.stores, clipped.stores));
     return make_node(node->origin, std::move(rounds));
   }
 

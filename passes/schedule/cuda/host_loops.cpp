@@ -8,9 +8,9 @@
 #include "graph/kinds.h"
 #include "graph/make.h"
 #include "passes/schedule/cuda/collisions.h"
-#include "passes/schedule/cuda/figures.h"
 #include "passes/schedule/cuda/host.h"
 #include "passes/schedule/cuda/stage.h"
+#include "passes/tuning_gpu.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -99,13 +99,14 @@ class HostLoops {
   Body rewrite(const NodePtr& node) {
     if (is_map(*node) || node->as<Pack>() != nullptr) return body_of({node});
     if (node->as<Loop>() != nullptr) {
-      if (auto blocked = triangle_in_blocks(context_, node)) return *blocked;
+      if (auto blocked = triangle_in_parallel(context_, node)) return *blocked;
     }
     if (!any_node(*node, is_launched)) return body_of({node});
     NarrowWork whole(context_, tuning::kMostPointsInOneBlock);
     const bool is_narrow = is_loop(*node) && whole.admits(node);
     std::optional<Body> launched;
     if (!is_narrow && node->as<Loop>() != nullptr) launched = with_swapped_buffers(context_, node);
+    if (!is_narrow && node->as<While>() != nullptr) launched = with_fewer_waits(context_, node);
     if (!launched) {
       const bool was_repeated = std::exchange(is_repeated_, is_repeated_ || is_loop(*node));
       launched = body_of({is_narrow ? node : map_bodies(node, [&](const Body& inner) { return rewrite(inner); })});

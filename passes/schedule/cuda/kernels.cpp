@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "analysis/bounds/symbolic.h"
+#include "analysis/estimate/prices.h"
 #include "graph/kinds.h"
 #include "graph/make.h"
 #include "passes/loops/accumulate.h"
@@ -15,13 +16,13 @@
 #include "passes/schedule/cuda/batches.h"
 #include "passes/schedule/cuda/collisions.h"
 #include "passes/schedule/cuda/columns.h"
-#include "passes/schedule/cuda/figures.h"
 #include "passes/schedule/cuda/memory.h"
 #include "passes/schedule/cuda/rows.h"
 #include "passes/schedule/cuda/slices.h"
 #include "passes/schedule/cuda/staging.h"
 #include "passes/schedule/cuda/team.h"
 #include "passes/tuning.h"
+#include "passes/tuning_gpu.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -118,13 +119,14 @@ int threads_for_points(ScheduleContext& context, const KernelWork& stage, bool i
 std::int64_t rows_per_thread(ScheduleContext& context, const Band& band) {
   if (!context.is_tuning() || !can_share_rows(band, 2)) return 1;
   const std::int64_t trips = context.estimate().trips(band.loops[band.loops.size() - 2]);
-  // Rows that wait for each other's loads only cost registers, unless the elements are so small that instructions
-  // count.
+  // Rows that wait for each other's loads only share their index arithmetic. That counts if the elements are small, or
+  // the body is short.
   bool has_doubles = false;
   for_all_memlets(band.body, [&](const Expr& memlet, Use) {
     has_doubles |= !memlet.operands().empty() && size_of(memlet.type()) == 8;
   });
-  std::int64_t rows = has_doubles && holds_loads_back(band.body) ? 1 : tuning::kRowsPerThread;
+  std::int64_t rows = tuning::kRowsPerThread;
+  if (has_doubles && holds_loads_back(band.body)) rows = code_size(band.body) <= tuning::kLargestRepeatedBody ? 2 : 1;
   while (rows > 1 && (!can_share_rows(band, rows) || trips < 4 * rows ||
                       context.estimate().points(band.loops) < static_cast<double>(rows) * tuning::kAmpleThreads)) {
     rows /= 2;

@@ -11,9 +11,9 @@
 #include "passes/loops/interleave.h"
 #include "passes/loops/strips.h"
 #include "passes/loops/trees.h"
-#include "passes/schedule/cuda/figures.h"
 #include "passes/schedule/cuda/kernel.h"
 #include "passes/schedule/cuda/memory.h"
+#include "passes/tuning_gpu.h"
 
 namespace sdfuse::core::cuda {
 namespace {

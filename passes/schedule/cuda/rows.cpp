@@ -9,8 +9,8 @@
 #include "graph/kinds.h"
 #include "graph/linear.h"
 #include "graph/make.h"
-#include "passes/schedule/cuda/figures.h"
 #include "passes/schedule/cuda/memory.h"
+#include "passes/tuning_gpu.h"
 
 namespace sdfuse::core::cuda {
 

@@ -11,10 +11,10 @@
 #include "passes/loops/strips.h"
 #include "passes/normalize/normalize.h"
 #include "passes/schedule/cuda/collisions.h"
-#include "passes/schedule/cuda/figures.h"
 #include "passes/schedule/cuda/memory.h"
 #include "passes/schedule/cuda/slices.h"
 #include "passes/schedule/cuda/stage.h"
+#include "passes/tuning_gpu.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -83,8 +83,8 @@ class MapHoister {
     };
     BoundSearch search(outer, [&](const Expr& expr) { return is_known(expr); }, bound_choice);
     const Loop hull = map_over(map.index, search.bound(map.begin, false), search.bound(map.end, true), map.step);
-    if (!hull.begin || !hull.end || (map.step != 1 && hull.begin != map.begin) ||
-        (is_guarded && !(context_.is_size(trip_count(hull)) && !has_limit(trip_count(hull))))) {
+    if (!hull.begin || !hull.end || (map.step != 1 && hull.begin != map.begin) || has_limit(trip_count(hull)) ||
+        (is_guarded && !context_.is_size(trip_count(hull)))) {
       return std::nullopt;
     }
     Estimate estimate = context_.estimate();
@@ -204,13 +204,13 @@ double idle_bytes_of(const ScheduleContext& context, const Band& band) {
   return (std::max(tuning::kFullWidth / threads, 1.0) - 1) * (outer * costs.traffic(Effects::of_scope(band.body)));
 }
 
-// Partial results spread such a band in two launches.
+// Partial results spread such a band in two launches, unless they are needed for its own updates.
 bool is_one_reduction(ScheduleContext& context, const Band& band) {
   const auto& nodes = band.body.nodes;
   const auto is_long = [](const NodePtr& node) { return any_node(*node, is_worth_sharing); };
   if (std::ranges::count_if(nodes, is_long) != 1) return false;
   const NodePtr& inner = *std::ranges::find_if(nodes, is_long);
-  return is_map(*inner) && !collisions_of(context, band_of(inner)).empty();
+  return is_map(*inner) && !collisions_of(context, band_of(inner)).empty() && collisions_of(context, band).empty();
 }
 
 /// The band's iterations in rounds, as many at a time as transients of `bytes` for each can be afforded.
@@ -247,7 +247,8 @@ std::optional<Body> spread_over_device(ScheduleContext& context, const Band& ori
   const double idle_bytes = idle_bytes_of(context, original);
   if (idle_bytes == 0 || is_one_reduction(context, original)) return std::nullopt;
   Band band = original;
-  const Partition partition(original);
+  band.body = with_distinct_nodes(band.body);
+  const Partition partition(band);
   const double launches = static_cast<double>(partition.size()) - 1;
   if (!context.choose(band.origin, "spread", idle_bytes > launches * machine_of(Device::Cuda).launch_bytes)) return {};
 

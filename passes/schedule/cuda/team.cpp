@@ -12,11 +12,11 @@
 #include "passes/loops/marks.h"
 #include "passes/schedule/cuda/barriers.h"
 #include "passes/schedule/cuda/collisions.h"
-#include "passes/schedule/cuda/figures.h"
 #include "passes/schedule/cuda/memory.h"
 #include "passes/schedule/cuda/rows.h"
 #include "passes/schedule/cuda/stage.h"
 #include "passes/tuning.h"
+#include "passes/tuning_gpu.h"
 
 namespace sdfuse::core::cuda {
 namespace {

@@ -8,13 +8,14 @@
 #include "graph/linear.h"
 #include "graph/make.h"
 #include "passes/loops/marks.h"
-#include "passes/schedule/cuda/figures.h"
+#include "passes/schedule/cuda/band.h"
 #include "passes/schedule/cuda/host_loops.h"
+#include "passes/tuning_gpu.h"
 
 namespace sdfuse::core::cuda {
 namespace {
 
-/// An ordered loop of unit step around statements and one loop without further loops.
+/// An ordered loop of unit step around statements, an inner loop, and whatever follows that.
 struct Triangle {
   enum class Part : std::uint8_t { Before, Inner, After };
 
@@ -33,25 +34,45 @@ struct Triangle {
   }
 };
 
-std::optional<Triangle> as_triangle(const ScheduleContext& context, const NodePtr& node) {
-  const Loop& rows = *node->as<Loop>();
-  const auto& nodes = rows.body.nodes;
-  const auto holds_loop = [](const NodePtr& each) { return any_node(*each, is_loop); };
+bool has_loop(const Body& body) { return any_node(body, is_loop); }
+
+std::optional<Triangle> as_triangle(const ScheduleContext& context, const NodePtr& original) {
   const auto is_special = [](const Node& n) {
     return is_tree(n) || is_library_call(n) || is_scheduled(n) || n.as<Break>() != nullptr;
   };
-  const auto middle = std::ranges::find_if(nodes, holds_loop);
-  if (rows.is_map() || std::abs(rows.step) != 1 || std::ranges::count_if(nodes, holds_loop) != 1 ||
-      any_node(*node, is_special) || !std::ranges::all_of(rows.body.locals, &Container::is_scalar) ||
-      context.estimate().trips(rows) < 2 * tuning::kRowsOfTriangleBlock) {
+  if (const Loop& rows = *original->as<Loop>(); rows.is_map() || std::abs(rows.step) != 1 ||
+                                                any_node(*original, is_special) ||
+                                                !std::ranges::all_of(rows.body.locals, &Container::is_scalar) ||
+                                                context.estimate().trips(rows) < 2 * tuning::kRowsOfTriangleBlock) {
     return std::nullopt;
   }
-  const auto* inner = (*middle)->as<Loop>();
-  if (inner == nullptr || std::abs(inner->step) != 1 || any_node(inner->body, is_loop)) return std::nullopt;
+  const NodePtr node = map_bodies(original, with_distinct_nodes);
+  const Loop& rows = *node->as<Loop>();
+  const auto middle =
+      std::ranges::find_if(rows.body.nodes, [](const NodePtr& each) { return any_node(*each, is_loop); });
+  const auto* inner = middle != rows.body.nodes.end() ? (*middle)->as<Loop>() : nullptr;
+  if (inner == nullptr || std::abs(inner->step) != 1) return std::nullopt;
   for (const Expr& bound : {rows.begin, rows.end, inner->begin, inner->end}) {
     if (bound.has_load() || has_limit(bound)) return std::nullopt;
   }
   return Triangle{node, &rows, middle};
+}
+
+// An inner loop that ends with the diagonal leaves that iteration to the statements after it.
+std::optional<Triangle> without_diagonal(ScheduleContext& context, const Triangle& triangle) {
+  Loop rows = *triangle.rows;
+  Loop terms = triangle.inner();
+  const Origin& origin = (*triangle.middle)->origin;
+  if (terms.is_map() || terms.step != rows.step || terms.end != index_of(rows) + rows.step ||
+      constant_difference(rows.begin, terms.begin).value_or(-rows.step) * rows.step < 0) {
+    return triangle;
+  }
+  terms.end = index_of(rows);
+  const Body diagonal = with_fresh_names(substitute(terms.body, {{terms.index, terms.end}}), context.names());
+  rows.body.nodes = triangle.before().nodes;
+  append(rows.body, {make_node(origin, terms), as_one_node(origin, diagonal)});
+  append(rows.body, triangle.after());
+  return as_triangle(context, make_node(triangle.node->origin, std::move(rows)));
 }
 
 /// The condition under which a rewrite swaps two accesses, of which the first is in an earlier row.
@@ -104,7 +125,8 @@ std::optional<Body> by_columns(ScheduleContext& context, const Triangle& origina
     using enum Triangle::Part;
     const auto [a, b] = std::pair(original.part_of(first), original.part_of(second));
     if (a == After && b == Inner) return precedes(rows, overlap.at_second(index_of(terms)), row);
-    return Expr::boolean(b == Before || (a == Inner && b == Inner));
+    if (a == Inner && b == Inner) return negation(precedes(rows, index_of(terms), overlap.at_second(index_of(terms))));
+    return Expr::boolean(b == Before);
   };
   if (!keeps_dependences(context, original, is_swapped)) return std::nullopt;
 
@@ -120,7 +142,8 @@ std::optional<Body> by_columns(ScheduleContext& context, const Triangle& origina
   Body step = guarded(origin, head_start == 0 ? Expr::boolean(true) : negation(equal(column, terms.begin)),
                       substitute(parts.after(), {{rows.index, column}}));
   const Interval later = interval_of(map_over(rows.index, column + rows.step, rows.end, rows.step));
-  append(step, around(origin, map_over(rows.index, later.low, later.high), serialized(parts.inner().body)));
+  const Body& term = parts.inner().body;
+  append(step, around(origin, map_over(rows.index, later.low, later.high), has_loop(term) ? term : serialized(term)));
   append(result, around(origin, ordered(map_over(terms.index, terms.begin, rows.end, rows.step)), step));
   return result;
 }
@@ -137,13 +160,16 @@ Body with_results_held(ScheduleContext& context, const Origin& origin, const Loo
   for (const StorageEffects& storage : effects.storages()) {
     const Expr element = storage.writes.empty() ? Expr() : storage.writes.front().memlet;
     const auto leaves_it_alone = [&](const Site* site) {
-      return site->memlet == element ? site->use != Use::Update : Overlap::within(setting, storage.writes.front(), *site).is_empty();
+      return site->memlet == element ? site->use != Use::Update
+                                     : Overlap::within(setting, storage.writes.front(), *site).is_empty();
     };
-    if (!element || mentions(element, rows.index) || std::ranges::any_of(element.operands(), &Expr::has_load) ||
-        !is_surely_written(original, element) || !std::ranges::all_of(storage.sites(), leaves_it_alone)) {
+    if (!element || mentions(element, rows.index) || !mentions(element, map.index) ||
+        std::ranges::any_of(element.operands(), &Expr::has_load) || !is_surely_written(original, element) ||
+        !std::ranges::all_of(storage.sites(), leaves_it_alone)) {
       continue;
     }
-    const Expr held = Expr::load(result.locals.emplace_back(context.transient(stem_of(element.name()) + "_held", element.type())));
+    const Expr held =
+        Expr::load(result.locals.emplace_back(context.transient(stem_of(element.name()) + "_held", element.type())));
     result.nodes.push_back(assignment(origin, held, element));
     body = rewrite_memlets(body, [&](const Expr& memlet) { return memlet == element ? held : memlet; });
     stores.nodes.push_back(assignment(origin, element, held));
@@ -159,8 +185,8 @@ std::optional<Body> in_blocks(ScheduleContext& context, const Triangle& triangle
   const Origin& origin = triangle.node->origin;
   const bool rises = rows.step > 0;
   const Expr& edge = rises ? map.begin : map.end;
-  if (!map.is_map() || map.step != 1 || !triangle.after().nodes.empty() || !constant_difference(edge, index_of(rows)) ||
-      mentions(rises ? map.end : map.begin, rows.index)) {
+  if (!map.is_map() || map.step != 1 || !triangle.after().nodes.empty() || has_loop(map.body) ||
+      !constant_difference(edge, index_of(rows)) || mentions(rises ? map.end : map.begin, rows.index)) {
     return std::nullopt;
   }
   const Effects of_map(*triangle.middle);
@@ -174,7 +200,8 @@ std::optional<Body> in_blocks(ScheduleContext& context, const Triangle& triangle
     if (triangle.part_of(second) != Triangle::Part::Inner) return waits;
     return both(waits, negation(equal(column, overlap.at_second(column))));
   };
-  if (!keeps_dependences(context, triangle, is_swapped) || !context.choose(origin, "triangle", true)) return std::nullopt;
+  if (!keeps_dependences(context, triangle, is_swapped) || !context.choose(origin, "triangle", true))
+    return std::nullopt;
 
   const Loop blocks = ordered(map_over(context.fresh(stem_of(rows.index) + "_block"), rows.begin, rows.end,
                                        rows.step * tuning::kRowsOfTriangleBlock));
@@ -200,11 +227,17 @@ std::optional<Body> in_blocks(ScheduleContext& context, const Triangle& triangle
 
 }  // namespace
 
-std::optional<Body> triangle_in_blocks(ScheduleContext& context, const NodePtr& loop) {
+std::optional<Body> triangle_in_parallel(ScheduleContext& context, const NodePtr& loop) {
   const std::optional<Triangle> triangle = as_triangle(context, loop);
   if (!triangle) return std::nullopt;
-  std::optional<Body> turned = by_columns(context, *triangle);
+  const std::optional<Triangle> strict = without_diagonal(context, *triangle);
+  std::optional<Body> turned = strict ? by_columns(context, *strict) : std::nullopt;
   if (!turned) return in_blocks(context, *triangle);
+  if (has_loop(triangle->inner().body)) {
+    if (triangle->inner().is_map() || !context.choose(loop->origin, "triangle", true)) return std::nullopt;
+    context.note(loop->origin, "this factorization goes by columns, so that all rows below a pivot run at once");
+    return turned;
+  }
   const std::optional<Triangle> columns = as_triangle(context, turned->nodes.back());
   const std::optional<Body> blocked = columns ? in_blocks(context, *columns) : std::nullopt;
   if (!blocked) return std::nullopt;

@@ -222,6 +222,17 @@ def test_a_cublas_handle_is_found():
     assert logged("cublasCreate", "gemm") == [("cublasCreate", 1, 0, 0), ("gemm", 1, 21, 0)]
 
 
+@pytest.mark.parametrize(("fp", "math"), [("precise", 0), ("fast", TF32)])
+@pytest.mark.parametrize("own_stream", [21, 5])
+def test_the_callers_cublas_handle_is_left_as_it_was(fp, math, own_stream):
+    handle, arrays = BlasHandle(own_stream, 1, TF32, True), matrices()
+    compiled(PRODUCT, fp=fp).call(arrays, blas=ctypes.addressof(handle))
+    assert arrays["c"].values.tolist() == [[2, 3], [6, 11]]
+    assert logged("cublasCreate", "gemm") == [("gemm", 1, 21, math)]
+    assert (handle.stream, handle.pointer_mode, handle.math) == (own_stream, 1, TF32)
+    assert handle.has_callers_workspace == (own_stream == 21)
+
+
 def test_the_architecture_is_the_cards_unless_one_is_named():
     compiled(SCALE)(gain=2, a=CuPyArray(VALUES, 2))
     compiled(SCALE, arch="sm_75")(gain=2, a=CuPyArray(VALUES, 2))

@@ -4,10 +4,14 @@
 
 namespace sdfuse::core::tuning {
 
+// The heuristic numbers with which the CUDA schedule fills a card. As in tuning.h, none decides what is legal.
+
 // CUDA: filling the card
 
 /// With fewer threads, a large device has too few loads in flight.
 inline constexpr double kFullWidth = 132 * 512;
+/// Threads with long loops load ahead, so this many are enough.
+inline constexpr double kFullWidthOfLongThreads = 132 * 128;
 /// Two blocks for each multiprocessor of a large device.
 inline constexpr std::int64_t kFewestBlocks = 264;
 /// A hull may be this many times as long as the loops in it.
@@ -57,6 +61,25 @@ inline constexpr std::int64_t kMostPointsInOneBlock = 8192;
 inline constexpr std::int64_t kMostJoinedPoints = 2048;
 /// The rows of a substitution that take two launches. The rest of the triangle waits for them.
 inline constexpr std::int64_t kRowsOfTriangleBlock = 128;
+/// A while loop that the device ends runs so many iterations between two waits. All but one may be launched in vain.
+inline constexpr std::int64_t kIterationsPerWait = 8;
+/// In launches. Beside an iteration that takes longer, a wait costs no more than the tests that would save it.
+inline constexpr double kLongestUnwatchedIteration = 16;
+
+// CUDA: what `explain` warns of, beside the figures in tuning.h
+
+/// Operations for each byte, beyond which a kernel with a thread for each point needs over half of what a card issues.
+inline constexpr double kMostOperationsPerByte = 6;
+/// The same for threads with long loops, which have hardly any index arithmetic to add,
+inline constexpr double kMostOperationsOfColumns = 8;
+/// and for reductions, which have their shuffles to add.
+inline constexpr double kMostOperationsOfReductions = 4;
+/// The sectors of all of a kernel's accesses over the least, beyond which rows that start within a sector count.
+inline constexpr double kMisaligned = 1.1;
+/// The same for threads that end after a few loads. Stencils cannot align all their neighbours.
+inline constexpr double kMisalignedNeighbours = 1.3;
+/// A multiprocessor needs two warps, whatever the blocks.
+inline constexpr double kFewestThreadsPerMultiprocessor = 64;
 
 // CUDA: source
 
