@@ -145,6 +145,27 @@ TEST(KernelNames, FollowFromTheContent) {
             name);
 }
 
+TEST(Indices, DivideBySizesOfEitherSignAndWidth) {
+  OnCuda program(R"(symbol N, D, F; in a: f64[7, 5]; out b: f64[N]
+    map i in 0:N { b[i] = a[(i * F - 40) // D % 7, (i - 9) % D % 5] })");
+  EXPECT_THAT(program.code.source, testing::AllOf(HasSubstr("sdf_divide<sdf_index>"), HasSubstr("sdf_inverse(D)")));
+  for (const std::int64_t divisor : {1L, 3L, 64L, 0L, -3L, 2147483647L, 2147483648L}) {
+    for (const std::int64_t factor : {1L, -3000000L, 30000000L, 1L << 40})
+      program.expect_right_at({{{"N", 90}, {"D", divisor}, {"F", factor}}});
+  }
+}
+
+TEST(Source, NamesEachSizeOnceAndKeepsStatementsShort) {
+  std::string sum = "0.0";
+  for (int shift = 0; shift < 30; ++shift) sum += fmt::format(" + a[i, j + {}]", shift);
+  OnCuda program("symbol M, N, P; in a: f64[M, max(N, P) // 3 + 30]; out b: f64[M, max(N, P) // 3]\n"
+                 "map i in 0:M, j in 0:max(N, P) // 3 { b[i, j] = " + sum + " }");
+  const std::string& kernel = program.code.functions.at(0).source;
+  EXPECT_THAT(kernel, Not(testing::ContainsRegex("\\bP\\b")));
+  EXPECT_THAT(kernel, HasSubstr("const double a_here = a["));
+  program.expect_right_at({{{"M", 3}, {"N", 2}, {"P", 100}}});
+}
+
 /// A sweep down each column of `a` that keeps `count` values alive, for the output `name`.
 std::string hungry_sweep(const std::string& name, int count) {
   std::string start;
@@ -190,6 +211,30 @@ TEST_F(Resources, APackThatStarvesAMemberIsSplit) {
   EXPECT_EQ(split.code.kernels, 2);
   EXPECT_TRUE(split.refuses(Rule::Pack, Reason::Vetoed));
   split.expect_right_at({{{"K", 5}, {"M", 1000}, {"N", 300}}});
+}
+
+TEST_F(Resources, ACapLimitsTheRegistersWithoutAFlag) {
+  const std::string text = "symbol K, N; in a: f64[K, N]; out b: f64[N]\n" + hungry_sweep("b", 40);
+  const auto compiled = [&](std::optional<int> cap) {
+    const OnCuda program(text, {.hints = {{"N", 1000000}}, .max_registers = cap});
+    return compiled_resources(program.code, program.options).at(0);
+  };
+  EXPECT_GT(compiled(std::nullopt).registers, 80);
+  const KernelResources capped = compiled(64);
+  EXPECT_LE(capped.registers, 64);
+  EXPECT_TRUE(capped.spills);
+  EXPECT_EQ(capped.occupancy, 0.5);
+}
+
+TEST_F(Resources, ACapIsKeptOnlyIfItsWarpsOutweighItsSpills) {
+  const auto is_capped = [](int values) {
+    const OnCuda program("symbol K, N; in a: f64[K, N]; out b: f64[N]\n" + hungry_sweep("b", values),
+                         {.hints = {{"N", 1000000}}});
+    EXPECT_GT(compiled_resources(program.code, program.options).at(0).registers, 128);
+    return !fitted_to_resources(program.before, program.options).max_registers_of.empty();
+  };
+  EXPECT_TRUE(is_capped(52));
+  EXPECT_FALSE(is_capped(100));
 }
 
 TEST_F(Resources, WhatFitsIsLeftAlone) {

@@ -52,9 +52,19 @@ void choose_options(Dice& dice, Trial& trial) {
   }
   // So that the schedules for large data run on small.
   if (dice.chance(0.5)) options.cache_bytes = 0;
-  if (options.device != Device::Cpu || dice.chance(0.5)) return;
-  // Few random bodies are costly enough to get masks by themselves.
-  for_each_node(trial.program.body, [&](const Node& node) { options.choices[node.origin.id]["masks"] = {1}; });
+  if (dice.chance(0.5)) return;
+  // Few random programs are costly enough to get these by themselves.
+  const auto force = [&](const char* choice, std::int64_t value) {
+    for_each_node(trial.program.body, [&](const Node& node) { options.choices[node.origin.id][choice] = {value}; });
+  };
+  if (options.device == Device::Cuda) {
+    force("spread", 1);
+    force("batch", dice.one_of({1, 2, 4}));
+    force("rows", dice.one_of({1, 2, 4}));
+    force("one_block", dice.between(0, 1));
+    return;
+  }
+  force("masks", 1);
   if (dice.chance(0.5)) options.flags.emplace_back("-U__AVX512BW__");
   if (!options.flags.empty() && dice.chance(0.4)) options.flags.emplace_back("-U__AVX2__");
 }
@@ -128,7 +138,10 @@ std::string to_string(const Trial& trial) {
   for (const auto& [name, value] : options.defines) text += fmt::format(" -D {}={}", name, value.as_int());
   for (const auto& [name, value] : options.hints) text += fmt::format(" --size {}={}", name, value);
   for (const std::string& flag : options.flags) text += " --flags=" + flag;
-  if (!options.choices.empty()) text += "\n# with masks wherever they can be";
+  if (!options.choices.empty()) {
+    text += "\n# with these choices everywhere:";
+    for (const auto& [name, values] : options.choices.begin()->second) text += fmt::format(" {}={}", name, values[0]);
+  }
   if (options.cache_bytes == 0) text += "\n# scheduled for a CPU without a cache";
   for (const Sizes& sizes : trial.sizes) {
     text += "\n# run at";

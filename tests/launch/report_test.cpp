@@ -198,6 +198,29 @@ TEST(LaunchReport, WarnsOfAWaitInALoopOnly) {
   EXPECT_THAT(warnings(start + step + "; call show()", {{"N", 1 << 24}}), IsEmpty());
 }
 
+TEST(LaunchReport, WarnsOfRowsThatStartWithinASector) {
+  const std::string_view columns = R"(program p; symbol K, N; inout a: f32[K, N]
+    map i in 0:N { for k in 1:K { a[k, i] = a[k, i] * a[k - 1, i] } })";
+  EXPECT_THAT(warnings(columns, {{"K", 80}, {"N", 1000001}}),
+              ElementsAre(Warns("misaligned", "the rows of a are no multiple of 32 bytes")));
+  EXPECT_THAT(warnings(columns, {{"K", 80}, {"N", 1000000}}), IsEmpty());
+}
+
+TEST(LaunchReport, WarnsOfMuchArithmeticForEachByte) {
+  EXPECT_THAT(warnings("program p; symbol N; inout a: f32[N]\nmap i in 0:N { a[i] = sin(exp(a[i])) / log(cos(a[i])) }",
+                       {{"N", 1 << 24}}),
+              ElementsAre(Warns("arithmetic", "divisions, roots and math functions")));
+}
+
+TEST(LaunchReport, GivesTheCapOnRegisters) {
+  const auto with_cap = [](int cap) {
+    return explain(sdfuse::Program::parse(std::string(kScale)), {.target = Target::Cuda, .max_registers = cap});
+  };
+  EXPECT_EQ(with_cap(64).gpu->launches.at(0).max_registers, 64);
+  EXPECT_THAT(to_text(with_cap(64)), HasSubstr("at most 64 registers"));
+  EXPECT_THAT([&] { with_cap(8); }, testing::ThrowsMessage<sdfuse::Error>(HasSubstr("32")));
+}
+
 TEST(LaunchReport, WarnsOfUncoalescedAccessesWithTheirCause) {
   const auto of = [](const std::string& body) {
     return warnings(
