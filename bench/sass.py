@@ -30,6 +30,7 @@ MOST_LAUNCHES = 1_000_000  # Since every fetched value is 0, a loop may never en
 MOST_INSTRUCTIONS = 3_000_000  # Of one thread.
 ENOUGH_INSTRUCTIONS = 40_000  # Of all samples of a launch.
 INSTRUCTIONS_FOR_SECTORS = 3000  # So far all lanes of a warp are followed.
+WARPS_FOR_SECTORS = 4  # At least, since the first of a block may have other work than the rest.
 SAMPLED_WARPS = 24
 LONG_LOOP = 16
 ON_LAUNCH = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
@@ -130,7 +131,7 @@ def sample(code: list[sass_code.Instruction], launch: Launch) -> dict[str, float
         lanes = range(threads)[total["warps"] % warps * WARP :][:WARP]
         ends = [Thread(code, launch, block, lane).run(MOST_INSTRUCTIONS) for lane in {lanes[0], lanes[-1]}]
         busier = max(ends, key=lambda trace: trace.instructions)
-        if total["instructions"] < INSTRUCTIONS_FOR_SECTORS:
+        if total["instructions"] < INSTRUCTIONS_FOR_SECTORS or total["warps"] < min(warps, WARPS_FOR_SECTORS):
             total += count_sectors([Thread(code, launch, block, lane).run(INSTRUCTIONS_FOR_SECTORS) for lane in lanes])
         total += Counter(warps=1, instructions=busier.instructions, divisions=busier.repeated_divisions)
         total += Counter(guesses=busier.guesses, cut_short=int(not busier.has_ended))

@@ -63,6 +63,17 @@ bool is_ragged(const Expr& count) {
   });
 }
 
+// Whether what selects the loop's bounds also selects a row of this array, as with the blocks of a mesh.
+bool has_row_for_each(const Expr& memlet, std::size_t along, const Loop& loop) {
+  for (std::size_t d = 0; d < memlet.operands().size(); ++d) {
+    const auto selects_bounds = [&](const Expr& part) {
+      return part.is(Op::Variable) && mentions(loop.end, part.name());
+    };
+    if (d != along && any_part(memlet.operand(d), selects_bounds)) return true;
+  }
+  return false;
+}
+
 /// The scalars that count up or down, and those that are computed from them.
 std::set<std::string> counters_in(const Body& body) {
   std::set<std::string> counters;
@@ -97,6 +108,7 @@ struct Estimate::Givens {
   /// For loops whose bounds are not known, by the stem of their index: the shortest extent that it runs along.
   std::unordered_map<std::string, double> reach;
   std::set<std::string> pieces;  ///< The indices of loops that a counter keeps short.
+  std::set<std::string> padded;  ///< The stems of those that go along a row of their own, which they mostly fill.
 };
 
 struct Estimate::Known {
@@ -107,7 +119,7 @@ struct Estimate::Known {
 };
 
 Estimate::Estimate(const Program& program, const Sizes& hints) {
-  const auto givens = std::make_shared<Givens>(Givens{{hints.begin(), hints.end()}, {}, {}});
+  const auto givens = std::make_shared<Givens>(Givens{{hints.begin(), hints.end()}, {}, {}, {}});
   givens_ = givens;
   Roles roles;
   std::vector<const Loop*> loops;
@@ -130,7 +142,9 @@ Estimate::Estimate(const Program& program, const Sizes& hints) {
     for_all_memlets(loop->body, [&](const Expr& memlet, Use) {
       for (std::size_t d = 0; d < memlet.operands().size(); ++d) {
         const auto line = slope_in(memlet.operand(d), loop->index);
-        if (line && line->slope.as_int() != 0) shortest = std::min(shortest, extent(memlet.container()->shape[d]));
+        if (!line || line->slope.as_int() == 0) continue;
+        shortest = std::min(shortest, extent(memlet.container()->shape[d]));
+        if (has_row_for_each(memlet, d, *loop)) givens->padded.insert(stem_of(loop->index));
       }
     });
     if (shortest == kLargestValue) continue;
@@ -232,7 +246,8 @@ std::int64_t Estimate::trips(const Loop& loop) const {
   const Expr span = high - low;
   if (const auto known = evaluate(span, {})) return at_least_one(*known);
   if (const auto most = most_trips(loop)) return std::max<std::int64_t>(*most, 1);
-  if (is_ragged(span) || givens_->pieces.contains(loop.index)) return kRaggedTrips;
+  if ((is_ragged(span) && !givens_->padded.contains(stem_of(loop.index))) || givens_->pieces.contains(loop.index))
+    return kRaggedTrips;
   const auto reach = givens_->reach.find(stem_of(loop.index));
   const double unknown = reach != givens_->reach.end() ? reach->second : kDefaultSize;
   return at_least_one(evaluate(span, {unknown, 0}).value_or(unknown));

@@ -27,7 +27,7 @@ struct Measured {
   double waste = 0;     // The part of that which is due to spills and to low occupancy.
 };
 
-Measured price(const Node& kernel, const KernelResources& resources, const CostModel& costs) {
+Measured price(const Node& kernel, const KernelResources& resources, const GpuLimits& gpu, const CostModel& costs) {
   Measured measured{resources, kernel.origin.id};
   for_each_node(kernel, [&](const Node& node) { measured.nodes.insert(node.origin.id); });
   const Effects effects(std::make_shared<const Node>(kernel));
@@ -36,7 +36,10 @@ Measured price(const Node& kernel, const KernelResources& resources, const CostM
     for (const Site* site : storage.sites()) points = std::max(points, costs.executions(*site));
   }
   const double traffic = costs.traffic(effects);
-  const double spilled = resources.spills ? 2 * points * static_cast<double>(resources.stack) : 0;
+  const double stack = resources.spills ? static_cast<double>(resources.stack) : 0;
+  // The first cache is the same memory as the shared one, and the stacks may have half of it.
+  const bool stays_cached = 2 * stack * resources.occupancy * gpu.threads_per_sm <= gpu.shared_per_sm;
+  const double spilled = 2 * points * stack * (stays_cached ? costs.machine().cached_discount : 1);
   const double efficiency = std::clamp(resources.occupancy / kSaturatingOccupancy, 0.01, 1.0);
   measured.waste = (traffic + spilled) / efficiency - traffic;
   measured.cost = traffic + measured.waste + costs.machine().launch_bytes;
@@ -51,7 +54,7 @@ class Trial {
     const std::vector<KernelResources> resources = compiled_resources(code, options);
     const CostModel costs(machine_of(Device::Cuda), Estimate(scheduled, options.hints));
     for (std::size_t i = 0; i < resources.size(); ++i) {
-      cost += kernels.emplace_back(price(*code.functions[i].node, resources[i], costs)).cost;
+      cost += kernels.emplace_back(price(*code.functions[i].node, resources[i], gpu_limits(options.arch), costs)).cost;
     }
     std::ranges::stable_sort(kernels, std::greater{}, &Measured::waste);
   }

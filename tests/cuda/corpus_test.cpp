@@ -70,10 +70,8 @@ double coalesced_share(const emu::Recording& recording) {
 
 /// Where no mapping of threads can make every access adjacent.
 const std::map<std::string, double> kLimitedByLayout = {
-    {"histogram", 0.5},    // The bins are chosen by the data.
-    {"hydrostatic", 0.0},  // In these three an ordered loop runs along the contiguous axis.
-    {"mvt", 0.5},
-    {"nested_call", 0.5},
+    {"histogram", 0.5},         // The bins are chosen by the data.
+    {"triangular_solve", 0.9},  // The blocks on the diagonal go by columns.
 };
 
 class Corpus : public testing::TestWithParam<std::string> {

@@ -32,7 +32,8 @@ class Spread : public CudaRewrite {
 
 TEST_F(Spread, EachInnerMapGetsAGrid) {
   const OnCuda program = expect_emulated(kTwoMaps);
-  EXPECT_THAT(launches_at_hints(program), testing::AllOf(testing::SizeIs(2), Each(Field(&cuda::LaunchSite::blocks, Ge(528)))));
+  EXPECT_THAT(launches_at_hints(program),
+              testing::AllOf(testing::SizeIs(2), Each(Field(&cuda::LaunchSite::blocks, Ge(528)))));
 }
 
 TEST_F(Spread, BoundsMayVaryByBlock) {
@@ -69,10 +70,11 @@ TEST_F(Spread, IsRefusedWhereItGainsNothing) {
 class SweepTiles : public CudaRewrite {
  protected:
   SweepTiles()
-      : CudaRewrite("go through tiles in shared memory",
-                    "symbol K, N; in a: f64[N, K]; in w: f64[K]; inout b: f64[N, K]; inout c: f64[K, N]; inout s: f64[N]",
-                    {{"K", 128}, {"N", 100000}},
-                    {{{"K", 0}, {"N", 3}}, {{"K", 2}, {"N", 0}}, {{"K", 1}, {"N", 1}}, {{"K", 67}, {"N", 35}}}) {}
+      : CudaRewrite(
+            "go through tiles in shared memory",
+            "symbol K, N; in a: f64[N, K]; in w: f64[K]; inout b: f64[N, K]; inout c: f64[K, N]; inout s: f64[N]",
+            {{"K", 128}, {"N", 100000}},
+            {{{"K", 0}, {"N", 3}}, {{"K", 2}, {"N", 0}}, {{"K", 1}, {"N", 1}}, {{"K", 67}, {"N", 35}}}) {}
 
   static constexpr std::string_view kRunningSum =
       "map i in 0:N { tmp sum: f64; sum = 0.0; for k in 0:K { sum = sum + a[i, k] * w[k]; b[i, k] = sum } }";
@@ -126,10 +128,12 @@ TEST_F(SweepTiles, MustFitSharedMemory) {
 std::string streams_in(const std::string& body) {
   const Program program = parse(
       "symbol K; in a: f64[K]; in at: i64[K]; inout b: f64[K + 1]; inout x, y: f64[K] may_alias; inout s: f64\n"
-      "for k in 0:K { " + body + " }");
+      "for k in 0:K { " +
+      body + " }");
   Solver solver(program);
   std::string text;
-  for (const cuda::Stream& stream : cuda::streams_of(program.body.nodes.at(0), solver, [](const Expr&) { return true; }))
+  for (const cuda::Stream& stream :
+       cuda::streams_of(program.body.nodes.at(0), solver, [](const Expr&) { return true; }))
     text += to_string(stream.memlet) + (stream.load_when ? " load" : "") + (stream.store_when ? " store" : "") + "; ";
   return text;
 }
@@ -140,6 +144,9 @@ TEST(Streams, AreLoadedEarlyAndStoredLateOnlyWhereNothingCanTell) {
   EXPECT_EQ(streams_in("if k > 2 { s = a[k] }"), "a[k] load; ");
   EXPECT_EQ(streams_in("b[k + 1] = b[k]"), "b[k + 1]; ");
   EXPECT_EQ(streams_in("b[at[k]] = b[at[k]] + 1.0"), "at[k] load; ");
+  EXPECT_EQ(streams_in("b[k // 2] = b[k // 2] + 1.0"), "");
+  EXPECT_EQ(streams_in("b[K - 1 - k] = b[K - k]"), "b[K - 1 - k]; ");
+  EXPECT_EQ(streams_in("b[K - k] = b[K - 1 - k]"), "b[K - 1 - k] load; b[K - k] store; ");
   EXPECT_EQ(streams_in("x[k] = y[k]"), "");
   EXPECT_EQ(streams_in("b[k] += 1.0 resolved"), "");
 }
@@ -212,7 +219,8 @@ TEST(Partials, RowsOfAChunkShareOnePassOverItsCopy) {
       map j in 0:N { t += a[i, j] * x[j] }
       map j in 0:N { y[j] += a[i, j] * t } })",
                  {.hints = {{"M", 4000}, {"N", 20000}}});
-  EXPECT_THAT(cuda::list_launches(program.scheduled, program.code, program.options.hints).launches.at(0).blocks, Ge(264));
+  EXPECT_THAT(cuda::list_launches(program.scheduled, program.code, program.options.hints).launches.at(0).blocks,
+              Ge(264));
   program.expect_right_at({{{"M", 0}, {"N", 2}}, {{"M", 3}, {"N", 1}}, {{"M", 22}, {"N", 530}}});
 }
 

@@ -15,7 +15,8 @@ class SwappedBuffers : public CudaRewrite {
                     {{{"N", 9}, {"T", 0}}, {{"N", 1}, {"T", 2}}, {{"N", 300}, {"T", 3}}, {{"N", 40}, {"T", 4}}}) {}
 
   static std::string steps(std::string_view first, std::string_view second, std::string_view range = "1:N - 1") {
-    return fmt::format("for t in 0:T {{ tmp u, v: f64[N]; map i in {0} {{ {1} }}; map i in {0} {{ {2} }} }}", range, first, second);
+    return fmt::format("for t in 0:T {{ tmp u, v: f64[N]; map i in {0} {{ {1} }}; map i in {0} {{ {2} }} }}", range,
+                       first, second);
   }
 };
 
@@ -45,7 +46,8 @@ TEST_F(SwappedBuffers, MustSaveTrafficAndTakeNoMoreMemory) {
 TEST_F(SwappedBuffers, NeedTheSameSetupInEachStep) {
   const auto with_setup = [](std::string_view value) {
     return fmt::format(R"(for t in 0:T {{ tmp u: f64[N]; tmp c: f64; c = {}
-      map i in 1:N {{ u[i] = a[i - 1] * c }}; map i in 1:N {{ a[i] = u[i] }} }})", value);
+      map i in 1:N {{ u[i] = a[i - 1] * c }}; map i in 1:N {{ a[i] = u[i] }} }})",
+                       value);
   };
   expect_applied(with_setup("b[0]"));
   expect_refused(with_setup("a[N - 1]"));
@@ -55,9 +57,10 @@ TEST_F(SwappedBuffers, NeedTheSameSetupInEachStep) {
 class OneBlock : public CudaRewrite {
  protected:
   OneBlock()
-      : CudaRewrite("one block runs them all", "symbol M, N, T; assume M >= 2, N >= 2; inout a, b: f64[M, N]",
-                    {{"M", 500}, {"N", 500}, {"T", 100}},
-                    {{{"M", 2}, {"N", 2}, {"T", 0}}, {{"M", 5}, {"N", 300}, {"T", 2}}, {{"M", 2}, {"N", 8200}, {"T", 1}}}) {}
+      : CudaRewrite(
+            "one block runs them all", "symbol M, N, T; assume M >= 2, N >= 2; inout a, b: f64[M, N]",
+            {{"M", 500}, {"N", 500}, {"T", 100}},
+            {{{"M", 2}, {"N", 2}, {"T", 0}}, {{"M", 5}, {"N", 300}, {"T", 2}}, {{"M", 2}, {"N", 8200}, {"T", 1}}}) {}
 
   static constexpr std::string_view kRows = "for k in 1:M { map j in 1:N { a[k, j] = a[k - 1, j - 1] + b[k, j] } }";
 };
@@ -120,7 +123,8 @@ TEST_F(Substitutions, KeepEachSumsOrderAndEachDependence) {
 }
 
 TEST_F(Substitutions, NeedAWholeLargeTriangle) {
-  expect_refused("for i in 0:N { for j in 0:i { x[i] = x[i] - l[i, j] * x[j] }; x[i] = x[i] / 99.0; if y[i] > 0.9 { break } }");
+  expect_refused(
+      "for i in 0:N { for j in 0:i { x[i] = x[i] - l[i, j] * x[j] }; x[i] = x[i] / 99.0; if y[i] > 0.9 { break } }");
   expect_refused("for i in 0:N { for j in 0:i // 2 { x[i] = x[i] - l[i, j] * x[j] }; x[i] = x[i] / 99.0 }");
   hints["N"] = 100;
   expect_refused(kForward);
@@ -138,7 +142,8 @@ class Factorizations : public CudaRewrite {
         for k in 0:j {{ a[i, j] = a[i, j] - a[i, k] * {} }}
         a[i, j] = a[i, j] / a[j, j] }}
       for k in 0:i {{ a[i, i] = a[i, i] - a[i, k] * a[i, k] }}
-      a[i, i] = sqrt(9.0 + abs(a[i, i])) }})", factor);
+      a[i, i] = sqrt(9.0 + abs(a[i, i])) }})",
+                       factor);
   }
 };
 
@@ -154,16 +159,16 @@ TEST_F(Factorizations, AreLeftAloneIfARowNeedsTheOneBefore) { expect_refused(cho
 class UnwatchedLoops : public CudaRewrite {
  protected:
   UnwatchedLoops()
-      : CudaRewrite("the host waits only now and then",
-                    "symbol N; assume N >= 1; inout a: f64[N]; inout ends: i64[2]; out steps: i64[1]", {{"N", 500000}},
-                    {{{"N", 1}}, {{"N", 300}}}) {}
+      : CudaRewrite("the host waits only now and then", "symbol N; assume N >= 1; inout a: f64[N]; out steps: i64[1]",
+                    {{"N", 500000}}, {{{"N", 1}}, {{"N", 300}}}) {}
 
   static std::string halving(std::string_view more = "", std::string_view condition = "top > 0.001") {
     return fmt::format(R"(tmp top: f64; tmp count: i64; top = 1.0; count = 0
       while {} {{
         top = 0.0; map i in 0:N {{ a[i] = a[i] * 0.5; top max= abs(a[i]) }}
         count = count + 1; {} }}
-      steps[0] = count)", condition, more);
+      steps[0] = count)",
+                       condition, more);
   }
 };
 
@@ -175,7 +180,7 @@ TEST_F(UnwatchedLoops, EndAfterTheSameIteration) {
 
 TEST_F(UnwatchedLoops, NeedLaunchesThatNoIterationChanges) {
   expect_refused(halving("map i in min(count, N):N { a[i] = -a[i] }"));
-  expect_refused(halving("map i in 0:N, j in 0:min(abs(ends[min(count, 1)]), 2) { a[i] max= -1.0 }"));
+  expect_refused(halving("map i in 0:N, j in 0:min(count, 2) { a[i] max= -1.0 }"));
   expect_refused(halving("if count == 3 { break }"));
 }
 
@@ -189,7 +194,9 @@ TEST(Fetches, AValueComesOnceUntilItChanges) {
   const auto waits = [](std::string_view between) {
     OnCuda program(fmt::format(R"(symbol N; assume N >= 1; inout n: i64[1]; inout a, b: f64[N]
       map i in 0:min(n[0], N) {{ a[i] = 1.0 }}; {}
-      map i in 0:min(n[0] + 1, N) {{ b[i] = a[N - 1 - i] }})", between), {.optimize = false});
+      map i in 0:min(n[0] + 1, N) {{ b[i] = a[N - 1 - i] }})",
+                               between),
+                   {.optimize = false});
     EXPECT_THAT(program.scheduled, ComputesSameAs(program.before, {{"N", 9}}));
     return cuda::list_launches(program.scheduled, program.code, {{"N", 9}}).waits.size();
   };

@@ -158,8 +158,10 @@ TEST(Indices, DivideBySizesOfEitherSignAndWidth) {
 TEST(Source, NamesEachSizeOnceAndKeepsStatementsShort) {
   std::string sum = "0.0";
   for (int shift = 0; shift < 30; ++shift) sum += fmt::format(" + a[i, j + {}]", shift);
-  OnCuda program("symbol M, N, P; in a: f64[M, max(N, P) // 3 + 30]; out b: f64[M, max(N, P) // 3]\n"
-                 "map i in 0:M, j in 0:max(N, P) // 3 { b[i, j] = " + sum + " }");
+  OnCuda program(
+      "symbol M, N, P; in a: f64[M, max(N, P) // 3 + 30]; out b: f64[M, max(N, P) // 3]\n"
+      "map i in 0:M, j in 0:max(N, P) // 3 { b[i, j] = " +
+      sum + " }");
   const std::string& kernel = program.code.functions.at(0).source;
   EXPECT_THAT(kernel, Not(testing::ContainsRegex("\\bP\\b")));
   EXPECT_THAT(kernel, HasSubstr("const double a_here = a["));
@@ -167,7 +169,7 @@ TEST(Source, NamesEachSizeOnceAndKeepsStatementsShort) {
 }
 
 /// A sweep down each column of `a` that keeps `count` values alive, for the output `name`.
-std::string hungry_sweep(const std::string& name, int count) {
+std::string hungry_sweep(const std::string& name, int count, const std::string& in_each_step = "") {
   std::string start;
   std::string step;
   std::string sum = "0.0";
@@ -176,7 +178,8 @@ std::string hungry_sweep(const std::string& name, int count) {
     step += fmt::format("v{0} = v{0} * a[k, i] + v{1}\n", n, (n + 1) % count);
     sum += fmt::format(" + v{}", n);
   }
-  return fmt::format("map i in 0:N {{ {} for k in 0:K {{ {} }}; {}[i] = {} }}\n", start, step, name, sum);
+  return fmt::format("map i in 0:N {{ {} for k in 0:K {{ {} }}; {}[i] = {} }}\n", start, step + in_each_step, name,
+                     sum);
 }
 
 class Resources : public testing::Test {
@@ -228,12 +231,15 @@ TEST_F(Resources, ACapLimitsTheRegistersWithoutAFlag) {
 
 TEST_F(Resources, ACapIsKeptOnlyIfItsWarpsOutweighItsSpills) {
   const auto is_capped = [](int values) {
-    const OnCuda program("symbol K, N; in a: f64[K, N]; out b: f64[N]\n" + hungry_sweep("b", values),
-                         {.hints = {{"N", 1000000}}});
+    std::string stores;
+    for (int n = 0; n < 12; ++n) stores += fmt::format("c[k, {0}, i] = v{0}\n", n);
+    const OnCuda program(
+        "symbol K, N; in a: f64[K, N]; out b: f64[N]; out c: f64[K, 12, N]\n" + hungry_sweep("b", values, stores),
+        {.hints = {{"N", 1000000}}});
     EXPECT_GT(compiled_resources(program.code, program.options).at(0).registers, 128);
     return !fitted_to_resources(program.before, program.options).max_registers_of.empty();
   };
-  EXPECT_TRUE(is_capped(52));
+  EXPECT_TRUE(is_capped(60));
   EXPECT_FALSE(is_capped(100));
 }
 

@@ -104,6 +104,7 @@ TEST(LaunchList, GivesTheBytesAndSectorsThatTheEmulatorCounts) {
            "map i in 0:N, j in 0:N { b[i, j] = 2.0 * a[i, j] }",
            "map i in 1:N - 1, j in 1:N - 1 { b[i, j] = a[i - 1, j] + a[i + 1, j] + a[i, j + 1] }",
            "map i in 0:N, j in 0:N // 8 { b[i, j] = a[i, 8 * j] }",
+           "map i in 0:N // 2, j in 0:N { b[i, j] = a[2 * i, j] + a[2 * i + 1, j] }",
            "map i in 0:N { for k in 1:N { b[i, k] = b[i, k - 1] * a[i, k] } }",
            "map i in 0:N, j in 0:N { b[i, j] = a[j, i] }",
        }) {

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <numeric>
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "analysis/estimate/cost.h"
 #include "graph/kinds.h"
+#include "graph/linear.h"
 #include "passes/schedule/cuda/kernel.h"
 #include "passes/schedule/cuda/memory.h"
 #include "passes/tuning.h"
@@ -49,6 +53,34 @@ struct Tally {
   EvenlySpaced<SampledValues> moments;
 };
 
+// `a[4 * i + 1]` gives 1. Accesses that differ in this never meet, however near they are.
+std::vector<std::int64_t> residues_of(const Site& site) {
+  std::vector<std::int64_t> residues;
+  const std::vector<const Loop*> loops = loops_of(site);
+  for (Expr subscript : site.memlet.operands()) {
+    for (const Loop* loop : std::views::reverse(loops)) {
+      const Expr steps = trip_count(*loop).as_int() == 1 ? Expr::integer(0) : Expr::variable(loop->index);
+      subscript = substitute(subscript, {{loop->index, loop->begin + steps * loop->step}});
+    }
+    const LinearForm form = LinearForm::of(subscript);
+    std::int64_t period = 0;
+    for (const LinearForm::Term& term : form.terms) {
+      const auto moves_it = [&](const Loop* loop) { return mentions(term.atom, loop->index); };
+      if (std::ranges::any_of(loops, moves_it)) period = std::gcd(period, term.coefficient % INT32_MAX);
+    }
+    residues.push_back(period == 0 ? 0 : (form.constant % period + period) % period);
+  }
+  return residues;
+}
+
+double interleaved_footprint(const std::vector<Site>& sites, const CostModel& costs) {
+  std::map<std::vector<std::int64_t>, std::vector<Site>> strands;
+  for (const Site& site : sites) strands[residues_of(site)].push_back(site);
+  double bytes = 0;
+  for (const auto& [residues, strand] : strands) bytes += costs.footprint(strand);
+  return sites.empty() ? 0 : std::min(bytes, costs.bytes(*sites.front().memlet.container()));
+}
+
 // Gathers through different subscripts reach different elements, unlike the shifted loads of a stencil.
 double moved_bytes(const StorageEffects& storage, const CostModel& costs) {
   std::unordered_set<Expr> gathers;
@@ -57,7 +89,10 @@ double moved_bytes(const StorageEffects& storage, const CostModel& costs) {
     if (std::ranges::any_of(read.memlet.operands(), reads_device) && gathers.insert(read.memlet).second)
       gathered += costs.footprint(read);
   }
-  return std::max(costs.traffic(storage), std::min(gathered, costs.bytes(*storage.container)));
+  const double written = interleaved_footprint(storage.writes, costs);
+  const double read =
+      storage.reads.empty() && storage.is_read() ? written : interleaved_footprint(storage.reads, costs);
+  return written + std::max(read, std::min(gathered, costs.bytes(*storage.container)));
 }
 
 class HostWalk {

@@ -1,6 +1,7 @@
 #include "passes/schedule/cuda/band.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "analysis/estimate/strides.h"
@@ -9,6 +10,7 @@
 #include "passes/loops/band.h"
 #include "passes/schedule/cuda/memory.h"
 #include "passes/tuning.h"
+#include "passes/tuning_gpu.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -88,6 +90,20 @@ Expr likely_count(const ScheduleContext& context, const Loop& loop) {
 double contiguity(const ScheduleContext& context, const Loop& loop, const Body& body) {
   std::set<std::string> locals;
   return contiguity_within(context, loop, body, locals);
+}
+
+// A symbol in a subscript is where the array starts, as a rule, and that is aligned.
+Expr lead_to_alignment(const Loop& loop, const Body& body) {
+  std::array<double, tuning::kRowAlignment> votes = {};
+  for_all_memlets(body, [&](const Expr& memlet, Use use) {
+    if (memlet.operands().empty() || constant_stride(memlet, loop) != loop.step) return;
+    const Expr offset = Expr::integer(LinearForm::of(fastest_subscript(memlet)).constant);
+    votes.at(*floor_mod(offset, tuning::kRowAlignment).as_int()) += writes(use) ? tuning::kStoreWeight : 1;
+  });
+  const auto commonest = std::ranges::max_element(votes);
+  if (*commonest == 0) return Expr::integer(0);
+  const Expr first = loop.begin + (commonest - votes.begin());
+  return floor_mod(loop.step > 0 ? first : -first - 1, tuning::kRowAlignment);
 }
 
 void order_for_coalescing(const ScheduleContext& context, Band& band) {

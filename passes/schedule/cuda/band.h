@@ -24,6 +24,8 @@ double likely_points(const ScheduleContext& context, const std::vector<Loop>& lo
 Expr likely_count(const ScheduleContext& context, const Loop& loop);
 /// How much of the body's traffic to memory outside it would be contiguous with threads along `loop`.
 double contiguity(const ScheduleContext& context, const Loop& loop, const Body& body);
+/// How many iterations before its first the loop would have to start, for most accesses to start where a sector does.
+Expr lead_to_alignment(const Loop& loop, const Body& body);
 /// Moves the loop with the most contiguous accesses to the innermost place.
 void order_for_coalescing(const ScheduleContext& context, Band& band);
 

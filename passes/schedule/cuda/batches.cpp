@@ -121,7 +121,7 @@ class Batcher {
       rest.begin = index_of(batches);
       const Expr last = rest.begin + (length - 1) * loop.step;
       const Expr is_full = precedes(loop, last, loop.end);
-      rest.end = fold(loop.step > 0 ? Op::Min : Op::Max, {last, loop.end});
+      rest.end = Expr::make(loop.step > 0 ? Op::Min : Op::Max, {last, loop.end});
       batches.body =
           body_of({make_node(origin, Branch{is_full, batches.body,
                                             with_fresh_names(body_of({make_node(origin, rest)}), context_.names())})});

@@ -232,8 +232,9 @@ class SweepTiler {
 
   NodePtr tiled(const NodePtr& node, std::vector<Stream> streams) {
     const Loop& sweep = *node->as<Loop>();
-    Loop rounds = ordered(
-        map_over(context_.fresh(stem_of(sweep.index) + "_tile"), sweep.begin, sweep.end, sweep.step * shape_.levels));
+    const Expr start = sweep.begin - lead_to_alignment(sweep, sweep.body) * sweep.step;
+    Loop rounds =
+        ordered(map_over(context_.fresh(stem_of(sweep.index) + "_tile"), start, sweep.end, sweep.step * shape_.levels));
     Loop levels = sweep;
     levels.begin = index_of(rounds);
     levels.end = fold(sweep.step > 0 ? Op::Min : Op::Max, {levels.begin + rounds.step, sweep.end});
@@ -256,6 +257,12 @@ class SweepTiler {
       tests_levels = tests_levels || shares.back().in_whole_tile.is_true();
     }
     if (tests_levels) is_whole = both(is_whole, precedes(sweep, levels.begin + (rounds.step - sweep.step), sweep.end));
+    if (start != sweep.begin) {
+      is_whole = both(is_whole, negation(precedes(sweep, levels.begin, sweep.begin)));
+      for (Share& share : shares)
+        share.in_array = both(share.in_array, negation(precedes(sweep, share.indices.at(levels.index), sweep.begin)));
+      levels.begin = fold(sweep.step > 0 ? Op::Max : Op::Min, {levels.begin, sweep.begin});
+    }
     const Moves whole = moves_of(streams, stand_ins, shares, &Share::in_whole_tile);
     const Moves clipped = moves_of(streams, stand_ins, shares, &Share::in_array);
     const auto by_all = [&](const Body& fast, const Body& slow) {
@@ -266,7 +273,9 @@ class SweepTiler {
     append(rounds.body, by_all(whole.loads, clipped.loads));
     append(rounds.body, for_each_column(with_elements_in_registers(make_node(node->origin, levels))));
     append(rounds.body, by_all(whole.stores, clipped.stores));
-    return make_node(node->origin, std::move(rounds));
+    const Expr has_levels = start == sweep.begin ? Expr::boolean(true) : precedes(sweep, sweep.begin, sweep.end);
+    return as_one_node(node->origin,
+                       guarded(node->origin, has_levels, body_of({make_node(node->origin, std::move(rounds))})));
   }
 
   ScheduleContext& context_;

@@ -149,10 +149,20 @@ void KernelIndices::scan(const Expr& value) {
     bound(value, "quotient");
   } else if (has_integers && is_comparison(value.op()) && !loads_from_device(value) &&
              !(value.has_load() && is_on_host(value))) {
-    for (const Expr& side : value.operands()) bound(side, "limit");
+    bound(value.operand(0), role_beside(value.operand(1), "limit"));
+    bound(value.operand(1), role_beside(value.operand(0), "limit"));
   } else {
     for (const Expr& operand : value.operands()) scan(operand);
   }
+}
+
+// A size is named after the index that it meets.
+std::string KernelIndices::role_beside(const Expr& partner, const std::string& role) const {
+  std::string named;
+  for_each_part(partner, [&](const Expr& part) {
+    if (named.empty() && part.is(Op::Variable) && indices_.contains(part.name())) named = stem_of(part.name()) + "_";
+  });
+  return named + role;
 }
 
 bool KernelIndices::is_on_host(const Expr& expr) const {
@@ -163,7 +173,7 @@ bool KernelIndices::is_on_host(const Expr& expr) const {
 
 std::optional<KernelIndices::Magnitude> KernelIndices::bound(const Expr& index, const std::string& role) {
   if (index.is(Op::Constant) && std::abs(static_cast<double>(*index.as_int())) > kNarrowEnd) return std::nullopt;
-  std::optional<Magnitude> magnitude = is_on_host(index) ? bound_on_host(index, role) : bound_operation(index);
+  std::optional<Magnitude> magnitude = is_on_host(index) ? bound_on_host(index, role) : bound_operation(index, role);
   if (!magnitude) return magnitude;
   require(*magnitude);
   bounded_.insert(index);
@@ -182,7 +192,7 @@ KernelIndices::Magnitude KernelIndices::bound_on_host(const Expr& value, const s
 }
 
 // What has no bound is an int64_t in the generated code, so all arithmetic on it has 64 bits too.
-std::optional<KernelIndices::Magnitude> KernelIndices::bound_operation(const Expr& index) {
+std::optional<KernelIndices::Magnitude> KernelIndices::bound_operation(const Expr& index, const std::string& role) {
   if (index.is(Op::Variable)) return indices_.at(index.name());
   if (index.is(Op::FloorDiv) || index.is(Op::Mod)) return bound_division(index);
   const bool is_bitwise = index.op() >= Op::BitNot && index.op() <= Op::BitXor;
@@ -192,9 +202,14 @@ std::optional<KernelIndices::Magnitude> KernelIndices::bound_operation(const Exp
     return std::nullopt;
   }
   if (index.is(Op::Select)) scan(index.operand(0));
-  const std::optional<Magnitude> a = bound(index.operand(index.is(Op::Select) ? 1 : 0), "size");
-  const std::optional<Magnitude> b =
-      index.operands().size() == 1 ? Magnitude() : bound(index.operands().back(), "size");
+  const Expr& left = index.operand(index.is(Op::Select) ? 1 : 0);
+  const Expr& right = index.operands().back();
+  const auto part = [&](const Expr& own, const Expr& other) {
+    return bound(own,
+                 is_choice || !is_on_host(own) ? role : role_beside(other, index.is(Op::Mul) ? "stride" : "offset"));
+  };
+  const std::optional<Magnitude> a = part(left, right);
+  const std::optional<Magnitude> b = index.operands().size() == 1 ? Magnitude() : part(right, left);
   if (!a || !b) return std::nullopt;
   if (is_choice) return larger_of(*a, *b);
   if (is_bitwise) return sum_of(product_of(larger_of(*a, *b), {{{}, 2.0}}), {{{}, 1.0}});
@@ -210,9 +225,9 @@ std::optional<KernelIndices::Magnitude> KernelIndices::bound_division(const Expr
   if (loads_from_device(division.operand(0))) {
     scan(division.operand(0));
   } else {
-    a = bound(division.operand(0), "size");
+    a = bound(division.operand(0), "dividend");
   }
-  const std::optional<Magnitude> b = bound(divisor, "divisor");
+  const std::optional<Magnitude> b = bound(divisor, role_beside(division.operand(0), "divisor"));
   if (is_known) add_once(divisors_, divisor, "divisor");
   if (!a || !b) return std::nullopt;
   multiplies_ = true;

@@ -55,11 +55,12 @@ class KernelIndices {
   void visit_loop(const Loop& loop);
   void visit_access(const Expr& load);
   void scan(const Expr& value);
+  std::string role_beside(const Expr& partner, const std::string& role) const;
   bool is_on_host(const Expr& expr) const;
 
   std::optional<Magnitude> bound(const Expr& index, const std::string& role);
   Magnitude bound_on_host(const Expr& value, const std::string& role);
-  std::optional<Magnitude> bound_operation(const Expr& index);
+  std::optional<Magnitude> bound_operation(const Expr& index, const std::string& role);
   std::optional<Magnitude> bound_division(const Expr& division);
   Magnitude power_of(const Expr& factor, int exponent = 1);
   void require(const Magnitude& magnitude);

@@ -1,14 +1,12 @@
 #include "passes/schedule/cuda/rows.h"
 
 #include <algorithm>
-#include <array>
 
 #include "analysis/bounds/symbolic.h"
 #include "analysis/estimate/prices.h"
-#include "analysis/estimate/strides.h"
 #include "graph/kinds.h"
-#include "graph/linear.h"
 #include "graph/make.h"
+#include "passes/schedule/cuda/band.h"
 #include "passes/schedule/cuda/memory.h"
 #include "passes/tuning_gpu.h"
 
@@ -42,14 +40,7 @@ Band with_rows_per_thread(ScheduleContext& context, Band band, std::int64_t rows
 Band with_aligned_rows(const ScheduleContext& context, Band band, bool is_padded) {
   Loop& row = band.loops.back();
   if (row.step != 1 || !row.begin.as_int() || context.estimate().trips(row) < tuning::kShortestAlignedRow) return band;
-  // A symbol in a subscript is where the array starts, as a rule, and that is aligned.
-  std::array<double, tuning::kRowAlignment> votes = {};
-  for_all_memlets(band.body, [&](const Expr& memlet, Use use) {
-    if (memlet.operands().empty() || constant_stride(memlet, row) != 1) return;
-    const Expr start = Expr::integer(LinearForm::of(fastest_subscript(memlet)).constant) + row.begin;
-    votes.at(*floor_mod(start, tuning::kRowAlignment).as_int()) += writes(use) ? tuning::kStoreWeight : 1;
-  });
-  const std::int64_t lead = std::ranges::max_element(votes) - votes.begin();
+  const std::int64_t lead = lead_to_alignment(row, band.body).as_int().value_or(0);
   if (lead == 0) return band;
   Expr inside = at_least(index_of(row), row.begin);
   row.begin = row.begin - lead;

@@ -105,7 +105,11 @@ class StreamFinder {
   bool may_precede(const Site& first, const Site& second) const {
     const Expr index = index_of(loop_);
     const bool is_strict = first.memlet == second.memlet;
-    if (const auto distance = uniform_distance(setting_, first, index, second, index)) {
+    Substitution primed;
+    for (const Loop* loop : loops_of(second)) primed[loop->index] = Expr::variable(loop->index + "'");
+    Site apart = second;
+    apart.memlet = substitute(second.memlet, primed);
+    if (const auto distance = uniform_distance(setting_, first, index, apart, substitute(index, primed))) {
       const std::int64_t later = loop_.step > 0 ? *distance : -*distance;
       if (later < 0 || (later == 0 && is_strict)) return false;
     }
