@@ -1,17 +1,16 @@
 """Time the fuzzer's random programs against their own -O0 code, with right and wrong hints, and list those that lose."""
 
 import argparse
-import ctypes
 import re
 import sys
 from collections.abc import Iterator
 
 import numpy as np
-from contestants import Call, Values, aligned, alternate
+from contestants import SdfuseProgram, Values, aligned, alternate
 from emitted import Emitted
 from report import describe
 from saved_cases import BIN, run
-from trial import WORK, in_own_process, limit_threads
+from trial import SDFUSE, WORK, in_own_process, limit_threads
 
 SIZES = {"K": 24, "M": 96, "N": 1024, "T": 3}
 HINTS = {
@@ -45,35 +44,24 @@ def inputs_of(code: Emitted) -> Values:
     return values
 
 
-def call_of(code: Emitted, values: Values) -> Call:
-    built = code.source.with_suffix(".so")
-    run("g++", *code.code["compile_flags"], "-shared", "-fPIC", "-o", built, code.source, *code.code["link_flags"])
-    library = ctypes.CDLL(str(built))
-    workspace = aligned(np.zeros(1 + code.workspace_size(library, SIZES), np.uint8))
-    arguments = code.entry_arguments(values, {name: value.ctypes.data for name, value in values.items()}, SIZES)
-
-    def call() -> None:
-        if status := library[f"{code.source.stem}_run"](*arguments, ctypes.c_void_p(workspace.ctypes.data)):
-            raise RuntimeError(f"{code.source} returned {status}")
-
-    return call
-
-
 def measure(seed: str, text: str, options: argparse.Namespace) -> dict[str, float]:
     """The best time of -O0, and under each kind of hints."""
     graph = WORK / "random" / seed / "program.sfg"
     graph.parent.mkdir(parents=True, exist_ok=True)
     graph.write_text(text)
-    codes = {"O0": Emitted(graph, {}, {}, ["-O0"], graph.parent / "O0")}
-    codes |= {label: Emitted(graph, HINTS[label], {}, [], graph.parent / label) for label in options.hints}
-    values = inputs_of(codes["O0"])
+    words = {label: [f"--size={name}={size}" for name, size in HINTS[label].items()] for label in options.hints}
+    words["O0"] = ["-O0"]
+    values = inputs_of(Emitted(graph, {}, {}, [], graph.parent))
     before = {name: value.copy() for name, value in values.items()}
 
     def reset() -> None:
         for name, value in before.items():
             np.copyto(values[name], value)
 
-    calls = {label: call_of(code, values) for label, code in codes.items()}
+    calls = {
+        label: SdfuseProgram(SDFUSE, graph, given, graph.parent / label).bind(values, SIZES)
+        for label, given in words.items()
+    }
     return {label: min(seconds) for label, seconds in alternate(calls, reset, options.rounds).items()}
 
 

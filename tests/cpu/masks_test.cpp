@@ -22,6 +22,14 @@ TEST(Masks, KeepEachBitInRegistersOfEverySize) {
       c[0, i] = t if i % 3 == 0 else abs(t - a[count[i] % K, N - 1 - i])
     }
     map i in 0:N { if f[i] > 0.4 and valid[i] { g[i] = sqrt(f[i]) * g[i]; steps[i] = steps[i] * 3 - (count[i] >> 1) } }
+    map i in 0:N {
+      tmp at: i64
+      at = count[i] % N
+      c[0, i] = c[0, i] + a[K - 1, count[i] % N] * a[0, at] + (a[0, count[i] % N] if valid[count[i] % N] else 0.5)
+      at = (at + 1) % N
+      for k in 0:K { c[k, i] = c[k, i] * a[k, count[i] % N] - a[0, at] + a[0, count[i] % N] }
+      if f[i] > 0.5 { g[i] = f[count[i] % N] } else { g[i] = g[i] - f[count[i] % N] }
+    }
     map i in 0:N { if i > 0 and a[0, i - 1] > 0.3 { c[count[i] % K, i] += f64(f[i]) } }
     map i in 0:N {
       tmp x: f64
@@ -52,6 +60,15 @@ TEST(Masks, KeepEachBitInRegistersOfEverySize) {
   }
 }
 
+TEST(Masks, GatherEachNeighbourOnce) {
+  const Program program = parse(R"(symbol K, N; in a: f64[K, N]; in next: i32[N]; out b, c: f64[K, N]
+    map k in 0:K, i in 0:N { b[k, i] = 2.0 * a[k, next[i]]; if k > 0 { c[k, i] = a[k, next[i]] + a[k, i] } })");
+  const std::string source = generate(scheduled(program), {}).source;
+  EXPECT_THAT(source, HasSubstr("sdf_v::whole{}"));
+  EXPECT_THAT(source, HasSubstr("sdf_v::gather("));
+  EXPECT_EQ(source.find("sdf_v::gather("), source.rfind("sdf_v::gather("));
+}
+
 TEST(Masks, TouchNothingForLanesThatTakeNoPart) {
   const Program program = parse(R"(program edge; symbol N; in far: i64; inout x: f64[N]
     map i in 0:N { if x[i] < 0.0 { x[i] = x[i] * 2.0 } else { x[i] = x[i] + 1.0 } })");
@@ -78,9 +95,7 @@ TEST(Masks, TouchNothingForLanesThatTakeNoPart) {
 }
 
 TEST(Masks, AreForCostlyBranchesAndLoopsThatLanesLeaveApart) {
-  const auto outcome = [](const std::string& body) {
-    return outcome_of(kMaskedHead + body, {{{"K", 4}, {"N", 45}}});
-  };
+  const auto outcome = [](const std::string& body) { return outcome_of(kMaskedHead + body, {{{"K", 4}, {"N", 45}}}); };
   const auto is_masked = HasSubstr("sdf_v::any(");
   EXPECT_THAT(outcome("map i in 0:N { if valid[i] { c[0, i] = exp(a[0, i]) * pow(2.0 + a[0, i], w[0]) } }"), is_masked);
   EXPECT_THAT(outcome("map i in 0:N { while c[0, i] > 0.01 { c[0, i] = c[0, i] / (3.0 + sin(a[0, i])) } }"), is_masked);
