@@ -49,6 +49,8 @@ core::Options settings_for(const Options& options, const Program& program) {
   const core::Program& graph = Internals::graph(program);
   core::Options settings = to_core(options, graph);
   if (const core::fortran::Routine* routine = Internals::routine(program)) {
+    // So that the Fortran compiler can link the code, without the C++ library.
+    if (settings.device == core::Device::Cpu) settings.flags.insert(settings.flags.begin(), "-fno-exceptions");
     core::Arguments given{.sizes = settings.hints};
     supply(graph, options, given);
     settings.hints =

@@ -1,6 +1,7 @@
 #include "io/fortran/intrinsics.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 
@@ -234,7 +235,14 @@ std::optional<Datum> call_elemental(Builder& builder, const Intrinsic& intrinsic
     if (arguments[i].present && !arguments[i].present.is_true())
       lower::refuse("an optional argument to '" + intrinsic.name + "'");
   }
-  return elementwise(builder, arguments, [rule](const Values& values) {
+  // Zeros do not show that they are real, but the suffix of a function with its arguments' type does.
+  const bool keeps_type =
+      std::ranges::count(std::array<std::string_view, 6>{"merge", "max", "min", "abs", "sign", "dim"}, intrinsic.name) >
+      0;
+  const std::string suffix = keeps_type && !intrinsic.suffixes.empty() ? intrinsic.suffixes.front() : "";
+  return elementwise(builder, arguments, [rule, suffix](Values values) {
+    if (suffix.starts_with('r') && !values.empty() && is_integer(values[0].type()))
+      values[0] = to_kind(TypeSpec::Base::Real, kind_in(suffix), values[0]);
     if (values.size() < rule->arity) lower::refuse("a call with too few arguments");
     return lower::within_limits({rule->formula(values)}).expr;
   });

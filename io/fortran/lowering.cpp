@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "analysis/dependence.h"
+#include "graph/linear.h"
 #include "graph/make.h"
 #include "graph/traverse.h"
 #include "graph/validate.h"
@@ -18,6 +20,34 @@ Body without_unused(const Body& body, const std::unordered_set<std::string>& use
   for (NodePtr& node : result.nodes)
     node = map_bodies(node, [&](const Body& inner) { return without_unused(inner, used); });
   return result;
+}
+
+/// Division truncates, and loops may be empty, so both test signs. Those of the lengths of local arrays may be assumed.
+Program with_known_signs(Program program) {
+  const auto is_given = [&](const Expr& expr) {
+    return !any_part(expr, [&](const Expr& part) {
+      return part.is(Op::Load) || (part.is(Op::Variable) && std::ranges::count(program.symbols, part.name()) == 0);
+    });
+  };
+  for (const ContainerPtr& local : program.body.locals) {
+    for (const Expr& extent : local->shape) {
+      const LinearForm form = LinearForm::of(extent);
+      const bool is_range =
+          form.constant == 1 && form.terms.size() == 2 && form.terms[0].coefficient * form.terms[1].coefficient == -1;
+      const Expr condition = at_least(extent, Expr::integer(0));
+      if ((extent.is(Op::Variable) || is_range) && is_given(extent) &&
+          std::ranges::count(program.assumptions, condition) == 0)
+        program.assumptions.push_back(condition);
+    }
+  }
+  Solver solver(program);
+  program.body = rewrite_exprs(program.body, [&](const Expr& expr) {
+    return transform(expr, [&](const Expr& part) {
+      const bool is_decided = part.is(Op::Select) && is_given(part.operand(0)) && solver.proves({}, part.operand(0));
+      return is_decided ? part.operand(1) : part;
+    });
+  });
+  return program;
 }
 
 Entity entity_named(const Scope& scope, const std::string& name, const Units& units) {
@@ -88,7 +118,7 @@ Program Lowering::run(Routine& routine) {
   routine.defers_late = defers_late_;
   routine.home = entry_.file;
   if (!code.empty()) routine.head = code.front().source->gap;
-  return with_plain_names(cut_at_columns(program));
+  return with_plain_names(cut_at_columns(with_known_signs(program)));
 }
 
 }  // namespace sdfuse::core::fortran

@@ -154,7 +154,8 @@ Term LineReader::number() {
   }
   if (read.ec != std::errc()) fail();
   rest_.remove_prefix(read.ptr - begin);
-  if (touches("_")) integer();
+  const bool is_wide = touches("_") && integer() == size_of(Type::F64);
+  if (is_wide && value.type() == Type::F32) value = convert(value, Type::F64);
   return number_term(value);
 }
 

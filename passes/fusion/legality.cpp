@@ -74,6 +74,9 @@ class Prover {
     if (!range.empty) {
       const std::optional<std::int64_t> slack = shortest(range);
       if (!slack) return refusal(match, direction);
+      // Assumptions on the symbols may bound any distance, and the merged loop would idle that long.
+      const double length = std::max<double>(pairing_.receiver.axes()[match.receiver].extent, Estimate::kDefaultSize);
+      if (std::abs(static_cast<double>(*slack)) > length) return Refusal{.reason = Reason::DomainsDiffer};
       // A statement stays at the position that its subscripts name.
       if (match.guest || *slack < 0) delay_second(match, -*slack * direction);
     }

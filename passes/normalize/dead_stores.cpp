@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "analysis/dataflow/dataflow.h"
 #include "analysis/liveness.h"
@@ -23,19 +24,20 @@ NodePtr without(const NodePtr& root, const Node* dead) {
   });
 }
 
-/// Whether the nodes `later` read nothing of what `store` wrote, and leave nothing of it for those after them.
-bool is_hidden(const Setting& setting, const Site& store, const Body& later, bool is_last_use) {
-  const Effects effects(later);
-  const StorageEffects* storage = effects.find(*store.memlet.container());
-  if (storage == nullptr) return false;
-  std::vector<const Site*> writes;
-  writes.reserve(storage->writes.size());
-  for (const Site& write : storage->writes) writes.push_back(&write);
-  if (!is_last_use && !is_covered_by(setting, store, writes)) return false;
-  return std::ranges::all_of(storage->sites(), [&](const Site* site) {
+/// Whether these later accesses read nothing of what `store` wrote.
+bool is_unread(const Setting& setting, const Site& store, const StorageEffects& later) {
+  return std::ranges::all_of(later.sites(), [&](const Site* site) {
     return !reads(site->use) || Overlap(setting, store, *site).is_empty() ||
-           is_written_before(setting, *site, storage->writes);
+           is_written_before(setting, *site, later.writes);
   });
+}
+
+/// Whether they leave nothing of it for those after them.
+bool is_overwritten(const Setting& setting, const Site& store, const StorageEffects& later) {
+  std::vector<const Site*> writes;
+  writes.reserve(later.writes.size());
+  for (const Site& write : later.writes) writes.push_back(&write);
+  return is_covered_by(setting, store, writes);
 }
 
 const Site* dead_store(const Body& body, const Dataflow& dataflow, const Dataflow::Users& list, std::size_t first,
@@ -55,8 +57,13 @@ const Site* dead_store(const Body& body, const Dataflow& dataflow, const Dataflo
   for (const Dataflow::User& user : later) overwriters.nodes.push_back(body.nodes[user.position]);
   const Setting setting{context.solver(), place.facts, &Container::may_change};
   const bool is_last_use = end == list.size() && dataflow.is_declared_here(storage.storage);
+  std::optional<Effects> effects;
   for (const Site& store : storage.writes) {
-    if (store.use == Use::Write && is_hidden(setting, store, overwriters, is_last_use)) return &store;
+    // The next user mostly settles it, and its summary is at hand.
+    if (store.use != Use::Write || !is_unread(setting, store, *later.front().storage)) continue;
+    if (!effects) effects.emplace(overwriters);
+    const StorageEffects& all = *effects->find(storage.storage);
+    if ((is_last_use || is_overwritten(setting, store, all)) && is_unread(setting, store, all)) return &store;
   }
   return nullptr;
 }

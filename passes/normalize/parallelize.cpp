@@ -47,7 +47,8 @@ bool may_be_asserted(const Crossings::Obstacle& obstacle, const Ownership& owner
 bool is_column_loop(const Loop& loop, const Effects& effects, const Crossings& crossings) {
   const Ownership ownership(loop);
   const auto has_columns = [&](const StorageEffects& storage) {
-    return storage.container->is_argument() && !storage.writes.empty() && ownership.is_per_iteration(storage);
+    return (storage.container->is_argument() || storage.container->rank() > 1) && !storage.writes.empty() &&
+           ownership.is_per_iteration(storage);
   };
   return std::ranges::any_of(effects.storages(), has_columns) &&
          std::ranges::all_of(crossings.obstacles,

@@ -167,6 +167,7 @@ Sizes likely_sizes(const Routine& routine, const Program& program, Sizes given, 
     };
     if (std::ranges::count_if(LinearForm::of(gap).terms, is_new) == 2) settle(gap, lengths.columns);
   }
+  std::vector<Expr> other_ranges;
   for_each_node(program.body, [&](const Node& node) {
     const auto* loop = node.as<Loop>();
     if (loop == nullptr) return;
@@ -175,9 +176,10 @@ Sizes likely_sizes(const Routine& routine, const Program& program, Sizes given, 
       is_over_columns =
           is_over_columns || (is_field(*memlet.container()) && mentions(memlet.operands().back(), loop->index));
     });
-    settle(loop->step > 0 ? loop->end - loop->begin : loop->begin - loop->end,
-           is_over_columns ? lengths.columns : lengths.others);
+    const Expr range = loop->step > 0 ? loop->end - loop->begin : loop->begin - loop->end;
+    is_over_columns ? settle(range, lengths.columns) : other_ranges.push_back(range);
   });
+  for (const Expr& range : other_ranges) settle(range, lengths.others);
   for (const ContainerPtr& argument : program.arguments) {
     for (const Expr& extent : argument->shape) settle(extent, lengths.others);
   }

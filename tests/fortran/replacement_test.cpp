@@ -62,7 +62,7 @@ TEST_F(Command, ReplacesTheFileWithNoChangeToItsCaller) {
               Exits(0, R"("fortran": "scheme_sdfuse.F90")"));
   const ProcessResult result = shell(R"(set -e
     $FC -fopenmp -ffp-contract=off scheme.F90 model.F90 -o original
-    c++ -fopenmp -ffp-contract=off -c out/mix.cpp
+    c++ $(sed -n 's|^// Build with: ||p' out/mix.cpp) -c out/mix.cpp
     $FC -fopenmp -std=f2018 -fcheck=bounds -DSERVED out/scheme_sdfuse.F90 model.F90 mix.o -o replaced
     ./original >expected; ./replaced >actual; cmp expected actual)");
   EXPECT_EQ(result.output,

@@ -113,6 +113,7 @@ contains
     b(:, 2) = a(:, 1) * 0.1_wp + 1.0 / 3.0
     b(:, 3) = r * 0.1 + 0.0_wp
     b(:, 4) = r / 3 * 0.0 + r / 3.0_wp - 0
+    c(:, 0) = twice(-(0.0_wp)) + acos(merge(0.0_wp, 0.0_wp, flag))
     r = r * 1.1 + x
     s = epsilon(s) + tiny(r) + 1 / huge(s) + 7 / 2
   end subroutine
