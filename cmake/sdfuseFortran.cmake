@@ -67,14 +67,14 @@ function(sdfuse_replace_fortran target)
   foreach(property IN ITEMS INCLUDE_DIRECTORIES COMPILE_DEFINITIONS COMPILE_OPTIONS COMPILE_FLAGS Fortran_FORMAT
                             Fortran_PREPROCESS)
     get_property(own_${property} SOURCE "${source}" PROPERTY ${property})
-    if(NOT own_${property} STREQUAL "")
+    if(NOT "${own_${property}}" STREQUAL "")
       set_property(SOURCE ${replacement} PROPERTY ${property} "${own_${property}}")
     endif()
     set(${property} "$<TARGET_PROPERTY:${target},${property}>;${own_${property}}")
   endforeach()
   set_property(SOURCE ${replacement} APPEND PROPERTY INCLUDE_DIRECTORIES "${source_folder}")
   string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
-  file(GENERATE OUTPUT ${folder}/settings.cmake CONDITION $<COMPILE_LANGUAGE:Fortran> CONTENT "
+  file(GENERATE OUTPUT ${folder}/settings.cmake CONTENT "
 set(command [==[$<TARGET_FILE:sdfuse::command>;emit;${files};--entry;${arg_ENTRY};${arg_OPTIONS}]==])
 set(folders [==[${INCLUDE_DIRECTORIES}]==])
 set(macros [==[${COMPILE_DEFINITIONS}]==])
@@ -84,7 +84,7 @@ set(compiler_id ${CMAKE_Fortran_COMPILER_ID})
 set(compiler [==[${CMAKE_Fortran_COMPILER}]==])
 set(replacement [==[${replacement}]==])
 set(code [==[${code}]==])
-")
+" CONDITION $<COMPILE_LANGUAGE:Fortran>)
   add_custom_command(
     OUTPUT ${replacement} ${code} ${folder}/flags
     COMMAND ${CMAKE_COMMAND} -Dfolder=${folder} -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/sdfuseEmitReplacement.cmake
@@ -94,5 +94,10 @@ set(code [==[${code}]==])
     COMMENT "Optimizing ${arg_ENTRY} with sdfuse"
     VERBATIM)
   set_source_files_properties(${code} PROPERTIES COMPILE_OPTIONS ${from_file}${folder}/flags SKIP_UNITY_BUILD_INCLUSION ON)
+  # Some compilers' main programs can only be linked by themselves.
+  get_target_property(linker ${target} LINKER_LANGUAGE)
+  if(NOT linker AND NOT arg_CUDA AND NOT "${others};" MATCHES "\\.(c|cc|cpp|cxx|cu);")
+    set_property(TARGET ${target} PROPERTY LINKER_LANGUAGE Fortran)
+  endif()
   set_property(TARGET ${target} PROPERTY SOURCES ${others} ${replacement} ${code})
 endfunction()

@@ -38,6 +38,10 @@ bool Uniformity::has_uniform_control(const Node& node) const {
 }
 
 bool Uniformity::differs_by_exits(const Node& node) const {
+  if (const auto* repeated = node.as<While>()) {
+    const auto diverges = [&](const Node& part) { return is_loop(part) && !has_uniform_control(part); };
+    return any_node(repeated->body, is_loop) && !any_node(repeated->body, diverges);
+  }
   const auto* loop = node.as<Loop>();
   return loop != nullptr && is_uniform(loop->begin) && is_uniform(loop->end) && breaks_out(loop->body) &&
          !any_node(loop->body, is_loop);

@@ -22,7 +22,8 @@ class Uniformity : FlowWalk {
   bool is_uniform_local(const std::string& name) const { return locals_.contains(name) && !varying_.contains(name); }
   /// Whether all lanes that reach this loop, while or branch take the same way through it.
   bool has_uniform_control(const Node& node) const;
-  /// Whether it is a loop of statements and branches that all lanes enter alike, but may leave at different times.
+  /// Whether all lanes enter the loop alike, but may leave it at different times: a counted loop of statements and
+  /// branches, or a while around loops that they all take alike.
   bool differs_by_exits(const Node& node) const;
   /// Makes known a new transient that differs between lanes.
   void add_varying(const std::string& name);

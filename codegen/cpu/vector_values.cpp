@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "analysis/estimate/prices.h"
 #include "analysis/estimate/strides.h"
@@ -167,6 +168,16 @@ std::string VectorValues::call(const Expr& expr, const Mask& mask) {
   if (function.empty()) return lane_by_lane(expr, mask);
   // The library takes a slow path if any lane has a special argument.
   const std::string harmless = vector(Expr::real(1, expr.type()), mask);
+  const double power = expr.is(Op::Pow) && expr.operand(1).is(Op::Constant) ? expr.operand(1).value().as_real() : 0;
+  if (power > 0 && power != std::floor(power)) {
+    // Zero is special too, and it is what most of a field such as rain holds.
+    const std::string base = named("base", expr.type(), vector(expr.operand(0), mask));
+    const std::string counts = named("nonzero", Type::Bool, fmt::format("{} & sdf_v::holds({} != 0)", mask.name, base));
+    const std::string zero = vector(Expr::real(0, expr.type()), mask);
+    const std::string raised =
+        fmt::format("{}({}, {})", function, picked(counts, base, harmless), vector(expr.operand(1), mask));
+    return fmt::format("(sdf_v::any({}) ? {} : {})", counts, picked(counts, raised, zero), zero);
+  }
   std::vector<std::string> operands;
   for (const Expr& operand : expr.operands()) {
     const std::string value = vector(operand, mask);

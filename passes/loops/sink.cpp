@@ -128,11 +128,21 @@ class Sinker {
     const Expr mask = Expr::load(declarations.locals.emplace_back(make_transient(names_.fresh("running"), mask_type_)));
     crossing_.emplace(mask.name(), nullptr);
     uniformity_.add_varying(mask.name());
-    Loop loop = *node.as<Loop>();
-    loop.body = if_any(mask, sink(with_exits_masked(loop.body, mask), converted(Type::Bool, mask)),
+    const Expr is_running = converted(Type::Bool, mask);
+    const auto set_mask = [&](const Expr& condition) {
+      return over_lanes(body_of({assignment(node.origin, mask, converted(mask_type_, condition))}),
+                        Mapping::Level::Block);
+    };
+    Body body = if_any(mask, sink(with_exits_masked(*bodies_of(node).front(), mask), is_running),
                        body_of({make_node(node.origin, Break{})}));
-    const Body start = body_of({assignment(node.origin, mask, converted(mask_type_, active))});
-    return body_of({over_lanes(start, Mapping::Level::Block), make_node(node.origin, std::move(loop))});
+    if (const auto* repeated = node.as<While>()) {
+      if (!repeated->condition.is_true())
+        body.nodes.insert(body.nodes.begin(), set_mask(both(is_running, repeated->condition)));
+      return body_of({set_mask(active), make_node(node.origin, While{Expr::boolean(true), std::move(body)})});
+    }
+    Loop loop = *node.as<Loop>();
+    loop.body = std::move(body);
+    return body_of({set_mask(active), make_node(node.origin, std::move(loop))});
   }
 
   static Body with_exits_masked(const Body& body, const Expr& mask) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "analysis/liveness.h"
 #include "analysis/scratch.h"
@@ -45,6 +46,24 @@ void find_exit_flags(const Body& body, std::set<std::string>& tested, std::set<c
       for_each_memlet(*node, [&](const Expr& memlet, Use) { tested.insert(memlet.name()); });
     }
   }
+}
+
+/// `if c { A; break }; B` as `if c { A } else { B }`, for a body that runs once. Nothing if that needs B twice.
+std::optional<Body> without_breaks(const Body& body) {
+  const auto leaves = [](const NodePtr& node) { return breaks_out(*node); };
+  const auto first = std::ranges::find_if(body.nodes, leaves);
+  Body result{body.locals, {body.nodes.begin(), first}};
+  if (first == body.nodes.end() || (*first)->as<Break>() != nullptr) return result;
+  if ((*first)->as<Branch>() == nullptr) return std::nullopt;
+  Branch branch = *(*first)->as<Branch>();
+  const auto ends = [](const Body& arm) { return !arm.nodes.empty() && arm.nodes.back()->as<Break>() != nullptr; };
+  if (first + 1 != body.nodes.end() && !ends(branch.then) && !ends(branch.otherwise)) return std::nullopt;
+  append(ends(branch.then) ? branch.otherwise : branch.then, std::vector(first + 1, body.nodes.end()));
+  const std::optional<Body> then = without_breaks(branch.then);
+  const std::optional<Body> otherwise = without_breaks(branch.otherwise);
+  if (!then || !otherwise) return std::nullopt;
+  result.nodes.push_back(make_node((*first)->origin, Branch{branch.condition, *then, *otherwise}));
+  return result;
 }
 
 class Speller {
@@ -120,7 +139,10 @@ class Speller {
       result.nodes.push_back(assignment(origin, own, flag));
       append(stores, guarded(origin, fold(Op::Ne, {own, flag}), body_of({assignment(origin, flag, own)})));
     }
-    append(result, with_index_at(origin, names_.fresh("once"), Expr::integer(0), std::move(body)));
+    // Branches can run in vector lanes, which a loop that is left early around all else cannot.
+    const std::optional<Body> branches = without_breaks(body);
+    append(result,
+           branches ? *branches : with_index_at(origin, names_.fresh("once"), Expr::integer(0), std::move(body)));
     append(result, stores);
     return result;
   }

@@ -22,6 +22,8 @@ program bind_host
   type(sdfuse_executable) :: executable
   type(sdfuse_arguments) :: arguments
 
+  call check(scheme%load_fortran([character(40) :: "examples/fortran/showers.F90", "examples/fortran/physics.f90"], &
+                                 "showers_run", ["-DUNUSED"]))
   call check(scheme%parse("program p; symbol N; in gain: f64; inout q: f64[N]; map i in 0:N { q[i] = gain * (i + 1) }"))
   call check(scheme%set_layout("q", sdfuse_strided))
   call check(options%set("target", "interp"))

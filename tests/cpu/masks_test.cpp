@@ -104,5 +104,24 @@ TEST(Masks, AreForCostlyBranchesAndLoopsThatLanesLeaveApart) {
   EXPECT_THAT(outcome("map i in 0:N { for k in count[i] % K:K { c[0, i] = c[0, i] * sin(w[k]) } }"), Not(is_masked));
 }
 
+TEST(Masks, SpareZerosTheirPowers) {
+  EXPECT_THAT(
+      outcome_of(
+          kMaskedHead +
+              std::string(
+                  "map i in 0:N { if valid[i] { c[0, i] = exp(a[1, i]) * pow(-min(0.5 - a[0, i], 0.0), 0.7) } }"),
+          {{{"K", 4}, {"N", 45}}}),
+      HasSubstr("sdf_v::any(nonzero"));
+}
+
+TEST(Masks, LetColumnsTakeTheirOwnNumbersOfSteps) {
+  const auto outcome = [](const std::string& body) { return outcome_of(kMaskedHead + body, {{{"K", 4}, {"N", 45}}}); };
+  for (const std::string exit : {"", "if c[0, i] > 0.9 { break };"}) {
+    EXPECT_THAT(outcome("map i in 0:N { tmp left: f64; left = 3.0 * a[0, i]; while left > 0.0 { left = left - 1.0; " +
+                        exit + "for k in 1:K { c[k, i] = c[k - 1, i] * exp(a[k, i]) } } }"),
+                HasSubstr("running["));
+  }
+}
+
 }  // namespace
 }  // namespace sdfuse::core

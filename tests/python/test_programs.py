@@ -265,3 +265,17 @@ def test_the_build_options_reach_the_compiler(tmp_path):
     assert program.cache_key(blas="blis") == program.cache_key(blas=["-lblis"]) != program.cache_key()
     with pytest.raises(sdfuse.Error, match="no-such-flag"):
         sdfuse.compile(program, flags="-g --no-such-flag")
+
+
+@pytest.mark.skipif(shutil.which("gfortran") is None, reason="gfortran is not installed")
+def test_fortran_is_loaded_with_its_axes_in_reverse(tmp_path):
+    (tmp_path / "gain.h").write_text("real(8), parameter :: gain = GAIN\n")
+    source = tmp_path / "rows.F90"
+    source.write_text('subroutine rows(a)\nreal(8) a(:, :)\n#include <gain.h>\na(1, :) = gain * a(2, :)\nend\n')
+    program = sdfuse.load_fortran(source, entry="ROWS", include_folders=[tmp_path], macros=["GAIN=3"])
+    a = np.arange(6.0).reshape(3, 2)
+    sdfuse.compile(program, "interp")(a=a)
+    assert a.tolist() == [[3, 1], [9, 3], [15, 5]]
+    assert program.emit(tmp_path)["fortran"] == "rows_sdfuse.F90"
+    with pytest.raises(sdfuse.Error, match="there is no procedure 'columns'"):
+        sdfuse.load_fortran(source, entry="columns", macros=["GAIN=3"], flags=[f"-I{tmp_path}"])
