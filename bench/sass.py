@@ -30,7 +30,7 @@ MOST_LAUNCHES = 1_000_000  # Since every fetched value is 0, a loop may never en
 MOST_INSTRUCTIONS = 3_000_000  # Of one thread.
 ENOUGH_INSTRUCTIONS = 40_000  # Of all samples of a launch.
 INSTRUCTIONS_FOR_SECTORS = 3000  # So far all lanes of a warp are followed.
-WARPS_FOR_SECTORS = 4  # At least, since the first of a block may have other work than the rest.
+TEAM_WARPS = 4  # Where warps wait for each other, the first has other work than the rest, so they count in such groups.
 SAMPLED_WARPS = 24
 LONG_LOOP = 16
 ON_LAUNCH = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
@@ -125,13 +125,16 @@ def sample(code: list[sass_code.Instruction], launch: Launch) -> dict[str, float
     blocks, threads = math.prod(launch.grid), math.prod(launch.block)
     warps = math.ceil(threads / WARP)
     total: Counter[str] = Counter()
-    while total["warps"] < min(SAMPLED_WARPS, blocks * warps) and total["instructions"] < ENOUGH_INSTRUCTIONS:
+    fewest = min(warps, TEAM_WARPS) if any(instruction.name == "BAR" for instruction in code) else 1
+    while total["warps"] % fewest or (
+        total["warps"] < min(SAMPLED_WARPS, blocks * warps) and total["instructions"] < ENOUGH_INSTRUCTIONS
+    ):
         # Steps of the golden ratio spread evenly, whatever the grid's rows are.
         block = int(blocks * ((0.5 + total["warps"] * (math.sqrt(5) - 1) / 2) % 1))
         lanes = range(threads)[total["warps"] % warps * WARP :][:WARP]
         ends = [Thread(code, launch, block, lane).run(MOST_INSTRUCTIONS) for lane in {lanes[0], lanes[-1]}]
         busier = max(ends, key=lambda trace: trace.instructions)
-        if total["instructions"] < INSTRUCTIONS_FOR_SECTORS or total["warps"] < min(warps, WARPS_FOR_SECTORS):
+        if total["instructions"] < INSTRUCTIONS_FOR_SECTORS or total["warps"] < fewest:
             total += count_sectors([Thread(code, launch, block, lane).run(INSTRUCTIONS_FOR_SECTORS) for lane in lanes])
         total += Counter(warps=1, instructions=busier.instructions, divisions=busier.repeated_divisions)
         total += Counter(guesses=busier.guesses, cut_short=int(not busier.has_ended))

@@ -10,10 +10,14 @@ namespace sdfuse::core::tuning {
 
 /// With fewer threads, a large device has too few loads in flight.
 inline constexpr double kFullWidth = 132 * 512;
-/// Threads with long loops load ahead, so this many are enough.
-inline constexpr double kFullWidthOfLongThreads = 132 * 128;
+/// Fusion leaves a multiprocessor two warps of such threads at least.
+inline constexpr double kLongThreadsPerTeam = 64;
 /// Two blocks for each multiprocessor of a large device.
 inline constexpr std::int64_t kFewestBlocks = 264;
+/// Rows that are too few are also cut if each has this many chunks,
+inline constexpr double kFewestChunks = 2;
+/// and all together so many values that they take longer than a second launch.
+inline constexpr double kValuesPerLaunch = 1 << 19;
 /// A hull may be this many times as long as the loops in it.
 inline constexpr double kLoosestHull = 4;
 /// What a large device's memory delivers during its latency: 32 kB for each multiprocessor.
@@ -48,6 +52,10 @@ inline constexpr int kSweepThreads = 128;
 inline constexpr std::int64_t kSweepTile = 1024;
 /// Its columns fill two sectors at least.
 inline constexpr std::int64_t kFewestTileColumns = 8;
+/// Fewer levels are components, such as x, y and z, whose sectors the first cache keeps between a thread's loads.
+inline constexpr std::int64_t kFewestTileLevels = 5;
+/// A map inside a thread's work up to this length is a sweep too: the lanes of a team would mostly reduce or idle.
+inline constexpr std::int64_t kLongestSweptRow = 32;
 /// So few columns cannot keep enough loads in flight in their own registers.
 inline constexpr std::int64_t kFewColumns = 8192;
 /// The rows that share one pass over a copy of the result.

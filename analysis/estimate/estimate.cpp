@@ -105,9 +105,10 @@ void find_pieces(const Body& body, const std::set<std::string>& counters, int de
 
 struct Estimate::Givens {
   std::unordered_map<std::string, std::int64_t> values;
-  /// For loops whose bounds are not known, by the stem of their index: the shortest extent that it runs along.
+  /// For loops whose bounds are not known, by their index: the shortest extent that it runs along.
   std::unordered_map<std::string, double> reach;
-  std::set<std::string> pieces;  ///< The indices of loops that a counter keeps short.
+  std::unordered_map<std::string, double> reach_of_stem;  ///< The same for the copies that rewrites will make.
+  std::set<std::string> pieces;                           ///< The indices of loops that a counter keeps short.
   std::set<std::string> padded;  ///< The stems of those that go along a row of their own, which they mostly fill.
 };
 
@@ -119,7 +120,7 @@ struct Estimate::Known {
 };
 
 Estimate::Estimate(const Program& program, const Sizes& hints) {
-  const auto givens = std::make_shared<Givens>(Givens{{hints.begin(), hints.end()}, {}, {}, {}});
+  const auto givens = std::make_shared<Givens>(Givens{{hints.begin(), hints.end()}, {}, {}, {}, {}});
   givens_ = givens;
   Roles roles;
   std::vector<const Loop*> loops;
@@ -148,8 +149,8 @@ Estimate::Estimate(const Program& program, const Sizes& hints) {
       }
     });
     if (shortest == kLargestValue) continue;
-    double& reach = givens->reach[stem_of(loop->index)];
-    reach = std::max(reach, shortest);
+    for (double* reach : {&givens->reach[loop->index], &givens->reach_of_stem[stem_of(loop->index)]})
+      *reach = std::max(*reach, shortest);
   }
 }
 
@@ -248,8 +249,12 @@ std::int64_t Estimate::trips(const Loop& loop) const {
   if (const auto most = most_trips(loop)) return std::max<std::int64_t>(*most, 1);
   if ((is_ragged(span) && !givens_->padded.contains(stem_of(loop.index))) || givens_->pieces.contains(loop.index))
     return kRaggedTrips;
-  const auto reach = givens_->reach.find(stem_of(loop.index));
-  const double unknown = reach != givens_->reach.end() ? reach->second : kDefaultSize;
+  double unknown = kDefaultSize;
+  if (const auto own = givens_->reach.find(loop.index); own != givens_->reach.end()) {
+    unknown = own->second;
+  } else if (const auto kin = givens_->reach_of_stem.find(stem_of(loop.index)); kin != givens_->reach_of_stem.end()) {
+    unknown = kin->second;
+  }
   return at_least_one(evaluate(span, {unknown, 0}).value_or(unknown));
 }
 

@@ -33,9 +33,11 @@ class Lifter {
     const Nest nest = nest_of_maps(*carrier, context_);
     const std::vector<const Loop*> lifted = liftable(nest);
     if (lifted.empty()) return refusal_ ? Answer(*refusal_) : Answer();
-    // A map up to "no limit" may end only because the loop around it is empty.
-    const bool needs_guard =
-        std::ranges::any_of(lifted, [](const Loop* map) { return may_be_endless(interval_of(*map)); });
+    // A map up to "no limit" may end only because the loop around it is empty, and a bound in an array exist only if
+    // not.
+    const bool needs_guard = std::ranges::any_of(lifted, [](const Loop* map) {
+      return may_be_endless(interval_of(*map)) || has_array_load(map->begin) || has_array_load(map->end);
+    });
     const Interval range = interval_of(outer_);
     const Expr runs = needs_guard ? less(range.low, range.high) : Expr::boolean(true);
     return Plan{
@@ -78,17 +80,20 @@ class Lifter {
     std::vector<const Loop*> lifted;
     double width = place_.width;
     double old_width = place_.width;
+    const Machine& machine = context_.costs().machine();
     for (const Loop* map : nest.loops()) {
       old_width *= context_.costs().iterations(*map);
+      // As for the columns in a block of a mesh, which the schedule can then put on the grid.
+      const bool may_load =
+          machine.spreads_inner_maps && !outer_.is_map() && place_.maps > 0 && map == nest.node()->as<Loop>();
       const auto is_movable = [&](const Expr& bound) {
-        return !mentions(bound, outer_.index) && !effects.changes(bound) && !has_array_load(bound);
+        return !mentions(bound, outer_.index) && !effects.changes(bound) && (may_load || !has_array_load(bound));
       };
       if (!is_movable(map->begin) || !is_movable(map->end)) continue;
       if (outer_.is_map() ? is_short(interval_of(*map)) : crosses(setting, effects, *map, nest)) continue;
       lifted.push_back(map);
       width *= context_.costs().iterations(*map);
     }
-    const Machine& machine = context_.costs().machine();
     const bool is_light = context_.costs().traffic(context_.effects(nest.node())) <= machine.launch_bytes;
     const bool is_constant = std::ranges::all_of(lifted, [](const Loop* map) { return is_short(interval_of(*map)); });
     if (width < std::min(old_width, machine.parallel_width) && (is_constant || !is_light)) lifted.clear();

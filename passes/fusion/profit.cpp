@@ -6,9 +6,11 @@
 #include "analysis/bounds/symbolic.h"
 #include "analysis/dependence.h"
 #include "analysis/estimate/strides.h"
+#include "graph/kinds.h"
 #include "passes/fusion/merge_plan.h"
 #include "passes/fusion/nests.h"
 #include "passes/tuning.h"
+#include "passes/tuning_gpu.h"
 
 namespace sdfuse::core {
 namespace {
@@ -32,6 +34,21 @@ struct Side {
   }
 
   bool is_flat() const { return kept.size() == group.axes().size() && !group.has_inner_map(); }
+
+  bool has_map_inside() const {
+    const auto is_inner_map = [&](std::size_t axis) {
+      return group.axes()[axis].direction == 0 && !is_short(group.axes()[axis].range) &&
+             std::ranges::count(kept, axis) == 0;
+    };
+    return std::ranges::any_of(std::views::iota(std::size_t{0}, group.axes().size()), is_inner_map);
+  }
+
+  bool is_ordered_inside() const {
+    const auto is_sweep = [](const Node& node) {
+      return node.as<Loop>() != nullptr && !is_map(node) && !is_short(interval_of(*node.as<Loop>()));
+    };
+    return !group.has_inner_map() && !has_map_inside() && any_node(*group.lead().nest.node(), is_sweep);
+  }
 
   /// Whether the loops that move inside are just those along which it reduces.
   bool keeps_its_results_apart() const {
@@ -120,6 +137,7 @@ class Scale {
     const bool is_free = is_ordered || frames_a_reduction(receiver_, guest_) || frames_a_reduction(guest_, receiver_);
     double gain = shared_bytes_ + (pairing_.place.maps == 0 ? costs_.machine().launch_bytes : 1);
     if (!is_free) gain -= idle_bytes(receiver_, guest_) + idle_bytes(guest_, receiver_) + idle_team_bytes();
+    if (!is_ordered) gain -= idle_thread_bytes(receiver_, guest_) + idle_thread_bytes(guest_, receiver_);
     if (gain <= 0 || (is_ordered && loses_a_map())) return Refusal{.reason = Reason::LosesParallelism};
     if (!is_worth_guards() || takes_a_tile_apart()) return Refusal{.reason = Reason::Unprofitable};
     if (!is_free && pairing_.place.maps == 0) {
@@ -153,6 +171,30 @@ class Scale {
     return (receiver_.group.traffic() + guest_.group.traffic()) * slowdown(width_, costs_.machine().team_count);
   }
 
+  /// The workers that keep the machine busy if none shares its work with a team.
+  double lone_workers() const {
+    return std::max(costs_.machine().parallel_width, costs_.machine().team_count * tuning::kLongThreadsPerTeam);
+  }
+
+  // A size without a hint is taken to be ample, since it would otherwise forbid most merges.
+  bool is_hinted(const Interval& range) const {
+    return evaluate(range.high - range.low, pairing_.context.options().hints).has_value();
+  }
+
+  // Beside ordered loops that leave no maps to share, a worker is one thread, and so goes through the side's other
+  // maps alone. It can load ahead, but not compute ahead.
+  double idle_thread_bytes(const Side& side, const Side& other) const {
+    const double idle = slowdown(width_, lone_workers());
+    const auto is_known = [&](const AxisMatch& match) { return is_hinted(match.merged.range); };
+    if (!has_teams() || idle == 0 || is_light(side) || !side.has_map_inside() || !other.is_ordered_inside() ||
+        !std::ranges::all_of(matches_, is_known)) {
+      return 0;
+    }
+    double work = 0;
+    for (const Member& member : side.group.members()) work += costs_.work({.nodes = {member.nest.node()}});
+    return work * idle + side.group.traffic() * slowdown(width_, costs_.machine().parallel_width);
+  }
+
   // A narrower loop is no loss beside a partner of like size that is bound to that width anyway.
   double idle_bytes(const Side& side, const Side& other) const {
     const double idle = slowdown(width_ * pairing_.place.width, costs_.machine().parallel_width);
@@ -174,8 +216,8 @@ class Scale {
     if (pairing_.place.maps == 0) return !is_short(match.merged.range);
     if (is_receiver_map != is_guest_map && match.guest) return false;
     // Two maps are put in order only for a sliding window across vectors, with the machine busy without them.
-    return receiver_.is_unit_stride(match.receiver) ||
-           (pairing_.place.width < costs_.machine().parallel_width && !is_light(receiver_));
+    const double enough = is_hinted(match.merged.range) ? lone_workers() : costs_.machine().parallel_width;
+    return receiver_.is_unit_stride(match.receiver) || (pairing_.place.width < enough && !is_light(receiver_));
   }
 
   bool exclude_each_other() const {

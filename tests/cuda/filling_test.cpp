@@ -67,6 +67,101 @@ TEST_F(Spread, IsRefusedWhereItGainsNothing) {
   expect_refused(kTwoMaps);
 }
 
+class MeshBlocks : public CudaRewrite {
+ protected:
+  explicit MeshBlocks(std::string mark)
+      : CudaRewrite(
+            std::move(mark),
+            "symbol B, K, N; in a: f64[B, K, N]; in last: i64[B]; inout b: f64[B, K, N]; inout s: f64[B]",
+            {{"B", 2}, {"K", 90}, {"N", 400000}},
+            {{{"B", 2}, {"K", 0}, {"N", 3}}, {{"B", 1}, {"K", 2}, {"N", 0}}, {{"B", 3}, {"K", 5}, {"N", 300}}}) {}
+};
+
+class SteppedByHost : public MeshBlocks {
+ protected:
+  SteppedByHost() : MeshBlocks("the host steps through its ordered loop") {}
+
+  static std::string levels(std::string_view range, std::string_view more = "") {
+    return fmt::format("map n in 0:B {{ for k in {} {{ map i in 1:N {{ b[n, k, i] = b[n, k - 1, i - 1] }}; {} }} }}",
+                       range, more);
+  }
+};
+
+TEST_F(SteppedByHost, IsALoopAroundLongMapsInFewBlocks) {
+  EXPECT_THAT(launches_at_hints(expect_applied(levels("1:K"))), Each(Field(&cuda::LaunchSite::blocks, Ge(528))));
+  expect_refused(levels("1:K - abs(last[n])"));
+  expect_refused(levels("1:K", "if s[n] > 0.0 { break }"));
+  hints["N"] = 200;
+  expect_refused(levels("1:K"));
+}
+
+class ExactAtomics : public MeshBlocks {
+ protected:
+  ExactAtomics() : MeshBlocks("the order of these updates does not show") {}
+
+  static std::string rows(std::string_view blocks, std::string_view update) {
+    return fmt::format(R"(map n in 0:{}, k in 0:K {{ tmp top: f64; top = 0.0
+      map i in 0:N {{ top max= a[n, k, i] }}
+      map i in 0:N {{ b[n, k, i] = a[n, k, i] - top }}
+      s[n] {} top }})",
+                       blocks, update);
+  }
+};
+
+TEST_F(ExactAtomics, KeepOnTheGridWhatFewOwnersWouldRun) {
+  hints = {{"B", 2}, {"K", 900}, {"N", 4000}};
+  const std::string_view by_data = "min(B, abs(last[0]) + 1)";
+  EXPECT_GE(launches_at_hints(expect_emulated(rows(by_data, "max="))).at(0).blocks, 900);
+  expect_refused(rows(by_data, "+="));
+  expect_refused(rows("B", "max="));
+  OnCuda split(scheduled(rows("B", "+=")).before, {.hints = hints});
+  EXPECT_GE(launches_at_hints(split).at(0).blocks, 264);
+  split.expect_right_at({{{"B", 3}, {"K", 5}, {"N", 300}}});
+}
+
+/// Of the kernel that moves the most.
+double main_blocks(const OnCuda& program) {
+  return std::ranges::max(cuda::list_launches(program.scheduled, program.code, program.options.hints).launches, {},
+                          &cuda::LaunchSite::bytes)
+      .blocks;
+}
+
+TEST(FullCard, ColumnsBetweenBoundsInArraysGoOnTheGrid) {
+  OnCuda program(R"(symbol B, K, N; in a: f64[B, K, N]; in last: i64[B]; inout b: f64[B, K, N]
+    map n in 0:B { for k in 1:K { map i in 0:min(abs(last[n]) * 40, N) { b[n, k, i] = a[n, k, i] * b[n, k - 1, i] } } })",
+                 {.hints = {{"B", 2}, {"K", 90}, {"N", 40000}}});
+  EXPECT_EQ(program.code.kernels, 1);
+  EXPECT_GE(main_blocks(program), 132);
+  program.expect_right_at({{{"B", 2}, {"K", 0}, {"N", 3}}, {{"B", 3}, {"K", 19}, {"N", 70}}});
+}
+
+TEST(FullCard, RowsOfAnyNumberAndLengthAreSummedCoalesced) {
+  for (const auto& [rows, length] :
+       {std::pair{8, 20000000}, {100, 12000}, {260, 500000}, {5000000, 20}, {20000000, 5}}) {
+    SCOPED_TRACE(length);
+    OnCuda program("symbol M, N; in a: f64[M, N]; inout s: f64[M]; map i in 0:M, j in 0:N { s[i] += a[i, j] }",
+                   {.hints = {{"M", rows}, {"N", length}}});
+    EXPECT_GE(main_blocks(program), 264);
+    if (rows == 100 || rows == 260) continue;
+    program.expect_right_at({{{"M", 3}, {"N", 0}}, {{"M", 131}, {"N", 77}}});
+    program.run(random_inputs(program.before, {{"M", std::min(rows, 256)}, {"N", std::min(length, 4096)}}),
+                GpuLimits::kThreadsPerBlock);
+    EXPECT_LE(sectors_over_least(program), 1.15);
+  }
+}
+
+TEST(FullCard, FewColumnsTakeInNoWorkThatCouldFillIt) {
+  const auto kernels = [](std::int64_t columns) {
+    return OnCuda(R"(symbol K, N; in a: f64[K, N]; inout b: f64[K, N]; out c: f64[K, N]
+      map i in 0:N { for k in 1:K { b[k, i] = b[k - 1, i] + a[k, i] } }
+      map k in 0:K, i in 0:N { c[k, i] = exp(b[k, i]) })",
+                  {.hints = {{"K", 2000}, {"N", columns}}})
+        .code.kernels;
+  };
+  EXPECT_EQ(kernels(1500), 2);
+  EXPECT_EQ(kernels(30000), 1);
+}
+
 class SweepTiles : public CudaRewrite {
  protected:
   SweepTiles()
@@ -87,6 +182,12 @@ TEST_F(SweepTiles, CoalesceContiguousLevels) {
   program.run(random_inputs(program.before, {{"K", 64}, {"N", 64}}), GpuLimits::kThreadsPerBlock);
   EXPECT_LE(sectors_over_least(program), 1.1);
   EXPECT_EQ(program.recording.launches.at(0).traffic.bank_conflicts, 0);
+}
+
+TEST_F(SweepTiles, StartAtASectorWhereverTheSweepDoes) {
+  OnCuda program = expect_emulated("map i in 0:N { for k in 1:K { s[i] = s[i] * 0.5 + a[i, k]; b[i, k] = s[i] } }");
+  program.run(random_inputs(program.before, {{"K", 128}, {"N", 32}}), GpuLimits::kThreadsPerBlock);
+  EXPECT_LE(sectors_over_least(program), 1.02);
 }
 
 TEST_F(SweepTiles, KeepWhatPassesBetweenSweeps) {
@@ -112,7 +213,7 @@ TEST_F(SweepTiles, NeedLongUniformSweeps) {
   expect_refused("map i in 0:N { for k in 0:K { s[i] = s[i] + a[i, k]; if s[i] > 1.0 { break } } }");
   expect_refused("map i in 0:N { for k in 0:min(i, K) { s[i] = s[i] + a[i, k] } }");
   expect_refused("map i in 0:N { for k in 0:K:2 { s[i] = s[i] + a[i, k] } }");
-  hints = {{"K", 6}, {"N", 100000}};
+  hints = {{"K", 3}, {"N", 100000}};
   expect_refused(kRunningSum);
   hints = {{"K", 128}, {"N", 4}};
   expect_refused(kRunningSum);
@@ -120,7 +221,7 @@ TEST_F(SweepTiles, NeedLongUniformSweeps) {
 
 TEST_F(SweepTiles, MustFitSharedMemory) {
   std::string sum = "s[i]";
-  for (int shift = 0; shift < 16; ++shift) sum += fmt::format(" + a[(i + {}) % N, k]", shift);
+  for (int shift = 0; shift < 24; ++shift) sum += fmt::format(" + a[(i + {}) % N, k]", shift);
   expect_refused("map i in 0:N { for k in 0:K { s[i] = " + sum + " } }");
 }
 
@@ -210,6 +311,8 @@ TEST_F(RowsPerThread, NeedPlainRowsAndThreadsToSpare) {
   expect_refused("map i in 0:M:2, j in 1:N { b[i, j] = a[i, j - 1] + a[i, j] }");
   expect_refused("map i in 0:M, j in 1:N { for t in 0:3 { b[i, j] = b[i, j] * a[i, j - 1] } }");
   hints = {{"M", 300}, {"N", 300}};
+  expect_refused(kStencil);
+  hints = {{"M", 10000000}, {"N", 5}};
   expect_refused(kStencil);
 }
 

@@ -28,6 +28,22 @@ TEST(Kernels, AStreamTakesWideAccessesWhateverItsAlignment) {
   program.expect_right_on(shifted);
 }
 
+TEST(Kernels, OnlyRowsThatStartAlignedTakeWideAccesses) {
+  const auto source = [](std::int64_t length) {
+    return OnCuda("symbol M, N; in w: f32[N]; inout a: f32[M, N]; map i in 0:M, j in 0:N { a[i, j] = a[i, j] * w[j] }",
+                  {.hints = {{"N", length}}})
+        .code.source;
+  };
+  EXPECT_THAT(source(2000), HasSubstr("sdf_load("));
+  EXPECT_THAT(source(2001), Not(HasSubstr("sdf_load(")));
+}
+
+TEST(Kernels, BytesMoveEightAtATime) {
+  EXPECT_THAT(
+      OnCuda("symbol N; in a: u8[N]; out b: u8[N]; map i in 0:N { b[i] = a[i] + 1 }").code.functions.at(0).source,
+      testing::AllOf(HasSubstr("sdf_load("), HasSubstr("sdf_store("), Not(HasSubstr("ahead"))));
+}
+
 TEST(Kernels, TheUserMayChooseTheBlock) {
   OnCuda program("symbol M, N; out b: f64[M, N]; map i in 0:M, j in 0:N { b[i, j] = i - j }",
                  {.block_shape = {{16, 4, 1}}});

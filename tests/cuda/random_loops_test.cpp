@@ -53,7 +53,7 @@ TEST_F(RandomLoops, Sweeps) {
     return text + " }\n";
   };
   const auto columns = [&] {
-    hints = any({"few", "many"}) == "few" ? Sizes{{"K", 512}, {"N", 2000}} : Sizes{{"K", 64}, {"N", 30000}};
+    hints = {{"K", std::stoi(any({"9", "64", "512"}))}, {"N", std::stoi(any({"2000", "90000"}))}};
     const std::string first = sweep();
     return "map i in 0:N { tmp s: f64; s = 1.0\n" + first + any({sweep(), ""}) + "a[i, 0] = s }";
   };

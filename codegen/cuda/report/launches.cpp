@@ -43,6 +43,7 @@ class EvenlySpaced {
 struct Member {
   const Node* node;
   std::vector<const Loop*> grid;
+  double largest_array = 1;  ///< In elements.
 };
 
 struct Tally {
@@ -127,7 +128,13 @@ class HostWalk {
     Tally& tally = tallies_[function.node];
     if (tally.function != nullptr) return;
     tally.function = &function;
-    const auto add = [&](const Node& member) { tally.members.push_back({&member, layout_of(member).grid}); };
+    const auto add = [&](const Node& node) {
+      Member& member = tally.members.emplace_back(Member{&node, layout_of(node).grid});
+      for_all_memlets(node.as<Loop>()->body, [&](const Expr& memlet, Use) {
+        member.largest_array =
+            std::max(member.largest_array, estimate_.bytes(*memlet.container()) / size_of(memlet.type()));
+      });
+    };
     if (const auto* pack = function.node->as<Pack>()) {
       for (const NodePtr& member : pack->members.nodes) add(*member);
     } else {
@@ -257,10 +264,14 @@ class HostWalk {
 
   void launch(const Node& node, Pass pass) {
     double blocks = 0;
-    for (const Member& member : tallies_.at(&node).members) {
+    const Tally& known = tallies_.at(&node);
+    for (const Member& member : known.members) {
+      Pass grid;
       double own = 1;
-      for (const Loop* map : member.grid) own *= static_cast<double>(trips(*map, pass));
-      blocks += own;
+      for (const Loop* map : member.grid) own *= static_cast<double>(trips(*map, grid));
+      // Guesses multiply, but threads seldom outnumber the elements that they work on.
+      blocks += grid.is_guess ? std::min(own, std::ceil(member.largest_array / known.function->threads)) : own;
+      pass.is_guess |= grid.is_guess;
     }
     if (blocks == 0) return;
     Tally& tally = count(node, pass);
@@ -300,6 +311,7 @@ class HostWalk {
     }
     site.main_bytes = most;
     site.warp = sample_warp(*site.main_member, moments[moments.size() / 2], estimate_);
+    site.warp.workers = std::min(site.warp.workers, std::ceil(site.blocks) * site.threads);
     return site;
   }
 

@@ -72,8 +72,9 @@ class LoopFates {
   }
 
   /// What follows the loop's name in a sentence.
-  std::string reason(const Node& node) const {
-    if (is_block_map(node)) return "is parallel, but only the threads of one block share it";
+  std::string reason(const Node& node, bool is_shared = false) const {
+    if (is_block_map(node) || (is_shared && is_parallel(node)))
+      return "is parallel, but only the threads of one block share it";
     if (node.as<Loop>() == nullptr) return "cannot run in parallel";
     const Node* before = counterpart(optimized_, node);
     if (before == nullptr) return "is a part of the work that the schedule gives one thread";
@@ -207,7 +208,9 @@ class Inspection {
     warnings_.push_back({weakness, std::move(kernel), std::move(message), std::move(cause), at.origin});
   }
 
-  std::string why_in_order(const Node& loop) const { return loop_name(loop) + " " + fates_.reason(loop); }
+  std::string why_in_order(const Node& loop, bool is_shared = false) const {
+    return loop_name(loop) + " " + fates_.reason(loop, is_shared);
+  }
 
   bool check_lone_thread(const LaunchSite& site) {
     const auto is_lone = [&](const LoopSample& loop) {
@@ -241,8 +244,10 @@ class Inspection {
     const Node* at = site.main_member;
     if (const LoopSample* loop = main_loop(site.warp)) {
       at = loop->node;
-      cause += fmt::format(", with {} each: {}", amount(loop->trips, "iteration"), why_in_order(*at));
-    } else if (!site.loops.empty()) {
+      cause += fmt::format(", with {} each", amount(loop->trips, "iteration"));
+      if (fates_.is_the_programs(*at)) cause += ": " + why_in_order(*at, loop->is_shared);
+    } else if (!site.loops.empty() &&
+               (site.loops.back()->as<Loop>() == nullptr || fates_.is_the_programs(*site.loops.back()))) {
       at = site.loops.back();
       cause += " at a time: " + why_in_order(*at);
     }
@@ -255,20 +260,22 @@ class Inspection {
 
   std::string why_apart(const LaunchSite& site, const AccessSample& access) const {
     const auto moves_along = [&](const Node* node) {
-      return node->as<Loop>() != nullptr && !is_block_map(*node) &&
+      return node->as<Loop>() != nullptr && !is_block_map(*node) && fates_.is_the_programs(*node) &&
              access.indices_along_it.contains(node->as<Loop>()->index);
     };
     const Container& array = *access.memlet.container();
     const std::string name = quote_name(array.name);
     std::vector<const Node*> loops = site.loops;
-    for (const LoopSample& loop : site.warp.loops) loops.push_back(loop.node);
+    for (const LoopSample& loop : site.warp.loops) {
+      if (!loop.is_shared || !fates_.is_parallel(*loop.node)) loops.push_back(loop.node);
+    }
     if (const auto loop = std::find_if(loops.rbegin(), loops.rend(), moves_along);
-        loop != loops.rend() &&
-        (!access.threads_move_along_it || loop - loops.rbegin() < std::ssize(site.warp.loops))) {
+        loop != loops.rend() && (!access.threads_move_along_it || loops.rend() - loop > std::ssize(site.loops))) {
       return fmt::format("{} is contiguous along {}, which {}", name, loop_name(**loop), fates_.reason(**loop));
     }
     if (access.threads_move_along_it) return fmt::format("they skip the elements of {} that lie between", name);
-    if (access.memlet.operand(access.contiguous_dimension).is(Op::Constant)) {
+    if (access.memlet.operand(access.contiguous_dimension).is(Op::Constant) &&
+        array.shape[access.contiguous_dimension].is(Op::Constant)) {
       return fmt::format("the layout of {} interleaves the components in its dimension {}", name,
                          access.contiguous_dimension);
     }
@@ -330,7 +337,7 @@ class Inspection {
     const WarpSample& warp = site.warp;
     double limit = has_long_threads(site) ? tuning::kMostOperationsOfColumns : tuning::kMostOperationsPerByte;
     if (mostly_reduces(site)) limit = tuning::kMostOperationsOfReductions;
-    if (site.main_bytes <= 0 || warp.operations <= limit * site.main_bytes) return;
+    if (warp.has_guessed_trips || site.main_bytes <= 0 || warp.operations <= limit * site.main_bytes) return;
     const auto percent = [&](double part) { return 100 * part / warp.operations; };
     std::string cause = "it uses each element that it moves many times";
     if (warp.costly_operations >= std::max(warp.shared_accesses, tuning::kNotableShare * warp.operations)) {

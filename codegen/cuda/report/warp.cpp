@@ -72,9 +72,10 @@ class WarpWalk {
     std::bitset<kLanes> active;
     double repeats = 1;
     double workers = 1;
-    const Loop* innermost = nullptr;  ///< If that is a thread's own.
-    double executions = 1;            ///< By all threads.
-    std::map<int, double> spans;      ///< The trips so far of the loops that stem from each node.
+    const Loop* innermost = nullptr;   ///< If that is a thread's own.
+    double executions = 1;             ///< By all threads.
+    std::optional<int> shared_origin;  ///< Of the innermost block map.
+    std::map<int, double> spans;       ///< The trips so far of the loops that stem from each node.
   };
 
   void walk(const Body& body, const Place& place) {
@@ -150,6 +151,7 @@ class WarpWalk {
     for (std::size_t lane = 0; lane < kLanes && begin.is_exact() && end.is_exact(); ++lane) {
       if (place.active[lane]) trips[lane] = range_length(begin[lane], end[lane], loop.step);
     }
+    sample_.has_guessed_trips |= !(begin.is_exact() && end.is_exact()) && !most_trips(loop);
     const std::int64_t most = std::ranges::max(trips);
     if (most == 0) return;
     const std::int64_t width = is_block_map(node) ? loop.mapping.width : 1;
@@ -158,6 +160,7 @@ class WarpWalk {
     Place inner = place;
     inner.estimate = place.estimate.inside(loop);
     inner.executions *= static_cast<double>(most);
+    if (is_block_map(node)) inner.shared_origin = node.origin.id;
     inner.innermost = is_scheduled(node) ? nullptr : &loop;
     inner.workers *= static_cast<double>(is_grid_map(node) ? most : std::min(most, width));
     std::vector<std::int64_t> index(kLanes);
@@ -178,7 +181,7 @@ class WarpWalk {
     const double span = place.spans.try_emplace(node.origin.id, 1).first->second *= trips;
     if (trips == 1 && (span == 1 || is_scheduled(node))) return walk(body, place);
     const std::size_t position = sample_.loops.size();
-    sample_.loops.push_back({&node, span, 0, place.workers});
+    sample_.loops.push_back({&node, span, 0, place.workers, place.shared_origin == node.origin.id});
     const double before = sample_.statements;
     const double most_workers = std::exchange(sample_.workers, 0);
     place.repeats *= trips;

@@ -28,9 +28,10 @@ struct AccessSample {
 /// A loop of which a thread runs several iterations.
 struct LoopSample {
   const Node* node = nullptr;
-  double trips = 0;       ///< Of one thread, with those of the batches or tiles that were cut from it.
-  double statements = 0;  ///< All that a thread runs in it, during one launch.
-  double workers = 0;     ///< The threads of the launch that do different work in it.
+  double trips = 0;        ///< Of one thread, with those of the batches or tiles that were cut from it.
+  double statements = 0;   ///< All that a thread runs in it, during one launch.
+  double workers = 0;      ///< The threads of the launch that do different work in it.
+  bool is_shared = false;  ///< It is a block map, or one thread's passes over one.
 };
 
 struct WarpSample {
@@ -41,6 +42,7 @@ struct WarpSample {
   double costly_operations = 0;   ///< The part of that in divisions, roots and math functions.
   double shared_accesses = 0;     ///< The part that goes to shared memory.
   double workers = 0;             ///< The most threads that do different work anywhere.
+  bool has_guessed_trips = false;
 };
 
 /// Follows the first warp of the middle block through one member of a kernel, with every loop in its middle iteration.

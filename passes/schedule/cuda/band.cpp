@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <utility>
 
 #include "analysis/estimate/strides.h"
@@ -31,16 +32,30 @@ double contiguity_of(const Expr& memlet, Use use, const Loop& loop) {
   return distance == 0 || distance > tuning::kSameSector ? 0 : weight / static_cast<double>(distance);
 }
 
+// An element stays in a register during the innermost loops that do not move it.
+double repeats_of(const ScheduleContext& context, const Expr& memlet, const std::vector<const Loop*>& around) {
+  double repeats = 1;
+  bool is_moved = std::ranges::any_of(memlet.operands(), &Expr::has_load);
+  for (const Loop* loop : std::views::reverse(around)) {
+    is_moved = is_moved || mentions(memlet, loop->index);
+    if (is_moved) repeats *= static_cast<double>(context.estimate().trips(*loop));
+  }
+  return repeats;
+}
+
 double contiguity_within(const ScheduleContext& context, const Loop& loop, const Body& body,
-                         std::set<std::string>& locals) {
+                         std::set<std::string>& locals, std::vector<const Loop*>& around) {
   for (const ContainerPtr& local : body.locals) locals.insert(local->name);
   double sum = 0;
   for (const NodePtr& node : body.nodes) {
     for_each_memlet(*node, [&](const Expr& memlet, Use use) {
-      if (!memlet.operands().empty() && !locals.contains(memlet.name())) sum += contiguity_of(memlet, use, loop);
+      if (memlet.operands().empty() || locals.contains(memlet.name())) return;
+      if (const double share = contiguity_of(memlet, use, loop); share > 0)
+        sum += share * repeats_of(context, memlet, around);
     });
-    const double repeats = node->as<Loop>() != nullptr ? context.estimate().trips(*node->as<Loop>()) : 1;
-    for (const Body* inner : bodies_of(*node)) sum += repeats * contiguity_within(context, loop, *inner, locals);
+    if (node->as<Loop>() != nullptr) around.push_back(node->as<Loop>());
+    for (const Body* inner : bodies_of(*node)) sum += contiguity_within(context, loop, *inner, locals, around);
+    if (node->as<Loop>() != nullptr) around.pop_back();
   }
   return sum;
 }
@@ -73,6 +88,11 @@ double likely_points(const ScheduleContext& context, const std::vector<Loop>& lo
   return is_guessed ? std::max<double>(estimated, tuning::kResidentThreads) : estimated;
 }
 
+double fewest_likely_points(const ScheduleContext& context, const std::vector<Loop>& loops) {
+  const bool is_open = !loops.empty() && trip_count(loops.front()).has_load();
+  return context.estimate().points({loops.begin() + (is_open ? 1 : 0), loops.end()});
+}
+
 Expr likely_count(const ScheduleContext& context, const Loop& loop) {
   Expr count;
   for_all_memlets(loop.body, [&](const Expr& memlet, Use) {
@@ -89,7 +109,8 @@ Expr likely_count(const ScheduleContext& context, const Loop& loop) {
 
 double contiguity(const ScheduleContext& context, const Loop& loop, const Body& body) {
   std::set<std::string> locals;
-  return contiguity_within(context, loop, body, locals);
+  std::vector<const Loop*> around;
+  return contiguity_within(context, loop, body, locals, around);
 }
 
 // A symbol in a subscript is where the array starts, as a rule, and that is aligned.

@@ -20,6 +20,9 @@ Body with_distinct_nodes(const Body& body);
 
 /// Where the hints do not give the number of iterations, it is taken to fill the device.
 double likely_points(const ScheduleContext& context, const std::vector<Loop>& loops);
+/// The same for a choice that must not count on many. An outermost loop between bounds that data give, such as that
+/// over the blocks of a mesh, may well have one iteration.
+double fewest_likely_points(const ScheduleContext& context, const std::vector<Loop>& loops);
 /// A size that the loop's iterations are unlikely to exceed: an extent that its index runs along. Or nothing.
 Expr likely_count(const ScheduleContext& context, const Loop& loop);
 /// How much of the body's traffic to memory outside it would be contiguous with threads along `loop`.

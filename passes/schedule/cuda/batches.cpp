@@ -11,6 +11,7 @@
 #include "graph/make.h"
 #include "passes/schedule/cuda/band.h"
 #include "passes/schedule/cuda/kernel.h"
+#include "passes/schedule/cuda/memory.h"
 #include "passes/schedule/cuda/streams.h"
 #include "passes/tuning_gpu.h"
 
@@ -60,6 +61,15 @@ class Batcher {
     return around(node->origin, lanes, body_of({batched})).nodes[0];
   }
 
+  static bool subscripts_small_array(const Loop& loop) {
+    bool found = false;
+    for_all_memlets(loop.body, [&](const Expr& memlet, Use) {
+      found = found ||
+              (is_small(*memlet.container()) && !memlet.container()->is_argument() && mentions(memlet, loop.index));
+    });
+    return found;
+  }
+
   static bool is_short(const Loop& loop) { return code_size(loop.body) <= tuning::kLargestRepeatedBody; }
 
   // 0 if there is nothing to gain.
@@ -84,6 +94,9 @@ class Batcher {
         code_size(loop.body) > tuning::kLargestKernelInTwoWidths) {
       return nullptr;
     }
+    // Such as the lanes of a wide access, which are unrolled as they are.
+    if (most_trips(loop).value_or(INT64_MAX) <= tuning::kMostUnrolledOnDevice && subscripts_small_array(loop))
+      return nullptr;
     std::vector<Stream> streams = streams_of(node, context_.analyses().solver(), [](const Expr&) { return true; });
     std::erase_if(streams, [](const Stream& stream) { return !stream.load_when; });
     const std::int64_t own = batch_length(loop, streams, likely_trips);

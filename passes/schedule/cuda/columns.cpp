@@ -26,15 +26,21 @@ struct TileShape {
 class SweepTiler {
  public:
   SweepTiler(ScheduleContext& context, const Band& band, TileShape shape, bool are_few)
-      : context_(context), origin_(band.origin), column_(band.loops.back()), shape_(shape), are_few_(are_few) {
-    strips_ = strip_mine(column_, shape.columns, context.names(), "_tile");
-    column_.mapping = {Mapping::Level::Block, 0, tuning::kSweepThreads};
+      : context_(context), origin_(band.origin), column_(band.loops.back()), shape_(shape), are_few_(are_few) {}
+
+  /// The likely levels of the longest sweep that may gain, or 0.
+  std::int64_t longest_sweep(const Body& body) const {
+    std::int64_t longest = 0;
+    for_each_node(body, [&](const Node& node) {
+      if (may_gain(node)) longest = std::max(longest, context_.estimate().trips(*node.as<Loop>()));
+    });
+    return longest;
   }
 
   /// Absent if no sweep gains.
   std::optional<Band> tile(Band band) {
-    if (!any_node(band.body, [&](const Node& node) { return may_gain(node); })) return std::nullopt;
-    band.loops.back() = strips_;
+    band.loops.back() = strips_ = strip_mine(column_, shape_.columns, context_.names(), "_tile");
+    column_.mapping = {Mapping::Level::Block, 0, tuning::kSweepThreads};
     band.body = for_block(band.body);
     band.body.locals.insert(band.body.locals.end(), tiles_.begin(), tiles_.end());
     return tiles_.empty() ? std::nullopt : std::optional(std::move(band));
@@ -60,7 +66,7 @@ class SweepTiler {
     const std::int64_t levels = context_.estimate().trips(*sweep);
     bool gains = are_few_ && levels >= shape_.levels;
     for_all_memlets(sweep->body, [&](const Expr& memlet, Use) {
-      gains = gains || (levels >= 2 * tuning::kShortestSweep && runs_along_levels(memlet, *sweep));
+      gains = gains || (levels >= tuning::kFewestTileLevels && runs_along_levels(memlet, *sweep));
     });
     return gains;
   }
@@ -232,7 +238,8 @@ class SweepTiler {
 
   NodePtr tiled(const NodePtr& node, std::vector<Stream> streams) {
     const Loop& sweep = *node->as<Loop>();
-    const Expr start = sweep.begin - lead_to_alignment(sweep, sweep.body) * sweep.step;
+    const bool has_one_round = context_.estimate().trips(sweep) <= shape_.levels;
+    const Expr start = has_one_round ? sweep.begin : sweep.begin - lead_to_alignment(sweep, sweep.body) * sweep.step;
     Loop rounds =
         ordered(map_over(context_.fresh(stem_of(sweep.index) + "_tile"), start, sweep.end, sweep.step * shape_.levels));
     Loop levels = sweep;
@@ -256,7 +263,10 @@ class SweepTiler {
       if (!runs_along_levels(stream.element, sweep)) stream.store_when = {};
       tests_levels = tests_levels || shares.back().in_whole_tile.is_true();
     }
-    if (tests_levels) is_whole = both(is_whole, precedes(sweep, levels.begin + (rounds.step - sweep.step), sweep.end));
+    if (tests_levels) {
+      is_whole = both(is_whole, precedes(sweep, levels.begin + (rounds.step - sweep.step), sweep.end));
+      for (Share& share : shares) share.in_whole_tile = share.in_tile;
+    }
     if (start != sweep.begin) {
       is_whole = both(is_whole, negation(precedes(sweep, levels.begin, sweep.begin)));
       for (Share& share : shares)
@@ -291,15 +301,29 @@ class SweepTiler {
 
 std::optional<Band> with_sweeps_in_tiles(ScheduleContext& context, const Band& columns) {
   const Loop& column = columns.loops.back();
-  if (column.step != 1 || context.estimate().trips(column) < tuning::kFewestTileColumns) return std::nullopt;
+  if (!any_node(columns.body, is_loop) || column.step != 1 ||
+      context.estimate().trips(column) < tuning::kFewestTileColumns)
+    return std::nullopt;
   const double count = likely_points(context, columns.loops);
   std::int64_t width = GpuLimits::kWarpSize;
   while (width > tuning::kFewestTileColumns &&
          (count < static_cast<double>(width * tuning::kFewestBlocks) || context.estimate().trips(column) < width)) {
     width /= 2;
   }
-  for (std::int64_t levels = tuning::kSweepTile / width; levels >= 2 * tuning::kShortestSweep; levels /= 2) {
-    std::optional<Band> grid = SweepTiler(context, columns, {width, levels}, count < tuning::kFewColumns).tile(columns);
+  const bool are_few = count < tuning::kFewColumns;
+  TileShape shape{width, tuning::kSweepTile / width};
+  const std::int64_t longest = SweepTiler(context, columns, shape, are_few).longest_sweep(columns.body);
+  if (longest == 0 || !context.choose(columns.origin, "sweep_tiles", true)) return std::nullopt;
+  // Short columns leave room for more of them.
+  while (shape.levels >= 2 * std::max(longest, tuning::kShortestSweep)) {
+    shape.levels /= 2;
+    const auto wider = static_cast<double>(2 * shape.columns);
+    if (count >= wider * tuning::kFewestBlocks && static_cast<double>(context.estimate().trips(column)) >= wider)
+      shape.columns *= 2;
+  }
+  for (; shape.levels >= tuning::kShortestSweep && shape.columns * shape.levels >= tuning::kSweepThreads;
+       shape.levels /= 2) {
+    std::optional<Band> grid = SweepTiler(context, columns, shape, are_few).tile(columns);
     if (!grid) return grid;
     std::int64_t bytes = 0;
     for_each_local(grid->body, [&](const ContainerPtr& local) {

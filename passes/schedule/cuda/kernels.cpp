@@ -117,7 +117,10 @@ int threads_for_points(ScheduleContext& context, const KernelWork& stage, bool i
 }
 
 std::int64_t rows_per_thread(ScheduleContext& context, const Band& band) {
-  if (!context.is_tuning() || !can_share_rows(band, 2)) return 1;
+  // A warp that spans several short rows needs them side by side.
+  if (!context.is_tuning() || !can_share_rows(band, 2) ||
+      context.estimate().trips(band.loops.back()) < GpuLimits::kWarpSize)
+    return 1;
   const std::int64_t trips = context.estimate().trips(band.loops[band.loops.size() - 2]);
   // Rows that wait for each other's loads only share their index arithmetic. That counts if the elements are small, or
   // the body is short.
@@ -152,7 +155,7 @@ Band thread_per_point(ScheduleContext& context, const KernelWork& stage, bool is
     return on_block(context, band, axes);
   }
   const bool is_long = has_long_loop(band.body);
-  if (is_long && stage.atomic.empty() && context.is_tuning() && context.choose(band.origin, "sweep_tiles", true)) {
+  if (stage.atomic.empty() && context.is_tuning()) {
     if (auto tiled = with_sweeps_in_tiles(context, band)) return *tiled;
   }
   const int threads = threads_for_points(context, stage, is_long && !is_packed);
@@ -178,7 +181,7 @@ Rows rows_of(const ScheduleContext& context, const Body& body) {
     double points = 1;
     for (const Loop* loop : perfect_nest(*node.as<Loop>(), is_map)) points *= context.estimate().trips(*loop);
     rows.longest = std::max(rows.longest, points);
-    rows.are_ragged &= reads_device(node.as<Loop>()->end);
+    rows.are_ragged &= reads_device(node.as<Loop>()->end) && points <= Estimate::kRaggedTrips;
   });
   return rows;
 }

@@ -63,28 +63,41 @@ bool can_run_first(Sandwich& parts) {
   return !parts.repeats_before || (Effects::of_scope(parts.before).written().empty() && !feeds(reduction, before));
 }
 
+double longest_loop(const ScheduleContext& context, const Body& body) {
+  double steps = 1;
+  for_each_node(body, [&](const Node& node) {
+    if (const auto* loop = node.as<Loop>())
+      steps = std::max(steps, static_cast<double>(context.estimate().trips(*loop)));
+  });
+  return steps;
+}
+
 bool is_narrow(const ScheduleContext& context, const Band& band, const Band& reduction, Worker worker) {
   if (band.loops.empty()) return !runs_at_most(*band.body.nodes.at(0), tuning::kOneBlockTasklets);
   const tuning::Appetite& appetite = appetite_of(worker);
-  return context.is_size(point_count(band.loops)) && context.estimate().points(band.loops) < appetite.too_few &&
-         context.estimate().points(reduction.loops) >= appetite.long_enough;
+  const double rows = context.estimate().points(band.loops);
+  const double length =
+      context.estimate().points(reduction.loops) * (worker == Worker::Team ? longest_loop(context, reduction.body) : 1);
+  const bool outlasts_launch = length >= tuning::kFewestChunks * static_cast<double>(appetite.grain) &&
+                               rows * length >= tuning::kValuesPerLaunch;
+  return context.is_size(point_count(band.loops)) && rows < std::max<double>(appetite.too_few, tuning::kFewestBlocks) &&
+         (length >= appetite.long_enough || (worker == Worker::Team && outlasts_launch));
 }
 
 Worker worker_for_chunks(const ScheduleContext& context, const Band& band, const Band& reduction) {
+  if (prefers_inner_maps(context, reduction) && prefers_inner_maps(context, {band.origin, band.loops, reduction.body}))
+    return Worker::Team;
   double outer = 0;
   double inner = 0;
-  for (const Loop& loop : band.loops) outer = std::max(outer, contiguity(context, loop, reduction.body));
+  for (const Loop& loop : band.loops) outer = std::max(outer, contiguity(context, loop, reduction.nest()));
   for (const Loop& loop : reduction.loops) inner = std::max(inner, contiguity(context, loop, reduction.body));
-  return band.loops.empty() || inner > outer ? Worker::Team : Worker::Thread;
+  return band.loops.empty() || inner * context.estimate().points(reduction.loops) > outer ? Worker::Team
+                                                                                          : Worker::Thread;
 }
 
 // A chunk has about the same work, whether its iterations are single values or long rows.
 Chunks chunks_of(ScheduleContext& context, Band& reduction, Worker worker, const Expr& capacity) {
-  double steps = 1;
-  for_each_node(reduction.body, [&](const Node& node) {
-    if (const auto* loop = node.as<Loop>())
-      steps = std::max(steps, static_cast<double>(context.estimate().trips(*loop)));
-  });
+  const double steps = longest_loop(context, reduction.body);
   auto grain =
       std::max<std::int64_t>(static_cast<std::int64_t>(static_cast<double>(appetite_of(worker).grain) / steps), 1);
   const bool has_long_rows =

@@ -8,6 +8,7 @@
 #include "passes/normalize/normalize.h"
 #include "passes/schedule/cuda/kernel.h"
 #include "passes/schedule/cuda/partials.h"
+#include "passes/tuning_gpu.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -18,11 +19,6 @@ bool is_regular(const Collision& collision) {
   return collision.is_fixed() || (collision.can_be_copied() && !is_scattered(collision));
 }
 
-std::vector<KernelWork> as_one_or_two_stages(ScheduleContext& context, const Band& band, const Names& atomic) {
-  if (auto split = split_long_reduction(context, band, atomic)) return *split;
-  return {stage_of(context, band, atomic)};
-}
-
 // Moves the loops along which iterations collide inward, so that one worker owns each element.
 Band with_reduction_inside(const Band& band, const std::vector<bool>& across) {
   Band outer{band.origin};
@@ -30,6 +26,16 @@ Band with_reduction_inside(const Band& band, const std::vector<bool>& across) {
   for (std::size_t d = 0; d < band.loops.size(); ++d) (across[d] ? inner : outer).loops.push_back(band.loops[d]);
   outer.body = inner.nest();
   return outer;
+}
+
+// Atomics leave the same bits in any order if nothing rounds, and cost little if each comes after an inner map.
+bool prefers_atomics(ScheduleContext& context, const Band& band, const Band& owned,
+                     const std::vector<Collision>& collisions) {
+  const auto is_exact = [](const Collision& collision) {
+    return collision.can_be_copied() && !rounds(collision.reductions.front().op, collision.container->type);
+  };
+  return context.is_tuning() && !collisions.empty() && std::ranges::all_of(collisions, is_exact) &&
+         is_mostly_inner_maps(context, band) && fewest_likely_points(context, owned.loops) < tuning::kFewestBlocks;
 }
 
 // One nest for each group of arrays that collide along the same loops, if nothing that the nest writes is read in it.
@@ -80,7 +86,12 @@ std::vector<KernelWork> stages_of(ScheduleContext& context, const Band& band) {
   if (are_alike && std::ranges::all_of(regular, &Collision::is_fixed)) {
     report_atomics(context, band, irregular);
     const Band owned = regular.empty() ? band : with_reduction_inside(band, regular[0].across);
-    return as_one_or_two_stages(context, owned, names_of(irregular));
+    if (auto split = split_long_reduction(context, owned, names_of(irregular))) return *split;
+    if (!prefers_atomics(context, band, owned, regular)) return {stage_of(context, owned, names_of(irregular))};
+    context.note(band.origin,
+                 "the order of these updates does not show, so all iterations go on the grid and use atomics");
+    irregular.insert(irregular.end(), regular.begin(), regular.end());
+    return {stage_of(context, band, names_of(irregular))};
   }
   if (auto copied = copy_per_chunk(context, band)) return *copied;
 

@@ -117,7 +117,11 @@ class MapHoister {
     map.end = named("_end", map.end);
     Loop turns = map_over(context_.fresh("turn"), ceil_ratio(trip_count(map) - index_of(workers), room));
     const Expr index = map.begin + (index_of(workers) + index_of(turns) * room) * map.step;
-    append(result, around(origin, ordered(turns), substitute(node->as<Loop>()->body, {{map.index, index}})));
+    // In a subscript, the workers' index shows which accesses are contiguous.
+    const Body& work = node->as<Loop>()->body;
+    append(result, around(origin, ordered(turns),
+                          any_node(work, is_worth_sharing) ? with_index_at(origin, map.index, index, work)
+                                                           : substitute(work, {{map.index, index}})));
     band_.loops.push_back(workers);
     return result;
   }
@@ -193,12 +197,8 @@ class Partition {
   std::size_t count_ = 0;
 };
 
-// A band between bounds that data give, such as the blocks of a mesh, may well have one iteration.
 double idle_bytes_of(const ScheduleContext& context, const Band& band) {
-  const Loop& outermost = band.loops.front();
-  const double outer =
-      context.estimate().points(band.loops) /
-      (trip_count(outermost).has_load() ? static_cast<double>(context.estimate().trips(outermost)) : 1);
+  const double outer = fewest_likely_points(context, band.loops);
   const double threads = outer * (best_worker(context, band) == Worker::Team ? tuning::kDefaultThreads : 1);
   const CostModel costs(machine_of(Device::Cuda), context.estimate());
   return (std::max(tuning::kFullWidth / threads, 1.0) - 1) * (outer * costs.traffic(Effects::of_scope(band.body)));
@@ -211,6 +211,20 @@ bool is_one_reduction(ScheduleContext& context, const Band& band) {
   if (std::ranges::count_if(nodes, is_long) != 1) return false;
   const NodePtr& inner = *std::ranges::find_if(nodes, is_long);
   return is_map(*inner) && !collisions_of(context, band_of(inner)).empty() && collisions_of(context, band).empty();
+}
+
+//   map b { for k { map i { ... } } }  ->  for k { map b { map i { ... } } }
+std::optional<Body> with_host_stepping(ScheduleContext& context, Band band, double idle_bytes) {
+  const NodePtr loop = band.body.nodes.front();
+  const Loop* steps = band.body.locals.empty() && band.body.nodes.size() == 1 ? loop->as<Loop>() : nullptr;
+  if (steps == nullptr || steps->is_map() || !context.is_size(steps->begin) || !context.is_size(steps->end) ||
+      breaks_out(steps->body) || reads_device(point_count(band.loops)) ||
+      idle_bytes <= static_cast<double>(context.estimate().trips(*steps)) * machine_of(Device::Cuda).launch_bytes) {
+    return std::nullopt;
+  }
+  band.body = steps->body;
+  context.note(band.origin, "this nest would leave the device idle, so the host steps through its ordered loop");
+  return around(loop->origin, *steps, band.nest());
 }
 
 /// The band's iterations in rounds, as many at a time as transients of `bytes` for each can be afforded.
@@ -227,7 +241,9 @@ std::optional<Rounds> in_rounds(ScheduleContext& context, Band& band, Expr bytes
     const Expr most = most_trips_in(loop, [&](const Expr& expr) { return context.is_size(expr) && !has_limit(expr); });
     Expr extent = most ? most : likely_count(context, *band.node(d)->as<Loop>());
     if (!extent) return std::nullopt;
-    if (d == 0 || !most) {
+    const bool is_negligible =
+        is_small && context.is_size(trip_count(loop)) && bytes.as_int().value_or(INT64_MAX) <= GpuLimits::kSectorBytes;
+    if ((d == 0 && !is_negligible) || !most) {
       const Expr room = is_small ? fold(Op::FloorDiv, {Expr::integer(tuning::kSpareDeviceBytes), bytes})
                                  : affordable_workers(context, bytes);
       extent = maximum(d == 0 ? minimum(extent, room) : extent, Expr::integer(1));
@@ -246,6 +262,7 @@ std::optional<Body> spread_over_device(ScheduleContext& context, const Band& ori
   if (!context.is_tuning() || any_node(original.body, is_tree) || !is_mostly_inner_maps(context, original)) return {};
   const double idle_bytes = idle_bytes_of(context, original);
   if (idle_bytes == 0 || is_one_reduction(context, original)) return std::nullopt;
+  if (auto stepped = with_host_stepping(context, original, idle_bytes)) return stepped;
   Band band = original;
   band.body = with_distinct_nodes(band.body);
   const Partition partition(band);

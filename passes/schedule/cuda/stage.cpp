@@ -8,6 +8,7 @@
 #include "passes/loops/band.h"
 #include "passes/schedule/cuda/kernel.h"
 #include "passes/tuning.h"
+#include "passes/tuning_gpu.h"
 
 namespace sdfuse::core::cuda {
 namespace {
@@ -15,6 +16,7 @@ namespace {
 struct InnerMaps {
   double contiguity = 0;
   double work = 0;
+  bool are_short = true;  ///< Each has the same few iterations for all workers, and they are no part of a tile.
 };
 
 void survey(const ScheduleContext& context, const Body& body, double repeats, InnerMaps& maps, bool is_counted) {
@@ -23,6 +25,10 @@ void survey(const ScheduleContext& context, const Body& body, double repeats, In
     const bool is_shared = is_worth_sharing(*node);
     if (is_shared && !is_counted) maps.work += repeats * context.estimate().total(*node, own_statements);
     const double inner_repeats = loop != nullptr ? repeats * context.estimate().trips(*loop) : repeats;
+    if (is_shared) {
+      maps.are_short &= !is_counted && loop->step == 1 && context.is_size(loop->begin) && context.is_size(loop->end) &&
+                        context.estimate().trips(*loop) <= tuning::kLongestSweptRow;
+    }
     if (is_shared) maps.contiguity += inner_repeats * contiguity(context, *loop, loop->body);
     for (const Body* inner : bodies_of(*node)) survey(context, *inner, inner_repeats, maps, is_counted || is_shared);
   }
@@ -62,13 +68,14 @@ bool prefers_inner_maps(const ScheduleContext& context, const Band& band) {
 }
 
 Worker best_worker(const ScheduleContext& context, const Band& band) {
-  const double shared_work = inner_maps_of(context, band).work;
+  const InnerMaps maps = inner_maps_of(context, band);
   if (band.loops.empty()) return any_node(band.body, is_worth_sharing) ? Worker::Team : Worker::Thread;
   const double points = context.estimate().points(band.loops);
-  const bool is_narrow = shared_work >= tuning::kFewThreads &&
-                         (points < tuning::kFewThreads ||
-                          (points < tuning::kManyRows && contiguity(context, band.loops.back(), band.body) <=
-                                                             inner_maps_of(context, band).contiguity));
+  const bool is_narrow =
+      maps.work >= tuning::kFewThreads &&
+      (points < tuning::kFewThreads ||
+       (points < tuning::kManyRows && contiguity(context, band.loops.back(), band.body) <= maps.contiguity));
+  if (maps.are_short && points >= tuning::kFullWidth && context.is_tuning()) return Worker::Thread;
   return is_narrow || prefers_inner_maps(context, band) ? Worker::Team : Worker::Thread;
 }
 

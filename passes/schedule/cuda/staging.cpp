@@ -78,6 +78,14 @@ std::optional<KernelWork> with_wide_accesses(ScheduleContext& context, const Ker
     return std::nullopt;
   }
 
+  // Rows that start anywhere would be moved element by element, with gaps between neighbouring threads.
+  const auto has_odd_rows = [&](const Expr& memlet) {
+    const auto is_odd = [&](const Expr& stride) {
+      return stride.as_int() != 1 && context.hinted(stride).value_or(0) % lanes != 0;
+    };
+    return std::ranges::any_of(strides_of(*memlet.container()), is_odd);
+  };
+  if (std::ranges::any_of(memlets, has_odd_rows)) return std::nullopt;
   KernelWork wide{{origin, stage.band.loops}};
   const Expr end = points.end;
   wide.band.loops.back() = strip_mine(points, lanes, context.names(), "_first");
