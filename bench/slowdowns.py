@@ -1,4 +1,4 @@
-"""Time the fuzzer's random programs against their own -O0 code, with right and wrong hints, and list those that lose."""
+"""Time the fuzzer's programs against their own -O0 code, with right and wrong hints, and list those that lose."""
 
 import argparse
 import re

@@ -54,6 +54,7 @@ std::string VectorValues::vector(const Expr& expr, const Mask& mask) {
     return expr.type() == Type::Bool ? fmt::format("(sdf_v::mask{{}} - {})", "int(" + value + ")")
                                      : fmt::format("sdf_v::all({})", value);
   }
+  if (const std::string* name = name_of_known(expr)) return *name;
   if (expr.is(Op::Variable)) return fmt::format("(sdf_v::number() + {})", names_[expr.name()]);
   if (expr.is(Op::Load)) return load(expr, mask);
   if (expr.is(Op::Cast)) return cast(expr, mask);
@@ -84,8 +85,6 @@ std::string VectorValues::load(const Expr& memlet, const Mask& mask) {
 
 // The part of the offset that all lanes share goes into the pointer. Compilers would add it for each lane.
 std::string VectorValues::gather(const Expr& memlet, const Mask& mask) {
-  const auto known = std::ranges::find(gathered_, memlet, &std::pair<Expr, std::string>::first);
-  if (known != gathered_.end()) return known->second;
   LinearForm own = LinearForm::of(element_offset(memlet));
   LinearForm shared = own;
   const auto is_shared = [&](const LinearForm::Term& term) {
@@ -99,14 +98,25 @@ std::string VectorValues::gather(const Expr& memlet, const Mask& mask) {
   std::string values =
       fmt::format("sdf_v::gather({}, {}, {}, {})", mask.name, row, exprs_.index(shared.to_expr()),
                   for_one_lane([&] { return fmt::format("return {};", exprs_.index(own.to_expr())); }));
-  if (!mask.is_of_body || memlet.type() == Type::Bool || effects_.changes(memlet)) return values;
-  return gathered_.emplace_back(memlet, named(names_[memlet.name()] + "_gathered", memlet.type(), values)).second;
+  return memlet.type() == Type::Bool ? values : remembered(memlet, names_[memlet.name()] + "_gathered", values, mask);
+}
+
+// Compilers do not share what is computed one lane at a time.
+std::string VectorValues::remembered(const Expr& expr, const std::string& stem, const std::string& value,
+                                     const Mask& mask) {
+  if (!mask.is_of_body || effects_.changes(expr)) return value;
+  return known_.emplace_back(expr, named(stem, expr.type(), value)).second;
+}
+
+const std::string* VectorValues::name_of_known(const Expr& expr) const {
+  const auto found = std::ranges::find(known_, expr, &std::pair<Expr, std::string>::first);
+  return found == known_.end() ? nullptr : &found->second;
 }
 
 void VectorValues::in_scope(const std::function<void()>& print) {
-  const std::size_t outside = gathered_.size();
+  const std::size_t outside = known_.size();
   print();
-  gathered_.resize(outside);
+  known_.resize(outside);
 }
 
 std::string VectorValues::for_one_lane(const std::function<std::string()>& print, const std::vector<Expr>& parts,
@@ -121,6 +131,7 @@ std::string VectorValues::for_one_lane(const std::function<std::string()>& print
   exprs_.set_override([&](const Expr& expr) -> std::optional<std::string> {
     if (const auto part = std::ranges::find(parts, expr); part != parts.end())
       return lane_of(values[part - parts.begin()], expr.type());
+    if (const std::string* name = expr.is(Op::Load) ? nullptr : name_of_known(expr)) return lane_of(*name, expr.type());
     if (expr.is(Op::Variable) && expr.name() == map_.index) return fmt::format("({} + sdf_lane)", names_[map_.index]);
     if (expr.is(Op::Load) && uniformity_.is_local(expr.name()) && !uniformity_.is_uniform(expr))
       return lane_of(names_[expr.name()], expr.type());
@@ -258,7 +269,7 @@ std::string VectorValues::lane_by_lane(const Expr& expr, const Mask& mask) {
   const std::string result = info(expr.op()).cost < tuning::kLeastSkippedCost
                                  ? fmt::format("sdf_v::each<{}>({})", type, code)
                                  : fmt::format("sdf_v::some<{}>({}, {})", type, mask.name, code);
-  return is_flag ? fmt::format("sdf_v::holds({} != 0)", result) : result;
+  return is_flag ? fmt::format("sdf_v::holds({} != 0)", result) : remembered(expr, "result", result, mask);
 }
 
 }  // namespace sdfuse::core

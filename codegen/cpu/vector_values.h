@@ -55,6 +55,8 @@ class VectorValues {
  private:
   std::string load(const Expr& memlet, const Mask& mask);
   std::string gather(const Expr& memlet, const Mask& mask);
+  std::string remembered(const Expr& expr, const std::string& stem, const std::string& value, const Mask& mask);
+  const std::string* name_of_known(const Expr& expr) const;
   std::string cast(const Expr& expr, const Mask& mask);
   std::string choice(const Expr& expr, const Mask& mask);
   std::string arm(const Expr& expr, const Mask& mask, const std::string& condition);
@@ -67,7 +69,7 @@ class VectorValues {
   const Loop& map_;
   const Uniformity& uniformity_;
   Effects effects_;
-  std::vector<std::pair<Expr, std::string>> gathered_;  ///< In the scopes around, and unchanged since.
+  std::vector<std::pair<Expr, std::string>> known_;  ///< Named in the scopes around, and unchanged since.
   Identifiers& names_;
   ExprPrinter& exprs_;
   CpuMath& math_;

@@ -235,7 +235,9 @@ class Recomputer {
       }
     }
     for (const std::size_t reader : trial.readers) saved += costs.traffic(*use_of(reader, array.name));
-    if (place_.maps == 0) return saved + launches * costs.machine().launch_bytes;
+    // Where small work needs no launch, none is saved. Hints that are too small would else justify any work.
+    const bool is_launched = costs.machine().launches_statements || saved > costs.machine().launch_bytes;
+    if (place_.maps == 0) return is_launched ? saved + launches * costs.machine().launch_bytes : saved;
     const bool is_near = costs.bytes(array) <= costs.machine().cache_bytes &&
                          (element_count(array).as_int() || costs.machine().caches_any_private_array);
     return is_near ? saved * costs.machine().cached_discount : saved;

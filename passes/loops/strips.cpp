@@ -1,5 +1,7 @@
 #include "passes/loops/strips.h"
 
+#include <utility>
+
 #include "graph/extremes.h"
 #include "graph/make.h"
 #include "graph/traverse.h"
@@ -51,12 +53,15 @@ std::optional<Body> in_runs_of_one_quotient(const NodePtr& node, NameSupply& nam
 
   const Origin& origin = node->origin;
   const Expr length = Expr::load(make_transient(names.fresh("run_length"), Type::I64));
+  const Expr end = Expr::load(make_transient(names.fresh(stem_of(run.index) + "_end"), Type::I64));
+  const Expr given_end = std::exchange(run.end, end);
   const Loop runs = ordered(map_over(names.fresh("quotient"), fold(Op::FloorDiv, {run.begin, length}),
                                      fold(Op::FloorDiv, {run.end - 1, length}) + 1));
   const Expr start = index_of(runs) * length;
   run.body = rewrite_exprs(run.body, [&](const Expr& expr) {
     return transform(expr, [&](const Expr& part) {
-      if (!divides_index(part) || part.operand(1) != divisor) return part;
+      if (part == divisor) return length;
+      if (!divides_index(part) || part.operand(1) != length) return part;
       return part.is(Op::Mod) ? index - start : index_of(runs);
     });
   });
@@ -64,8 +69,8 @@ std::optional<Body> in_runs_of_one_quotient(const NodePtr& node, NameSupply& nam
   run.end = minimum(run.end, start + length);
   const Expr is_usual = both(greater(length, Expr::integer(0)), less(length, Expr::integer(kIndexLimit)));
   const Body otherwise = with_fresh_names(body_of({make_node(origin, ordered(*node->as<Loop>()))}), names);
-  return Body{{length.container()},
-              {assignment(origin, length, divisor),
+  return Body{{length.container(), end.container()},
+              {assignment(origin, length, divisor), assignment(origin, end, given_end),
                make_node(origin, Branch{is_usual, around(origin, runs, schedule(make_node(origin, run))), otherwise})}};
 }
 

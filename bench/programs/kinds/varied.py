@@ -212,7 +212,8 @@ def nodal_laplacian_case(rng, K, N):
 @dace.program
 def drumhead(now: f64[N, N], speed: f64[N, N]):
     for _ in range(T):
-        speed[1:-1, 1:-1] += 0.1 * (now[2:, 1:-1] + now[:-2, 1:-1] + now[1:-1, 2:] + now[1:-1, :-2] - 4 * now[1:-1, 1:-1])
+        speed[1:-1, 1:-1] += 0.1 * (now[2:, 1:-1] + now[:-2, 1:-1] + now[1:-1, 2:] + now[1:-1, :-2]
+                                    - 4 * now[1:-1, 1:-1])
         now[1:-1, 1:-1] += speed[1:-1, 1:-1]
         now[0, :] = now[1, :]
         now[:, 0] = now[:, 1]
@@ -228,7 +229,8 @@ def relaxation(potential: f64[N, N], charge: f64[N, N]):
     for _ in range(T):
         for row in range(1, N - 1):
             for col in range(1, N - 1):
-                around = potential[row - 1, col] + potential[row + 1, col] + potential[row, col - 1] + potential[row, col + 1]
+                around = (potential[row - 1, col] + potential[row + 1, col] + potential[row, col - 1]
+                          + potential[row, col + 1])
                 potential[row, col] += 1.5 * ((around + charge[row, col]) / 4.0 - potential[row, col])
 
 

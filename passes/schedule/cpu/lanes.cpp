@@ -67,7 +67,7 @@ class Vote {
     const double across_lanes = scatter_of(lanes_, band.body, place);
     return std::ranges::any_of(band.loops, [&](const Loop& loop) {
       return scatter_of(loop, band.body, place) < across_lanes &&
-             place.estimate.trips(loop) >= tuning::kShortestVectorLoop;
+             place.estimate.trips(loop) >= std::min(tuning::kShortestVectorLoop, place.estimate.trips(lanes_));
     });
   }
 

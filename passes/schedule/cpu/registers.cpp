@@ -61,6 +61,29 @@ Expr all_loops_run(const Body& body, const Loop& columns) {
   return all;
 }
 
+std::optional<Body> in_lanes_with_held_sums(const Origin& origin, const Loop& columns, const Body& body, NameSupply& names) {
+  const std::optional<Body> held = with_targets_in_scalars(body, origin, names);
+  const NodePtr lanes = held ? around(origin, columns, *held).nodes.front() : nullptr;
+  if (lanes == nullptr || !can_run_under_masks(lanes)) return std::nullopt;
+  return with_fresh_names(body_of({under_masks(lanes)}), names);
+}
+
+// A row of a few registers would spend its time starting a vector loop for each term.
+std::optional<Band> as_short_row(Band band, const Place& place, ScheduleContext& context) {
+  const Loop columns = band.loops.front();
+  const Expr runs = all_loops_run(band.body, columns);
+  if (place.estimate.trips(columns) > tuning::kStridedLanes || !runs ||
+      operands_of(band, place.inside(band.loops, 1)).empty() || is_contended(band.node(), place, context)) {
+    return std::nullopt;
+  }
+  const Body plain = serialized(band.body);
+  std::optional<Body> lanes = in_lanes_with_held_sums(band.origin, columns, plain, context.names());
+  if (!lanes || !context.choose(band.origin, "masks", true)) return std::nullopt;
+  if (runs.is_true()) return Band{band.origin, {}, *std::move(lanes)};
+  const Body otherwise = with_fresh_names(around(band.origin, ordered(columns), plain), context.names());
+  return Band{band.origin, {}, body_of({make_node(band.origin, Branch{runs, *std::move(lanes), otherwise})})};
+}
+
 }  // namespace
 
 bool has_rows_of_sums(const Node& node, const Loop& columns, const Uniformity& uniformity, const Place& inside) {
@@ -86,8 +109,9 @@ bool has_rows_of_sums(const Node& node, const Loop& columns, const Uniformity& u
 std::optional<Band> in_register_blocks(const NodePtr& map, const Place& place, ScheduleContext& context) {
   if (code_size(*map) > tuning::kLargestJammedBody) return std::nullopt;
   Band band = around_terms(map, place);
-  if (band.loops.size() < 2 || std::ranges::any_of(band.loops, [](const Loop& loop) { return loop.step != 1; }))
+  if (band.loops.empty() || std::ranges::any_of(band.loops, [](const Loop& loop) { return loop.step != 1; }))
     return std::nullopt;
+  if (band.loops.size() == 1) return as_short_row(band, place, context);
   const Loop columns = band.loops.back();
   const std::size_t last = band.loops.size() - 2;
   const std::vector<Operand> operands = operands_of(band, place.inside(band.loops, last + 1));
@@ -116,12 +140,7 @@ std::optional<Band> in_register_blocks(const NodePtr& map, const Place& place, S
   Loop rows = band.loops[last];
   const Expr end = rows.end;
   const Loop groups = strip_mine(rows, height, names, "_group");
-  const auto in_lanes = [&](const Body& body) -> std::optional<Body> {
-    const std::optional<Body> held = with_targets_in_scalars(body, origin, names);
-    const NodePtr lanes = held ? around(origin, columns, *held).nodes.front() : nullptr;
-    if (lanes == nullptr || !can_run_under_masks(lanes)) return std::nullopt;
-    return with_fresh_names(body_of({under_masks(lanes)}), names);
-  };
+  const auto in_lanes = [&](const Body& body) { return in_lanes_with_held_sums(origin, columns, body, names); };
   const auto together = in_lanes(interleaved_copies(plain, rows.index, index_of(groups), height, names));
   const auto alone = in_lanes(plain);
   if (!together || !alone) return std::nullopt;
