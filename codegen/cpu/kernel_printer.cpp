@@ -22,17 +22,29 @@ bool is_flag_in_array(const Expr& expr) {
   return expr.is(Op::Load) && expr.type() == Type::Bool && !expr.container()->is_scalar();
 }
 
-// The extents and strides that subscripts are multiplied by.
-std::vector<Expr> strides_in(const Node& kernel) {
-  std::vector<Expr> strides;
+// The extents and strides that subscripts are multiplied by, and the parts of bounds that hold only symbols.
+std::vector<Expr> sizes_in(const Node& kernel, const std::vector<std::string>& known) {
+  std::vector<Expr> sizes;
   std::unordered_set<const Container*> seen;
+  const auto add_parts = [&](const Expr& bound) {
+    for_each_part(bound, [&](const Expr& part) {
+      const bool varies = any_part(part, [&](const Expr& e) {
+        return e.is(Op::Load) || (e.is(Op::Variable) && std::ranges::count(known, e.name()) == 0);
+      });
+      if (!varies && part.type() == Type::I64) sizes.push_back(part);
+    });
+  };
   for_each_node(kernel, [&](const Node& node) {
+    if (const auto* loop = node.as<Loop>()) {
+      add_parts(loop->begin);
+      add_parts(loop->end);
+    }
     for_each_memlet(node, [&](const Expr& memlet, Use) {
       if (!seen.insert(memlet.container().get()).second) return;
-      std::ranges::copy(strides_of(*memlet.container()), std::back_inserter(strides));
+      std::ranges::copy(strides_of(*memlet.container()), std::back_inserter(sizes));
     });
   });
-  return strides;
+  return sizes;
 }
 
 }  // namespace
@@ -70,7 +82,7 @@ std::string CpuKernelPrinter::print_function(const Node& kernel, KernelTraffic t
     return is_flag_in_array(expr) ? std::optional("(" + as_byte(expr, false) + " != 0)") : std::nullopt;
   });
   {
-    const NamedSizes named(strides_in(kernel), exprs(), out());
+    const NamedSizes named(sizes_in(kernel, captures.variables), exprs(), out());
     print_node(kernel);
   }
   exprs().set_override({});

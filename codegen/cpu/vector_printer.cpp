@@ -164,6 +164,8 @@ void VectorPrinter::print_store(const Tasklet& tasklet, const Expr& value) {
     }
     return out_.line(fmt::format("sdf_v::store({}, {}, {});", mask().name, address, text));
   }
+  if (const std::string place = tasklet.resolve ? "" : values_.in_rows(target, mask()); !place.empty())
+    return out_.line(fmt::format("sdf_v::store_in_rows({}, {});", place, values_.vector(value, mask())));
   // Lanes may meet in one element, so each updates it in turn.
   const std::string stored = values_.named("stored", target.type(), values_.vector(tasklet.value, mask()));
   const Expr part = Expr::load(make_transient("sdf_stored", target.type()));

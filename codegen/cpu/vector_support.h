@@ -88,6 +88,10 @@ struct sdf_lanes_of {
     return some<T>(m, [&](int lane) sdf_inline { return array[shared + own(lane)]; });
   }
 
+  // It may lie outside the array.
+  template <typename T>
+  sdf_inline static const T* moved(const T* array, uint64_t by) { return (const T*)(uintptr_t(array) + by * sizeof(T)); }
+
   // A mask that is known to have all lanes.
   struct whole {
     sdf_inline operator mask() const { return mask{} - 1; }
@@ -95,7 +99,7 @@ struct sdf_lanes_of {
   };
   template <typename T, typename F>
   sdf_inline static of<T> gather(whole, const T* array, int64_t shared, F own) {
-    const T* row = (const T*)(uintptr_t(array) + uint64_t(shared) * sizeof(T));
+    const T* row = moved(array, shared);
     __asm__("" : "+r"(row));
     return each<T>([&](int lane) sdf_inline { return row[own(lane)]; });
   }
@@ -156,6 +160,28 @@ struct sdf_lanes_of {
     }
 #endif
     in_turn(m, [=](int lane) sdf_inline { to[lane] = values[lane]; });
+  }
+
+  // Each lane's element is at `first + lane + rows[lane]`. Neighbours often choose the same row.
+  sdf_inline static bool are_alike(mask m, of<int64_t> rows) { return !any(m & holds(rows != rows[0])); }
+  template <typename T>
+  [[gnu::noinline]] static of<T> load_apart(mask m, const T* array, int64_t first, const of<int64_t>& rows) {
+    return gather(m, array, first, [&](int lane) sdf_inline { return lane + rows[lane]; });
+  }
+  template <typename T>
+  sdf_inline static of<T> load_in_rows(mask m, const T* array, int64_t first, of<int64_t> rows) {
+    if (__builtin_expect(!are_alike(m, rows), 0)) return load_apart(m, array, first, of<int64_t>(rows));
+    return load(m, moved(array, uint64_t(first) + rows[0]));
+  }
+  template <typename T>
+  [[gnu::noinline]] static void store_apart(mask m, T* array, int64_t first, const of<int64_t>& rows, const of<T>& values) {
+    in_turn(m, [&](int lane) sdf_inline { array[first + lane + rows[lane]] = values[lane]; });
+  }
+  template <typename T>
+  sdf_inline static void store_in_rows(mask m, T* array, int64_t first, of<int64_t> rows, of<T> values) {
+    if (!any(m)) return;
+    if (__builtin_expect(is_full(m) && are_alike(m, rows), 1)) return store(whole{}, array + (first + rows[0]), values);
+    store_apart(m, array, first, of<int64_t>(rows), of<T>(values));
   }
 
   template <typename V>

@@ -9,6 +9,7 @@
 #include "analysis/estimate/prices.h"
 #include "analysis/estimate/strides.h"
 #include "graph/linear.h"
+#include "graph/make.h"
 #include "passes/tuning.h"
 
 namespace sdfuse::core {
@@ -83,8 +84,8 @@ std::string VectorValues::load(const Expr& memlet, const Mask& mask) {
   return is_flag ? fmt::format("sdf_v::holds({} != 0)", values) : values;
 }
 
-// The part of the offset that all lanes share goes into the pointer. Compilers would add it for each lane.
-std::string VectorValues::gather(const Expr& memlet, const Mask& mask) {
+// Compilers would add the shared part for each lane.
+VectorValues::Offset VectorValues::offset_of(const Expr& memlet) const {
   LinearForm own = LinearForm::of(element_offset(memlet));
   LinearForm shared = own;
   const auto is_shared = [&](const LinearForm::Term& term) {
@@ -93,12 +94,29 @@ std::string VectorValues::gather(const Expr& memlet, const Mask& mask) {
   std::erase_if(own.terms, is_shared);
   std::erase_if(shared.terms, std::not_fn(is_shared));
   own.constant = 0;
-  std::string row = names_[memlet.name()];
-  if (memlet.type() == Type::Bool) row = "reinterpret_cast<const uint8_t*>(" + row + ")";
+  const bool is_in_rows = std::ranges::count(own.terms, LinearForm::Term{index_of(map_), 1}) > 0;
+  return {shared.to_expr(), own.to_expr(), is_in_rows && uniformity_.is_gather(memlet) && memlet.type() != Type::Bool};
+}
+
+std::string VectorValues::in_rows(const Expr& memlet, const Mask& mask) {
+  const Offset offset = offset_of(memlet);
+  if (!offset.is_in_rows) return "";
+  const std::string rows = vector(offset.own - index_of(map_), mask);
+  return fmt::format("{}, {}, {}, {}", mask.name, names_[memlet.name()], exprs_.index(offset.shared + index_of(map_)),
+                     rows);
+}
+
+std::string VectorValues::gather(const Expr& memlet, const Mask& mask) {
+  const std::string& array = names_[memlet.name()];
+  if (const std::string place = in_rows(memlet, mask); !place.empty())
+    return remembered(memlet, array + "_gathered", "sdf_v::load_in_rows(" + place + ")", mask);
+  const Offset offset = offset_of(memlet);
+  const bool is_flag = memlet.type() == Type::Bool;
   std::string values =
-      fmt::format("sdf_v::gather({}, {}, {}, {})", mask.name, row, exprs_.index(shared.to_expr()),
-                  for_one_lane([&] { return fmt::format("return {};", exprs_.index(own.to_expr())); }));
-  return memlet.type() == Type::Bool ? values : remembered(memlet, names_[memlet.name()] + "_gathered", values, mask);
+      fmt::format("sdf_v::gather({}, {}, {}, {})", mask.name,
+                  is_flag ? "reinterpret_cast<const uint8_t*>(" + array + ")" : array, exprs_.index(offset.shared),
+                  for_one_lane([&] { return fmt::format("return {};", exprs_.index(offset.own)); }));
+  return is_flag ? values : remembered(memlet, array + "_gathered", values, mask);
 }
 
 // Compilers do not share what is computed one lane at a time.

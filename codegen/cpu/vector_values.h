@@ -48,11 +48,21 @@ class VectorValues {
   const Effects& effects() const { return effects_; }
   /// Whether neighbouring lanes name neighbouring elements.
   bool is_contiguous(const Expr& memlet) const;
+  /// If the lanes are neighbours but for rows that data choose, the arguments of `load_in_rows`. Otherwise nothing.
+  std::string in_rows(const Expr& memlet, const Mask& mask);
   /// What `print` makes of scalar code for lane `sdf_lane`, as a lambda. `values` are the vectors of `parts`.
   std::string for_one_lane(const std::function<std::string()>& print, const std::vector<Expr>& parts = {},
                            const std::vector<std::string>& values = {});
 
  private:
+  /// Of an element: what all lanes add, and what each adds of its own.
+  struct Offset {
+    Expr shared;
+    Expr own;
+    bool is_in_rows;
+  };
+
+  Offset offset_of(const Expr& memlet) const;
   std::string load(const Expr& memlet, const Mask& mask);
   std::string gather(const Expr& memlet, const Mask& mask);
   std::string remembered(const Expr& expr, const std::string& stem, const std::string& value, const Mask& mask);
