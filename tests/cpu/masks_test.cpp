@@ -30,6 +30,12 @@ TEST(Masks, KeepEachBitInRegistersOfEverySize) {
       for k in 0:K { c[k, i] = c[k, i] * a[k, count[i] % N] - a[0, at] + a[0, count[i] % N] }
       if f[i] > 0.5 { g[i] = f[count[i] % N] } else { g[i] = g[i] - f[count[i] % N] }
     }
+    map i in 0:N {
+      tmp row: i64
+      row = count[i] % K if i % 40 < 9 else i64(count[0]) % K
+      c[row, i] = c[row, i] - a[K - 1 - row, i]
+      if valid[i] { c[K - 1 - row, i] = a[row, i] }
+    }
     map i in 0:N { if i > 0 and a[0, i - 1] > 0.3 { c[count[i] % K, i] += f64(f[i]) } }
     map i in 0:N {
       tmp x: f64
@@ -47,7 +53,8 @@ TEST(Masks, KeepEachBitInRegistersOfEverySize) {
   const Program after = scheduled(program, options);
   const GeneratedCode code = generate(after, options);
   EXPECT_THAT(code.source, testing::AllOf(HasSubstr("while (true)"), HasSubstr("sdf_v::gather"),
-                                          HasSubstr("sdf_v::in_turn"), Not(HasSubstr("#pragma omp simd"))));
+                                          HasSubstr("sdf_v::in_turn"), HasSubstr("sdf_v::load_in_rows"),
+                                          HasSubstr("sdf_v::store_in_rows"), Not(HasSubstr("#pragma omp simd"))));
   for (std::vector<std::string> flags : kRegisterSizes) {
     flags.insert(flags.end(), {"-Wall", "-Wextra", "-Werror"});
     const LoadedEntry entry(after, Device::Cpu, library_job(code, flags));
@@ -73,7 +80,7 @@ TEST(Masks, TouchNothingForLanesThatTakeNoPart) {
   const Program program = parse(R"(program edge; symbol N; in far: i64; inout x: f64[N]
     map i in 0:N { if x[i] < 0.0 { x[i] = x[i] * 2.0 } else { x[i] = x[i] + 1.0 } })");
   const Program guarded = parse(R"(program edge; symbol N; in far: i64; in table: f64[N]; inout x: f64[N]
-    map i in 0:N { x[i] = table[far] + table[i + far] + table[i * far] if x[i] < 0.0 else x[i] + 1.0 })");
+    map i in 0:N { x[i] = table[far] + table[i + far] + table[i * far] + table[i + far * i64(x[i])] if x[i] < 0.0 else x[i] + 1.0 })");
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   void* const pages = mmap(nullptr, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   double* const end = static_cast<double*>(pages) + page / sizeof(double);
