@@ -204,7 +204,8 @@ ExitStatus check_command(Request& request, Progress& progress) {
   const Verdict verdict = request.input ? check(program, Arguments::load(program, *request.input, options), options)
                                         : check(program, options);
   if (request.json) print(progress, to_json(verdict));
-  if (!verdict.passed) complain(progress, request.file + ": " + to_text(verdict));
+  if (!verdict.passed)
+    complain(progress, (request.fortran.files.empty() ? request.file : program.name()) + ": " + to_text(verdict));
   if (verdict.passed && !request.json) print(progress, without_controls(program.name()) + ": " + to_text(verdict));
   return verdict.passed ? ExitStatus::Done : ExitStatus::Failed;
 }

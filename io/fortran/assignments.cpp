@@ -188,6 +188,8 @@ void Lowering::allocate(const Statement& statement) {
   for (std::size_t i = 2; i < statement.terms.size(); ++i) {
     const Term& term = statement.terms[i];
     const Symbol& symbol = own_dynamic(term, frees ? "deallocation" : "allocation");
+    Frame& frame = frame_of(symbol);
+    if (frame.is_allocated.contains(&symbol)) builder_.store(frame.is_allocated.at(&symbol), {}, Expr::boolean(!frees));
     if (frees) continue;
     if (symbol.entity.is_pointer || !symbol.entity.type.is_number() || !term.is(Term::Kind::Element))
       lower::refuse("allocation of anything but an allocatable array of numbers, with its bounds,");
@@ -200,7 +202,6 @@ void Lowering::allocate(const Statement& statement) {
       const Expr lower = bounds.is(Term::Kind::Range) ? bound(bounds.operands[0]) : Expr::integer(1);
       axes.push_back(Axis::between(lower, bound(bounds.is(Term::Kind::Range) ? bounds.operands[1] : bounds)));
     }
-    Frame& frame = frame_of(symbol);
     const auto [entry, is_new] = frame.bound.try_emplace(&symbol);
     Datum& array = entry->second;
     const auto are_alike = [](const Axis& a, const Axis& b) { return a.lower == b.lower && a.extent == b.extent; };

@@ -44,9 +44,15 @@ std::vector<Datum> Lowering::actual_arguments(const Term& term) {
 }
 
 Datum Lowering::call_function(const Term& term) {
-  const Symbol* function = frame_ == nullptr ? nullptr : Units::procedure(term.name, *frame_->scope, source_);
+  const Symbol* function = Units::procedure(term.name, *frame_->scope, source_);
   if (function == nullptr) {
     const Intrinsic intrinsic(term.name);
+    if (intrinsic.name == "allocated" && term.operands.size() == 1 && term.operands[0].is(Term::Kind::Variable)) {
+      const Symbol* array = &Units::variable(term.operands[0], *frame_->scope, source_);
+      for (const Frame* frame = frame_; frame != nullptr; frame = frame->host) {
+        if (frame->is_allocated.contains(array)) return Datum::of(builder_.read(frame->is_allocated.at(array)));
+      }
+    }
     if (intrinsic.name == "trim" && term.operands.size() == 1) {
       const Datum text = evaluate(term.operands.front());
       return {.type = text.type, .code = text.code};

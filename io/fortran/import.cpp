@@ -132,9 +132,12 @@ class Reader {
     for (std::size_t at = 0; (at = messages.find(kCopy, at)) != std::string::npos; at += input.name.size())
       messages.replace(at, std::string_view(kCopy).size(), input.name);
     const bool lacks_module = messages.find("Cannot open module file") != std::string::npos;
-    throw Error(
-        fmt::format("{}: {} rejects it:\n{}{}", input.name, request_.compiler, messages,
-                    lacks_module ? "\nName the module's source too, or the folder of its .mod file with -I" : ""));
+    const bool mixes_kinds =
+        messages.find("REAL(4)") != std::string::npos || messages.find("and kind") != std::string::npos;
+    const char* advice = lacks_module  ? "\nName the module's source too, or the folder of its .mod file with -I"
+                         : mixes_kinds ? "\nIf the model is built with -fdefault-real-8, give that with --fortran-flags"
+                                       : "";
+    throw Error(fmt::format("{}: {} rejects it:\n{}{}", input.name, request_.compiler, messages, advice));
   }
 
   std::string dump_of(const Input& input) const {

@@ -48,6 +48,7 @@ class Lowering {
     /// Variables that are only an error if they are used: why, and where if not there.
     std::map<const Symbol*, std::pair<std::string, SourceLocation>> refused;
     std::map<const Symbol*, const void*> pointed;  ///< The block in which each pointer was assigned.
+    std::map<const Symbol*, Datum> is_allocated;   ///< For each local allocatable.
     std::set<const Symbol*> being_bound;
     Bindings actuals;  ///< By the dummies' names.
     bool is_entry = false;

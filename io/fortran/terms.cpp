@@ -15,7 +15,6 @@ Datum Lowering::evaluate(const Term& term) {
     case Term::Kind::Number: return Datum::of(Expr::constant(term.value));
     case Term::Kind::Text: return literal(term.name);
     case Term::Kind::Variable:
-      if (frame_ == nullptr) break;
       if (frame_->is_statement_function && frame_->actuals.contains(term.name)) return frame_->actuals.at(term.name);
       return variable(Units::variable(term, *frame_->scope, source_));
     case Term::Kind::Member: return member_of(evaluate(term.operands.front()), term.name);

@@ -89,6 +89,11 @@ void Lowering::declare_all() {
     }
   }
   for (const Symbol& symbol : frame_->scope->symbols) {
+    if (symbol.entity.is_allocatable && !symbol.has("DUMMY") && symbol.module.empty() && !is_saved(symbol)) {
+      const Datum& flag = frame_->is_allocated[&symbol] =
+          builder_.local(symbol.entity.name + "_allocated", Type::Bool, {});
+      builder_.store(flag, {}, Expr::boolean(false));
+    }
     const bool needs_entry = symbol.entity.rank > 0 || !symbol.value.empty() || symbol.entity.is_value;
     if (symbol.has("VARIABLE") && symbol.module.empty() && needs_entry && !is_saved(symbol) &&
         !symbol.entity.is_dynamic() && !(frame_->is_entry && symbol.entity.is_optional && !symbol.entity.is_value)) {

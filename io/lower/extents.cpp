@@ -28,6 +28,11 @@ Values values_in(const Body& program) {
   return values;
 }
 
+/// By how much the statement `scalar = value` counts up, or 0.
+std::int64_t increment_of(const Expr& scalar, const Expr& value) {
+  return scalar.type() == Type::I64 ? std::max<std::int64_t>(constant_difference(value, scalar).value_or(0), 0) : 0;
+}
+
 /// Bounds the subscripts of each write by the loops around it, or failing that the extent that the file declares.
 class ExtentFinder {
  public:
@@ -38,6 +43,7 @@ class ExtentFinder {
         if (writes(use)) ++writes_left_[memlet.name()];
       });
     });
+    find_growth(unpruned, Expr::integer(1));
     visit(program);
   }
 
@@ -52,6 +58,21 @@ class ExtentFinder {
   }
 
  private:
+  /// `runs` is at least how often the body runs, or nothing.
+  void find_growth(const Body& body, const Expr& runs) {
+    for (const NodePtr& node : body.nodes) {
+      const auto* tasklet = node->as<Tasklet>();
+      if (const std::int64_t step = tasklet != nullptr ? increment_of(tasklet->target, tasklet->value) : 0) {
+        Expr& growth = growth_.try_emplace(tasklet->target.name(), Expr::integer(0)).first->second;
+        growth = growth && runs ? growth + runs * step : Expr();
+      }
+      Expr inside = node->as<While>() != nullptr ? Expr() : runs;
+      if (const auto* loop = node->as<Loop>(); loop != nullptr && runs)
+        inside = context_.is_symbolic(trip_count(*loop)) ? runs * maximum(trip_count(*loop), Expr::integer(0)) : Expr();
+      for (const Body* inner : bodies_of(*node)) find_growth(*inner, inside);
+    }
+  }
+
   void visit(const Body& body) {
     for (const NodePtr& node : body.nodes) {
       if (const auto* tasklet = node->as<Tasklet>()) note_write(*tasklet, *node);
@@ -93,12 +114,14 @@ class ExtentFinder {
       Expr result;
       if (!atom.is(Op::Load) || !values.contains(atom.name())) return result;
       // Over all the values that the scalar is ever given.
+      const Expr growth = upper && growth_.contains(atom.name()) ? growth_.at(atom.name()) : Expr();
       for (const Expr& value : values.at(atom.name())) {
+        if (growth && increment_of(atom, value) > 0) continue;
         const Expr own = mentions(value, atom.name()) ? Expr() : search.bound(converted(Type::I64, value), upper);
         if (!own) return Expr();
         result = result ? fold(upper ? Op::Max : Op::Min, {result, own}) : own;
       }
-      return result;
+      return result && growth ? result + growth : result;
     };
     return BoundSearch(
                loops_, [&](const Expr& part) { return context_.is_symbolic(part); }, bound_data)
@@ -135,6 +158,7 @@ class ExtentFinder {
   const Context& context_;
   Values values_;
   Values unpruned_values_;
+  std::map<std::string, Expr> growth_;  ///< Of each counter: all that is ever added to it, or nothing.
   std::map<std::string, int> writes_left_;
   std::map<std::string, std::vector<Expr>> shapes_;
   std::vector<const Loop*> loops_;

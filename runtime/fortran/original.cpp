@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cfenv>
 #include <cstdlib>
 #include <set>
 
@@ -150,17 +151,22 @@ OriginalCheck check_against_original(const Routine& routine, const Program& prog
       return first.has_value();
     };
     Arguments interpreted = set.clone();
+    std::feclearexcept(FE_INVALID);
     interpret(program, interpreted);
+    const bool is_invalid = std::fetestexcept(FE_INVALID) != 0;
+    // An earlier set of random inputs has shown what can be shown.
+    if (is_invalid && &set != inputs.data()) continue;
     const bool is_deferred = !routine.deferred.empty() && interpreted.arrays.at(routine.deferred).get(0).as_bool();
     check.was_declined = check.was_declined || is_deferred;
-    if (!is_deferred && differs(interpreted,
-                                "the reading of the Fortran, or a result that Fortran leaves undefined, such as that "
-                                "of a variable without a value"))
-      break;
+    const char* cause = is_invalid
+                            ? "probably the inputs, which lead to a NaN: Fortran leaves its min and max undefined"
+                            : "the reading of the Fortran, or a result that Fortran leaves undefined, such as that of "
+                              "a variable without a value";
+    if (!is_deferred && differs(interpreted, cause)) break;
     if (!runs_replacement) continue;
     const Results replaced = original.run_replacement(set);
     check.was_declined = check.was_declined || !replaced.was_served;
-    if (differs(replaced.values, "the replacement")) {
+    if (differs(replaced.values, is_invalid ? cause : "the replacement")) {
       const CheckResult compiled = check_optimization(program, inputs, options, backend);
       if (!compiled.cause.empty()) result.cause = compiled.cause;
       break;

@@ -55,6 +55,8 @@ TEST_F(Command, ChecksAndTimesAgainstTheOriginal) {
 TEST_F(Command, FailsTheCheckIfTheOriginalDiffers) {
   write("moody.F90", "subroutine moody(y)\n#ifdef __OPTIMIZE__\ny = 1\n#else\ny = 2\n#endif\nend\n");
   EXPECT_THAT(command("check moody.F90 --target interp"), Exits(1, "from the original"));
+  write("clip.f90", "subroutine clip(y, z)\nz = max(0.0, min(log(y), 0.5)) + min(0.5, log(y))\nend\n");
+  EXPECT_THAT(command("check clip.f90 --target interp -D y=-1"), Exits(1, "which lead to a NaN"));
 }
 
 TEST_F(Command, ReplacesTheFileWithNoChangeToItsCaller) {

@@ -444,6 +444,23 @@ contains
     deallocate (t)
   end subroutine
 
+  CASE(gathered_columns)
+    include 'arguments.inc'
+    real(wp), allocatable :: t(:)
+    integer :: i, found, list(n)
+    found = 0
+    do i = 1, n
+      if (a(i, 1) < 0) cycle
+      found = found + 1
+      list(found) = i
+    end do
+    if (.not. allocated(t)) allocate (t(found))
+    t(:) = a(list(:found), 2)
+    b(:found, 1) = t
+    if (flag) deallocate (t)
+    j = merge(1, 0, allocated(t))
+  end subroutine
+
   CASE(options_that_are_texts)
     include 'arguments.inc'
     character(4) :: option
