@@ -82,6 +82,12 @@ TEST_F(OneBlock, JoinsTheBoundaryUpdatesOfAStep) {
   EXPECT_EQ(launches_at_hints(program).size(), 2);
 }
 
+TEST_F(OneBlock, TakesMapsWhoseLengthTheLoopsAroundItBound) {
+  expect_applied(R"(for t in 0:T {
+    map i in 0:M, j in 0:N { b[i, j] = b[i, j] + a[i, j] }
+    for k in 1:M { map j in t + 1:N { a[k, j] = a[k - 1, j - 1] + b[k, j] } } })");
+}
+
 TEST_F(OneBlock, IsNotGivenLongWork) {
   expect_refused("for k in 1:M { map j in 1:N { for t in 0:T { a[k, j] = a[k, j] * a[k - 1, j - 1] } } }");
   expect_refused("for k in 1:M { map j in 0:N { a[k, j // 2] max= a[k - 1, j] } }");

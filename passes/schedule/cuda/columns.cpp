@@ -1,6 +1,7 @@
 #include "passes/schedule/cuda/columns.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/dependence.h"
 #include "analysis/estimate/strides.h"

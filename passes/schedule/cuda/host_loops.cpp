@@ -18,7 +18,8 @@ namespace {
 /// Finds out whether one block could run some nodes in less time than their launches take.
 class NarrowWork {
  public:
-  NarrowWork(ScheduleContext& context, std::int64_t most_points) : context_(context), most_points_(most_points) {}
+  NarrowWork(ScheduleContext& context, std::int64_t most_points, std::vector<const Loop*> around)
+      : context_(context), most_points_(most_points), around_(std::move(around)) {}
 
   bool admits(const NodePtr& node) {
     if (is_library_call(*node) || is_tree(*node) || is_scheduled(*node)) return false;
@@ -81,7 +82,7 @@ class HostLoops {
   Body rewrite(const Body& body) {
     Body result{.locals = body.locals};
     for (auto node = body.nodes.begin(); node != body.nodes.end();) {
-      NarrowWork run(context_, tuning::kMostJoinedPoints);
+      NarrowWork run(context_, tuning::kMostJoinedPoints, around_);
       auto end = node;
       for (; end != body.nodes.end() && is_launched(**end) && NarrowWork(run).admits(*end); ++end) run.admits(*end);
       if (is_repeated_ && end - node > 1) {
@@ -102,14 +103,16 @@ class HostLoops {
       if (auto blocked = triangle_in_parallel(context_, node)) return *blocked;
     }
     if (!any_node(*node, is_launched)) return body_of({node});
-    NarrowWork whole(context_, tuning::kMostPointsInOneBlock);
+    NarrowWork whole(context_, tuning::kMostPointsInOneBlock, around_);
     const bool is_narrow = is_loop(*node) && whole.admits(node);
     std::optional<Body> launched;
     if (!is_narrow && node->as<Loop>() != nullptr) launched = with_swapped_buffers(context_, node);
     if (!is_narrow && node->as<While>() != nullptr) launched = with_fewer_waits(context_, node);
     if (!launched) {
       const bool was_repeated = std::exchange(is_repeated_, is_repeated_ || is_loop(*node));
+      if (node->as<Loop>() != nullptr) around_.push_back(node->as<Loop>());
       launched = body_of({is_narrow ? node : map_bodies(node, [&](const Body& inner) { return rewrite(inner); })});
+      if (node->as<Loop>() != nullptr) around_.pop_back();
       is_repeated_ = was_repeated;
     }
     return is_narrow ? joined(body_of({node}), whole, *launched) : *launched;
@@ -125,6 +128,7 @@ class HostLoops {
   }
 
   ScheduleContext& context_;
+  std::vector<const Loop*> around_;
   bool is_repeated_ = false;
 };
 

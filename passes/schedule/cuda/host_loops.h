@@ -29,7 +29,7 @@ std::optional<Body> with_swapped_buffers(ScheduleContext& context, const NodePtr
 /// The device decides whether a while loop goes on, and the host asks only now and then.
 ///
 ///   while c { map p { S } }  ->  go = c; while go { for r in 0:8 { map p { if go { S } }; if go { go = c } } }
-std::optional<Body> with_fewer_waits(ScheduleContext& context, const NodePtr& loop);
+std::optional<Body> with_fewer_waits(ScheduleContext& context, const NodePtr& node);
 
 /// A grid map of one iteration, whose block shares the maps inside as it sees fit.
 NodePtr in_one_block(ScheduleContext& context, const Origin& origin, Body body);

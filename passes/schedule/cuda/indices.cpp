@@ -227,7 +227,7 @@ std::optional<KernelIndices::Magnitude> KernelIndices::bound_division(const Expr
   } else {
     a = bound(division.operand(0), "dividend");
   }
-  const std::optional<Magnitude> b = bound(divisor, role_beside(division.operand(0), "divisor"));
+  std::optional<Magnitude> b = bound(divisor, role_beside(division.operand(0), "divisor"));
   if (is_known) add_once(divisors_, divisor, "divisor");
   if (!a || !b) return std::nullopt;
   multiplies_ = true;

@@ -12,6 +12,6 @@ namespace sdfuse::core::cuda {
 ///
 ///   map b { tmp t: f64[N]; map i in 0:n(b) { t[i] = ... }; map j in 0:N { ... t[j] } }
 ///   ->  tmp t: f64[B, N]; map b, i in 0:N { if i < n(b) { t[b, i] = ... } }; map b, j in 0:N { ... t[b, j] }
-std::optional<Body> spread_over_device(ScheduleContext& context, const Band& band);
+std::optional<Body> spread_over_device(ScheduleContext& context, const Band& original);
 
 }  // namespace sdfuse::core::cuda

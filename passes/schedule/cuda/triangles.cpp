@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "analysis/bounds/symbolic.h"
 #include "analysis/dependence.h"
@@ -196,7 +197,7 @@ std::optional<Body> in_blocks(ScheduleContext& context, const Triangle& triangle
   const Expr column = index_of(map);
   const auto is_swapped = [&](const Site& first, const Site& second, const Overlap& overlap) {
     if (triangle.part_of(first) != Triangle::Part::Inner) return Expr::boolean(false);
-    const Expr waits = rises ? at_least(column, overlap.at_second(edge)) : less(column, overlap.at_second(edge));
+    Expr waits = rises ? at_least(column, overlap.at_second(edge)) : less(column, overlap.at_second(edge));
     if (triangle.part_of(second) != Triangle::Part::Inner) return waits;
     return both(waits, negation(equal(column, overlap.at_second(column))));
   };
