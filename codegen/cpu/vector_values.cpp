@@ -112,10 +112,9 @@ std::string VectorValues::gather(const Expr& memlet, const Mask& mask) {
     return remembered(memlet, array + "_gathered", "sdf_v::load_in_rows(" + place + ")", mask);
   const Offset offset = offset_of(memlet);
   const bool is_flag = memlet.type() == Type::Bool;
-  std::string values =
-      fmt::format("sdf_v::gather({}, {}, {}, {})", mask.name,
-                  is_flag ? "reinterpret_cast<const uint8_t*>(" + array + ")" : array, exprs_.index(offset.shared),
-                  for_one_lane([&] { return fmt::format("return {};", exprs_.index(offset.own)); }));
+  std::string values = fmt::format(
+      "sdf_v::gather({}, {}, {}, {})", mask.name, is_flag ? "reinterpret_cast<const uint8_t*>(" + array + ")" : array,
+      exprs_.index(offset.shared), for_one_lane([&] { return fmt::format("return {};", exprs_.index(offset.own)); }));
   return is_flag ? values : remembered(memlet, array + "_gathered", values, mask);
 }
 

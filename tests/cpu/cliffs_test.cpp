@@ -49,8 +49,10 @@ TEST(IndexArithmetic, DigitsOfOneNumberAreOneOffset) {
 
 TEST(IndexArithmetic, AReshapedSubscriptLosesItsDivisionsOnlyWhereTheDigitsFit) {
   const auto optimized = [](const std::string& columns, const std::string& element) {
-    const Program before = parse("symbol H, W; in a: f64[2 * H + 9, 2 * W + 9]; inout b: f64[H, W + 1]\n"
-                                 "map i in 0:H, j in " + columns + " { b[i, j] = a[" + element + "] }");
+    const Program before = parse(
+        "symbol H, W; in a: f64[2 * H + 9, 2 * W + 9]; inout b: f64[H, W + 1]\n"
+        "map i in 0:H, j in " +
+        columns + " { b[i, j] = a[" + element + "] }");
     const Program after = optimize(before, {}).program;
     for (const std::int64_t width : {1, 2, 7}) EXPECT_THAT(after, ComputesSameAs(before, {{"H", 5}, {"W", width}}));
     return to_text(after.body);
@@ -144,6 +146,16 @@ TEST(Contractions, ShareBlocksOfAnOperand) {
   EXPECT_THAT(outcome("map p in 0:P, q in 0:Q { for r in 0:min(p, R) { c[p, q] = c[p, q] + a[p, r] * b[r, q] } }"),
               Not(is_blocked));
   EXPECT_THAT(outcome("map p in 0:P, q in 0:Q, r in 0:R { c[0, q] += a[p, r] * b[r, q] }"), Not(is_blocked));
+}
+
+TEST(Contractions, KeepTheSumsOfOneShortRowInRegisters) {
+  const auto outcome = [](std::int64_t likely_columns) {
+    return outcome_of(R"(symbol Q, R; in a: f64[R]; in b: f64[R, Q]; inout c: f64[Q]
+      map q in 0:Q { for r in 0:R { c[q] = 0.5 * c[q] + a[r] * b[r, q] } })",
+                      {{{"Q", 3}, {"R", 0}}, {{"Q", 21}, {"R", 5}}}, {.hints = {{"Q", likely_columns}, {"R", 6}}});
+  };
+  EXPECT_THAT(outcome(6), HasSubstr("the sums of the row stay in registers"));
+  EXPECT_THAT(outcome(6000), Not(HasSubstr("in registers")));
 }
 
 TEST(Contractions, KeepTheSumsOfSeveralRowsInRegisters) {

@@ -107,9 +107,9 @@ double residual(const std::vector<double>& left, const std::function<double(std:
 }
 
 TEST(DaceLibrary, ACholeskyFactorOfSeveralPanelsGivesTheMatrixBack) {
-  const Program program = imported(
-      sdfg({array("s", "N; N"), array("f", "N; N")},
-           {library_call("Cholesky", R"("lower": true)", {{"_a", kS}}, {{"_b", "f[0..N - 1; 0..N - 1]"}})}));
+  const Program program =
+      imported(sdfg({array("s", "N; N"), array("f", "N; N")},
+                    {library_call("Cholesky", R"("lower": true)", {{"_a", kS}}, {{"_b", "f[0..N - 1; 0..N - 1]"}})}));
   for (const std::int64_t n : kOrders) {
     Arguments inputs = random_inputs(program, {{"N", n}});
     Array& s = inputs.arrays.at("s");
@@ -124,9 +124,9 @@ TEST(DaceLibrary, ACholeskyFactorOfSeveralPanelsGivesTheMatrixBack) {
 }
 
 TEST(DaceLibrary, ASolutionOfSeveralPanelsGivesTheRightHandSidesBack) {
-  const Program program = imported(sdfg({array("s", "N; N"), array("b", "N; 3"), array("x", "N; 3")},
-                                        {library_call("Solve", "", {{"_ain", kS}, {"_bin", "b[0..N - 1; 0..2]"}},
-                                                      {{"_bout", "x[0..N - 1; 0..2]"}})}));
+  const Program program = imported(sdfg(
+      {array("s", "N; N"), array("b", "N; 3"), array("x", "N; 3")},
+      {library_call("Solve", "", {{"_ain", kS}, {"_bin", "b[0..N - 1; 0..2]"}}, {{"_bout", "x[0..N - 1; 0..2]"}})}));
   for (const std::int64_t n : kOrders) {
     const Arguments inputs = random_inputs(program, {{"N", n}});
     const std::vector<double> x = interpreted(program, inputs).arrays.at("x").to_doubles();
@@ -138,9 +138,8 @@ TEST(DaceLibrary, ASolutionOfSeveralPanelsGivesTheRightHandSidesBack) {
 }
 
 TEST(DaceLibrary, AFourierTransformOfAnyLengthIsItsSum) {
-  const Program program =
-      imported(sdfg({data("Array", "x", "complex128", "N"), data("Array", "y", "complex128", "N")},
-                    {library_call("FFT", "", {{"_inp", kX}}, {{"_out", "y[0..N - 1]"}})}));
+  const Program program = imported(sdfg({data("Array", "x", "complex128", "N"), data("Array", "y", "complex128", "N")},
+                                        {library_call("FFT", "", {{"_inp", kX}}, {{"_out", "y[0..N - 1]"}})}));
   for (const std::int64_t n : {1, 13, 16, 90}) {
     const Arguments inputs = random_inputs(program, {{"N", n}});
     const std::vector<double> x = inputs.arrays.at("x").to_doubles();

@@ -53,8 +53,9 @@ TEST(Choices, EachTakesEffectAndKeepsTheResult) {
       }
     }
   }
-  EXPECT_THAT(effective, testing::ElementsAre("accumulators", "innermost", "jam", "lanes", "masks", "row_threads", "rows", "split",
-                                              "staging", "strip", "team", "threads", "tiles", "wave"));
+  EXPECT_THAT(effective, testing::ElementsAre("accumulators", "batch", "blocks", "innermost", "jam", "lanes", "masks",
+                                              "row_threads", "rows", "split", "spread", "staging", "strip",
+                                              "sweep_tiles", "team", "threads", "tiles", "wave"));
 }
 
 }  // namespace

@@ -61,7 +61,8 @@ Expr all_loops_run(const Body& body, const Loop& columns) {
   return all;
 }
 
-std::optional<Body> in_lanes_with_held_sums(const Origin& origin, const Loop& columns, const Body& body, NameSupply& names) {
+std::optional<Body> in_lanes_with_held_sums(const Origin& origin, const Loop& columns, const Body& body,
+                                            NameSupply& names) {
   const std::optional<Body> held = with_targets_in_scalars(body, origin, names);
   const NodePtr lanes = held ? around(origin, columns, *held).nodes.front() : nullptr;
   if (lanes == nullptr || !can_run_under_masks(lanes)) return std::nullopt;
@@ -79,6 +80,7 @@ std::optional<Band> as_short_row(Band band, const Place& place, ScheduleContext&
   const Body plain = serialized(band.body);
   std::optional<Body> lanes = in_lanes_with_held_sums(band.origin, columns, plain, context.names());
   if (!lanes || !context.choose(band.origin, "masks", true)) return std::nullopt;
+  context.note(band.origin, "the sums of the row stay in registers");
   if (runs.is_true()) return Band{band.origin, {}, *std::move(lanes)};
   const Body otherwise = with_fresh_names(around(band.origin, ordered(columns), plain), context.names());
   return Band{band.origin, {}, body_of({make_node(band.origin, Branch{runs, *std::move(lanes), otherwise})})};
