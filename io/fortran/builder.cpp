@@ -235,7 +235,7 @@ Expr Builder::read(const Datum& datum, const Indices& indices) {
   if (datum.is_text()) lower::refuse("computing with a character value");
   if (!datum.at) lower::refuse(datum.member ? "a whole record as a value" : "a missing argument");
   if (indices.size() != datum.rank()) lower::refuse("an array in place of a scalar, or of another rank,");
-  const Expr value = datum.at(indices);
+  Expr value = datum.at(indices);
   if (!datum.is_variable) return value;
   if (value.is(Op::Load)) {
     if (const auto found = current_.find(value.name()); found != current_.end() && found->second) return found->second;

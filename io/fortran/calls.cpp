@@ -73,7 +73,7 @@ Datum Lowering::call_function(const Term& term) {
   const std::vector<Datum> actuals = actual_arguments(term);
   Axes axes = common_axes(*callee, actuals);
   if (axes.empty()) {
-    const Datum result = inline_call(*callee, actuals, &term);
+    Datum result = inline_call(*callee, actuals, &term);
     if (!result.at) return result;
     return elementwise(builder_, {result}, [](const Values& x) { return x.at(0); });
   }

@@ -99,7 +99,7 @@ class Reader {
   /// Looks in the include folders, and notes what it finds as read.
   std::optional<fs::path> search(const Input& input, const std::string& name) {
     for (const std::string& flag : input.flags) {
-      const fs::path file = (fs::path(flag.substr(flag.starts_with("-I") ? 2 : 0)) / name).lexically_normal();
+      fs::path file = (fs::path(flag.substr(flag.starts_with("-I") ? 2 : 0)) / name).lexically_normal();
       std::error_code ignored;
       if (!flag.starts_with("-I") || !fs::is_regular_file(file, ignored)) continue;
       reads_.insert(file);

@@ -17,7 +17,7 @@ class Interface {
 
   /// `axes` are as declared, with the records' around it last. An extent that the caller decides is missing there.
   /// A record gets axes, but no members. The same data give the same result again.
-  Datum share(Shared shared, Axes axes);
+  Datum share(Shared description, Axes axes);
   /// The flag of Routine::deferred.
   Datum deferred();
 

@@ -54,7 +54,7 @@ Datum Lowering::text_argument(const Datum& actual, const TypeSpec& dummy) {
   if (!actual.is_text()) return {.type = dummy};
   if (!dummy.length || dummy.length == actual.type.length) return actual;
   Datum result = part_of_text(actual);
-  if (const Expr code = actual.set_code ? Expr() : code_in(actual, dummy)) result.code = [code] { return code; };
+  if (Expr code = actual.set_code ? Expr() : code_in(actual, dummy)) result.code = [code] { return code; };
   result.type = dummy;
   return result;
 }

@@ -157,7 +157,7 @@ const Symbol& Units::definition_of(const Symbol& variable) const {
       if (at->second->module.empty() && is_data(*at->second)) return *at->second;
     }
   }
-  return variable;
+  return variable;  // NOLINT(bugprone-return-const-ref-from-parameter): symbols live in their scopes.
 }
 
 const Symbol& Units::type_named(const std::string& name, const Scope& scope) const {

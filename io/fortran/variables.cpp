@@ -163,7 +163,7 @@ Datum Lowering::bind(const Symbol& symbol, Frame& frame) {
 
 Datum Lowering::dummy(const Symbol& symbol, Frame& frame) {
   const Entity& entity = symbol.entity;
-  const Datum actual =
+  Datum actual =
       frame.is_entry ? shared(symbol, {.path = {entity}, .visible_as = entity.name}, {}) : frame.actuals[entity.name];
   if (!actual || entity.is_value) {
     // Only code that is never run can use an absent argument.

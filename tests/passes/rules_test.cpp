@@ -251,6 +251,17 @@ TEST(Profit, ACpuKeepsLongRowsApartFromLongColumns) {
   EXPECT_TRUE(applies(optimized(before, {.hints = {{"M", 90}, {"N", 90}}}), Rule::FuseDomain));
 }
 
+TEST(Refusals, KeepALoopFromWaitingOutASymbolsWholeRange) {
+  const Program before = parse(R"(symbol N, K; assume K <= 2147483647; inout a, b: f64[K, N]
+    map i in 0:N {
+      for k in 1:K { a[k, i] = a[k - 1, i] * 0.5 }
+      for k in 2:K { b[k, i] = b[k - 1, i] + a[k, i] + a[K - 1, i] }
+    })");
+  const Program after = optimize(before, {}).program;
+  ASSERT_EQ(count_loops(after), 3);
+  EXPECT_THAT(after, ComputesSameAs(before));
+}
+
 TEST(Refusals, NameTheSwitchThatKeepsAScalarShared) {
   const Program before = parse(R"(symbol N; in mode: i32; in a: f64[N]; out b: f64[N]; tmp s: f64; s = 0.0
     for i in 0:N { if mode == 1 { s = a[i] } else if mode == 2 { s = -a[i] }; b[i] = s })");
