@@ -74,9 +74,6 @@ class Prover {
     if (!range.empty) {
       const std::optional<std::int64_t> slack = shortest(range);
       if (!slack) return refusal(match, direction);
-      // Assumptions on the symbols may bound any distance, and the merged loop would idle that long.
-      const double length = std::max<double>(pairing_.receiver.axes()[match.receiver].extent, Estimate::kDefaultSize);
-      if (std::abs(static_cast<double>(*slack)) > length) return Refusal{.reason = Reason::DomainsDiffer};
       // A statement stays at the position that its subscripts name.
       if (match.guest || *slack < 0) delay_second(match, -*slack * direction);
     }
@@ -121,6 +118,17 @@ class Prover {
 
   Overlap overlap_of(const Conflict& conflict) const { return {setting_, *conflict.first.site, *conflict.second.site}; }
 
+  // Assumptions on the symbols may bound any distance, but the merged loop would idle that long.
+  Range solved_distance(const Conflict& conflict, const AxisMatch& match) const {
+    const auto [first, second] = times(conflict, match);
+    Range range = overlap_of(conflict).range(second - first);
+    const double length = std::max<double>(pairing_.receiver.axes()[match.receiver].extent, Estimate::kDefaultSize);
+    if (range.single()) return range;
+    if (range.low && std::abs(static_cast<double>(*range.low)) > length) range.low.reset();
+    if (range.high && std::abs(static_cast<double>(*range.high)) > length) range.high.reset();
+    return range;
+  }
+
   /// How much later than the first access the second runs, over all conflicts. The subscripts alone mostly settle it.
   /// They overlook that a pair may never meet, so an answer that `is_good` rejects is asked again of the solver.
   template <typename Test>
@@ -129,16 +137,15 @@ class Prover {
     for (const Conflict& conflict : conflicts_) {
       const auto [first, second] = times(conflict, match);
       const auto distance = uniform_distance(setting_, *conflict.first.site, first, *conflict.second.site, second);
-      quick = quick.hull(distance ? Range::exactly(*distance) : overlap_of(conflict).range(second - first));
+      quick = quick.hull(distance ? Range::exactly(*distance) : solved_distance(conflict, match));
       if (!distance && !quick.empty && !quick.low && !quick.high) return quick;
       if (!is_good(quick)) break;
     }
     if (is_good(quick)) return quick;
     Range exact = Range::none();
     for (const Conflict& conflict : conflicts_) {
-      const auto [first, second] = times(conflict, match);
-      exact = exact.hull(overlap_of(conflict).range(second - first));
-      if (stops_when_bad && !is_good(exact)) break;
+      exact = exact.hull(solved_distance(conflict, match));
+      if ((stops_when_bad && !is_good(exact)) || (!exact.empty && !exact.low && !exact.high)) break;
     }
     return exact;
   }
