@@ -72,7 +72,7 @@ Importer importer_of(const fs::path& file) {
 
 Cases::Cases(const fs::path& file) : import_(importer_of(file)), compiled_(compiled(workshop_, file)) {}
 
-std::string Cases::difference(const std::string& name, std::uint64_t seed) const {
+std::string Cases::difference(const std::string& name, std::uint64_t seed, bool optimizes) const {
   const Program program = import_(name).program;
   const Arguments inputs = inputs_for(seed);
   // First, since only the interpreter survives a subscript that is out of bounds.
@@ -90,6 +90,7 @@ std::string Cases::difference(const std::string& name, std::uint64_t seed) const
   if (const auto first = first_difference(program, expected, read, kLastBits)) return "as read, " + to_string(*first);
   const bool writes_j = std::ranges::count(program.arguments, "j", &Container::name) > 0;
   if (!writes_j && expected.arrays.at("j").get(0).as_int() != inputs.sizes.at("j")) return "j is taken for a constant";
+  if (!optimizes) return "";
 
   Arguments optimized = inputs.clone();
   const Options options{.device = seed % 4 < 2 ? Device::Cpu : Device::Cuda, .fp = FpMode::Exact};

@@ -30,7 +30,7 @@ class Cases {
 
   /// How the routine's results differ from the compiler's, as it was read or optimized for either device. Empty if
   /// they do not.
-  std::string difference(const std::string& name, std::uint64_t seed) const;
+  std::string difference(const std::string& name, std::uint64_t seed, bool optimizes) const;
 
  private:
   Workshop workshop_;

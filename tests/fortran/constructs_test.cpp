@@ -28,9 +28,9 @@ int for_each_match(const std::filesystem::path& file, const std::regex& pattern,
   return count;
 }
 
-void expect_as_compiled(const Cases& cases, const std::string& name, std::uint64_t seed) {
+void expect_as_compiled(const Cases& cases, const std::string& name, std::uint64_t seed, bool optimizes = true) {
   try {
-    EXPECT_EQ(cases.difference(name, seed), "") << name << " on inputs " << seed;
+    EXPECT_EQ(cases.difference(name, seed, optimizes), "") << name << " on inputs " << seed;
   } catch (const std::exception& error) {
     ADD_FAILURE() << name << " on inputs " << seed << ": " << error.what();
   }
@@ -85,19 +85,20 @@ TEST_F(Reading, SurvivesADamagedSourceOrDump) {
   }
 }
 
-// SDFUSE_FORTRAN_SEEDS="FIRST COUNT" chooses others.
+// SDFUSE_FORTRAN_SEEDS="FIRST COUNT [N]" chooses others, of which only each Nth is optimized.
 TEST_F(Reading, GivesRandomRoutinesTheCompilersResult) {
   constexpr std::uint64_t kBatch = 50;
   std::uint64_t first = 0;
   std::uint64_t count = 24;
-  if (const char* chosen = std::getenv("SDFUSE_FORTRAN_SEEDS")) std::istringstream(chosen) >> first >> count;
+  std::uint64_t period = 1;
+  if (const char* chosen = std::getenv("SDFUSE_FORTRAN_SEEDS")) std::istringstream(chosen) >> first >> count >> period;
   for (const std::uint64_t end = first + count; first < end; first += kBatch) {
     const std::uint64_t batch = std::min(kBatch, end - first);
     const std::string text = random_cases(first, batch);
     replace_file(folder / "random.f90", text);
     const Cases cases(folder / "random.f90");
     for (std::uint64_t seed = first; seed < first + batch; ++seed)
-      expect_as_compiled(cases, "seed_" + std::to_string(seed), seed);
+      expect_as_compiled(cases, "seed_" + std::to_string(seed), seed, seed % std::max<std::uint64_t>(period, 1) == 0);
     if (count == 1) std::cout << text;
   }
 }

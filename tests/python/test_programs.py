@@ -271,7 +271,7 @@ def test_the_build_options_reach_the_compiler(tmp_path):
 def test_fortran_is_loaded_with_its_axes_in_reverse(tmp_path):
     (tmp_path / "gain.h").write_text("real(8), parameter :: gain = GAIN\n")
     source = tmp_path / "rows.F90"
-    source.write_text('subroutine rows(a)\nreal(8) a(:, :)\n#include <gain.h>\na(1, :) = gain * a(2, :)\nend\n')
+    source.write_text("subroutine rows(a)\nreal(8) a(:, :)\n#include <gain.h>\na(1, :) = gain * a(2, :)\nend\n")
     program = sdfuse.load_fortran(source, entry="ROWS", include_folders=[tmp_path], macros=["GAIN=3"])
     a = np.arange(6.0).reshape(3, 2)
     sdfuse.compile(program, "interp")(a=a)

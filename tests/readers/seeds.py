@@ -50,9 +50,12 @@ def dace_seeds() -> Iterator[bytes]:
 def fortran_seeds() -> Iterator[bytes]:
     """Each case with the helpers that it names, and each refusal. The dump leads back to the source by labels."""
     arguments, cases, refusals = (
-        file.decode() for file in files(*(f"tests/fortran/sources/{name}*" for name in ("arg", "constructs", "refusals")))
+        file.decode()
+        for file in files(*(f"tests/fortran/sources/{name}*" for name in ("arg", "constructs", "refusals")))
     )
-    helpers = re.findall(r"\n  [^\n]*?(?:function|subroutine) (\w+)(.*?\n  end \w+)", cases.partition("module cases")[0], re.S)
+    helpers = re.findall(
+        r"\n  [^\n]*?(?:function|subroutine) (\w+)(.*?\n  end \w+)", cases.partition("module cases")[0], re.S
+    )
     head = cases[cases.index("module helpers") : cases.index("  interface twice")].replace("weights(", "level_weights(")
     sources = re.findall(r"^subroutine .*?^end\n", refusals, re.S | re.M)
     for body in re.findall(r"CASE\(\w+\)\n    include \S+\n(.*?\n  end subroutine\n)", cases, re.S):
