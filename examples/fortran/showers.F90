@@ -58,7 +58,7 @@ contains
     do k = 1, nlev
       do i = first, last
         deficit = max(q_sat(i, k) - q(i, k) + condensed(i, k), 0.0_wp)
-        evaporated(i, k) = min(dt * tune%evaporation_rate * deficit * sqrt(flux(i, k - 1) / 5.0e-3_wp), &
+        evaporated(i, k) = min(dt * tune%evaporation_rate * deficit * sqrt(abs(flux(i, k - 1)) / 5.0e-3_wp), &
                                0.9_wp * flux(i, k - 1) * dt / mass(i, k))
         flux(i, k) = flux(i, k - 1) + (converted(i, k) - evaporated(i, k)) * mass(i, k) / dt
       end do

@@ -48,6 +48,7 @@ TEST_F(Command, ChecksAndTimesAgainstTheOriginal) {
     EXPECT_THAT(command("check scheme.F90 --entry MIX -D given%top=1 --target " + target),
                 AllOf(Exits(0, "elements agree with the original"), Not(Exits(0, "shows little"))));
   }
+  EXPECT_THAT(command("check physics.f90 showers.F90 --target interp"), Exits(0, "elements agree with the original"));
   EXPECT_THAT(command("run physics.f90 showers.F90 --original --json"), Exits(0, R"("original_seconds": [)"));
   EXPECT_THAT(command("check physics.f90 showers.F90 -D dt=-1 --target interp"), Exits(0, "which shows little"));
 }
