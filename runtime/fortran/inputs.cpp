@@ -129,6 +129,14 @@ std::set<std::string> names_in_use(const Program& program) {
 }  // namespace
 
 Sizes likely_sizes(const Routine& routine, const Program& program, Sizes given, Lengths lengths) {
+  std::size_t most_axes = 1;
+  for (const ContainerPtr& argument : program.arguments) most_axes = std::max(most_axes, argument->rank());
+  // The columns are the first axis of the fields. If that has a given length, all of them are worked on.
+  const auto is_field = [&](const Container& array) { return array.rank() >= std::min<std::size_t>(most_axes, 2); };
+  for (const ContainerPtr& argument : program.arguments) {
+    if (is_field(*argument) && !argument->shape.back().as_int())
+      lengths.columns = evaluate(argument->shape.back(), given).value_or(lengths.columns);
+  }
   for (const Shared& shared : routine.shared) {
     for (const std::string& bound : shared.lower_bounds) {
       if (!bound.empty()) given.emplace(bound, 1);
@@ -152,10 +160,6 @@ Sizes likely_sizes(const Routine& routine, const Program& program, Sizes given, 
       });
     }
   };
-  std::size_t most_axes = 1;
-  for (const ContainerPtr& argument : program.arguments) most_axes = std::max(most_axes, argument->rank());
-  // The columns are the first axis of the fields.
-  const auto is_field = [&](const Container& array) { return array.rank() >= std::min<std::size_t>(most_axes, 2); };
   for (const ContainerPtr& argument : program.arguments) {
     if (is_field(*argument)) settle(argument->shape.back(), lengths.columns);
   }

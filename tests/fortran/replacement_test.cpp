@@ -36,9 +36,9 @@ class Command : public WithCompiler {
 };
 
 TEST_F(Command, ExplainsInTheNamesAndLinesOfTheSource) {
-  EXPECT_THAT(command("explain showers.F90 physics.f90 --size NCOL=64 --size nlev=90"),
+  EXPECT_THAT(command("explain showers.F90 physics.f90 --size NCOL=4096 --size nlev=90"),
               AllOf(Exits(0, "warning: showers.F90:28: 'write' is left to the original"), Exits(0, "0 B   all gone"),
-                    Exits(0, "first = 1, last = 64"), Exits(0, "carried through the loop over k at showers.F90:")));
+                    Exits(0, "first = 1, last = 4096"), Exits(0, "carried through the loop over k at showers.F90:")));
   const ProcessResult page = shell(R"("$0" viz showers.F90 physics.f90 -O0 -o graph.dot && cat graph.dot)");
   EXPECT_THAT(page, AllOf(Exits(0, "surface_rain"), Exits(0, "showers.F90:27")));
 }
