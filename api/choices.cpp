@@ -13,8 +13,9 @@ namespace {
 constexpr int kChoicesVersion = 1;
 constexpr std::size_t kMostChoicesBytes = 1 << 24;
 constexpr auto kChoiceNames = std::to_array<std::string_view>(
-    {"accumulators", "batch", "blocks", "innermost", "jam", "lanes", "masks", "one_block", "row_threads", "rows", "split", "spread", "staging", "strip",
-     "swap", "sweep_tiles", "team", "threads", "tiles", "time_tiles", "triangle", "unwatched", "wave"});
+    {"accumulators", "batch",   "blocks", "innermost",  "jam",      "lanes",     "masks", "one_block",
+     "row_threads",  "rows",    "split",  "spread",     "staging",  "strip",     "swap",  "sweep_tiles",
+     "team",         "threads", "tiles",  "time_tiles", "triangle", "unwatched", "wave"});
 
 std::int64_t integer_in(const Json& value, const std::string& what) {
   if (!value.is_number_integer()) throw Error("the choices: " + what + " is no integer");

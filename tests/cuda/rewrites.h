@@ -11,7 +11,10 @@ class CudaRewrite : public testing::Test {
   /// `mark` is a part of the rewrite's remark, or of the program that it leaves. It is chosen for `hints`, and the
   /// programs run at each of `sizes`.
   CudaRewrite(std::string mark, std::string declarations, Sizes hints, std::vector<Sizes> sizes)
-      : hints(std::move(hints)), mark_(std::move(mark)), declarations_(std::move(declarations)), sizes_(std::move(sizes)) {}
+      : hints(std::move(hints)),
+        mark_(std::move(mark)),
+        declarations_(std::move(declarations)),
+        sizes_(std::move(sizes)) {}
 
   OnCuda scheduled(std::string_view body) const {
     Options options{.fp = FpMode::Exact, .hints = hints};

@@ -33,7 +33,8 @@ bool is_decided_on_device(const While& loop) {
 bool can_run_unwatched(const NodePtr& node, const Effects& of_loop) {
   if (!is_launched(*node)) return !is_driven_by_host(*node);
   const auto is_steady = [&](const Expr& bound) { return !has_array_load(bound) && !of_loop.changes(bound); };
-  return std::ranges::all_of(Band::of(node).loops, [&](const Loop& map) { return is_steady(map.begin) && is_steady(map.end); }) &&
+  return std::ranges::all_of(Band::of(node).loops,
+                             [&](const Loop& map) { return is_steady(map.begin) && is_steady(map.end); }) &&
          !any_node(*node,
                    [](const Node& part) { return is_tree(part) || is_scheduled(part) || is_library_call(part); });
 }
