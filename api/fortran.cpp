@@ -20,6 +20,7 @@ constexpr core::fortran::Lengths kGpuLengths{.columns = 65536, .others = 100};
 /// The compiler runs in a folder of its own, so each path among the flags becomes absolute.
 std::vector<std::string> compiler_flags(const FortranSources& sources) {
   std::vector<std::string> flags;
+  flags.reserve(sources.include_folders.size() + sources.macros.size() + sources.flags.size() + 1);
   const auto absolute = [](const std::filesystem::path& path) {
     return (std::filesystem::current_path() / path).lexically_normal().string();
   };
