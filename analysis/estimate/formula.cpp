@@ -15,14 +15,15 @@ namespace {
 constexpr std::int64_t kMostNeglected = 16;  // Times the coefficient of a term that grows faster.
 constexpr std::int64_t kUnknownOuterTrips = 1 << 20;
 
-// Bounds that the schedule has narrowed start with the one that usually decides.
+// Bounds that the schedule has narrowed start with the one that usually decides. A divisor keeps its clamp, without
+// which it may be negative.
 Expr usual_bound(const Expr& bound) {
-  return transform(bound, [](const Expr& part) {
-    if (part.is(Op::Select)) return part.operand(1);
-    if (part.is(Op::Mod)) return Expr::integer(0);
-    const bool is_extreme = part.is(Op::Min) || part.is(Op::Max);
-    return is_extreme ? part.operand(part.operand(0).as_int() && part.is(Op::Min) ? 1 : 0) : part;
-  });
+  if (bound.is(Op::FloorDiv)) return fold(Op::FloorDiv, {usual_bound(bound.operand(0)), bound.operand(1)});
+  const Expr part = map_operands(bound, usual_bound);
+  if (part.is(Op::Select)) return part.operand(1);
+  if (part.is(Op::Mod)) return Expr::integer(0);
+  const bool is_extreme = part.is(Op::Min) || part.is(Op::Max);
+  return is_extreme ? part.operand(part.operand(0).as_int() && part.is(Op::Min) ? 1 : 0) : part;
 }
 
 class Formula {

@@ -34,16 +34,6 @@ std::unordered_map<std::string, std::vector<Expr>> conditions_of_reads(const Eff
   return common;
 }
 
-// A second copy of the body, for all registers but the last, spares the masks of its accesses. Only those count that
-// are gathers or repeat in a loop: other bodies are bound by their arithmetic.
-bool gains_from_whole_registers(const Loop& map, const Uniformity& uniformity) {
-  return code_size(map.body) <= tuning::kLargestSplitBody && any_node(map.body, [&](const Node& node) {
-           bool gathers = false;
-           for_each_memlet(node, [&](const Expr& memlet, Use) { gathers |= uniformity.is_gather(memlet); });
-           return gathers || (is_loop(node) && uniformity.has_uniform_control(node));
-         });
-}
-
 }  // namespace
 
 VectorPrinter::VectorPrinter(const Loop& map, Identifiers& names, ExprPrinter& exprs, CpuMath& math, Writer& out)
@@ -62,14 +52,15 @@ void VectorPrinter::print(const std::string& begin, const std::string& end, std:
   const std::string& index = names_[map_.index];
   const std::string lanes = fmt::format("sdf_lanes_of<int{}_t>", 8 * CpuFigures::kVectorBytes / map_.mapping.width);
   const std::string stop = names_.fresh(index + "_end");
-  masks_.push_back({names_.fresh("lanes"), true, true});
+  masks_.push_back(values_.all_lanes());
   const auto print_register = [&] {
     print_body(map_.body);
     print_prefetches([](const Prefetch&) { return true; });
   };
   out_.open("");
   out_.line(fmt::format("using sdf_v = {};", lanes));
-  if (gains_from_whole_registers(map_, uniformity_)) {
+  // A second copy of the body, for all registers but the last, spares the masks of its accesses.
+  if (code_size(map_.body) <= tuning::kLargestSplitBody) {
     const std::string step = names_.fresh("step");
     out_.open(fmt::format("const auto {} = [&](const int64_t {}, [[maybe_unused]] const auto {}) sdf_inline", step,
                           index, mask().name));
@@ -158,11 +149,15 @@ void VectorPrinter::print_store(const Tasklet& tasklet, const Expr& value) {
       (values_.is_contiguous(target) && (mask().has_any || std::ranges::none_of(target.operands(), has_array_load)))) {
     std::string address = redirected != redirections_->end() ? "&" + redirected->second : exprs_.address(target);
     std::string text = values_.vector(value, mask());
+    // The other lanes put back what they had, since a store under a mask is slow on many processors.
+    const bool blends = mask().name != values_.all_lanes().name && values_.is_surely_written(target);
+    const Mask& lanes = blends ? values_.all_lanes() : mask();
+    if (blends) text = VectorValues::picked(mask().name, text, values_.vector(target, lanes));
     if (target.type() == Type::Bool) {
       address = "reinterpret_cast<uint8_t*>(" + address + ")";
       text = "sdf_v::as<uint8_t>(-" + text + ")";
     }
-    return out_.line(fmt::format("sdf_v::store({}, {}, {});", mask().name, address, text));
+    return out_.line(fmt::format("sdf_v::store({}, {}, {});", lanes.name, address, text));
   }
   if (const std::string place = tasklet.resolve ? "" : values_.in_rows(target, mask()); !place.empty())
     return out_.line(fmt::format("sdf_v::store_in_rows({}, {});", place, values_.vector(value, mask())));

@@ -29,6 +29,31 @@ bool needs_own_mask(const Expr& expr) {
 
 }  // namespace
 
+VectorValues::VectorValues(const Loop& map, const Uniformity& uniformity, Identifiers& names, ExprPrinter& exprs,
+                           CpuMath& math, Writer& out)
+    : map_(map),
+      uniformity_(uniformity),
+      effects_(Effects::with_locals(map.body, [](const Container&) { return false; })),
+      all_lanes_{names.fresh("lanes"), true, true},
+      names_(names),
+      exprs_(exprs),
+      math_(math),
+      out_(out) {
+  for (const NodePtr& node : map.body.nodes) {
+    for_each_expr(*node, [&](const Expr& expr, Use use) {
+      if (is_loop(*node)) return;
+      note_sure_loads(expr);
+      if (writes(use) && surely_touched_.contains(expr)) surely_written_.insert(expr);
+    });
+  }
+}
+
+void VectorValues::note_sure_loads(const Expr& expr) {
+  if (is_lazy(expr.op())) return note_sure_loads(expr.operand(0));
+  for (const Expr& operand : expr.operands()) note_sure_loads(operand);
+  if (expr.is(Op::Load) && std::ranges::none_of(expr.operands(), &Expr::has_load)) surely_touched_.insert(expr);
+}
+
 std::string VectorValues::type_of(Type type) {
   return type == Type::Bool ? "sdf_v::mask" : fmt::format("sdf_v::of<{}>", c_type(type));
 }
@@ -76,7 +101,7 @@ std::string VectorValues::load(const Expr& memlet, const Mask& mask) {
   std::string values;
   if (is_contiguous(memlet) && (mask.has_any || std::ranges::none_of(memlet.operands(), has_array_load))) {
     const std::string address = exprs_.address(memlet);
-    values = fmt::format("sdf_v::load({}, {})", mask.name,
+    values = fmt::format("sdf_v::load({}, {})", surely_touched_.contains(memlet) ? all_lanes_.name : mask.name,
                          is_flag ? "reinterpret_cast<const uint8_t*>(" + address + ")" : address);
   } else {
     values = gather(memlet, mask);

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "analysis/values/uniformity.h"
@@ -23,14 +24,12 @@ struct Mask {
 class VectorValues {
  public:
   VectorValues(const Loop& map, const Uniformity& uniformity, Identifiers& names, ExprPrinter& exprs, CpuMath& math,
-               Writer& out)
-      : map_(map),
-        uniformity_(uniformity),
-        effects_(Effects::with_locals(map.body, [](const Container&) { return false; })),
-        names_(names),
-        exprs_(exprs),
-        math_(math),
-        out_(out) {}
+               Writer& out);
+
+  /// The lanes that run the map's body at all.
+  const Mask& all_lanes() const { return all_lanes_; }
+  /// Whether each of those writes this element, whichever branches it takes.
+  bool is_surely_written(const Expr& memlet) const { return surely_written_.contains(memlet); }
 
   static std::string type_of(Type type);
   /// `then` in the lanes of `mask`, and `otherwise` in the rest.
@@ -62,6 +61,7 @@ class VectorValues {
     bool is_in_rows;
   };
 
+  void note_sure_loads(const Expr& expr);
   Offset offset_of(const Expr& memlet) const;
   std::string load(const Expr& memlet, const Mask& mask);
   std::string gather(const Expr& memlet, const Mask& mask);
@@ -80,6 +80,9 @@ class VectorValues {
   const Uniformity& uniformity_;
   Effects effects_;
   std::vector<std::pair<Expr, std::string>> known_;  ///< Named in the scopes around, and unchanged since.
+  Mask all_lanes_;
+  std::unordered_set<Expr> surely_touched_;
+  std::unordered_set<Expr> surely_written_;
   Identifiers& names_;
   ExprPrinter& exprs_;
   CpuMath& math_;

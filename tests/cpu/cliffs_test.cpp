@@ -1,4 +1,6 @@
 // Programs whose plain schedule would be many times too slow, each beside the nearest one that must keep it.
+#include "analysis/estimate/estimate.h"
+#include "passes/schedule/cpu/kernels.h"
 #include "tests/cpu/cpu_support.h"
 
 namespace sdfuse::core {
@@ -22,6 +24,12 @@ TEST(SmallWork, TakesThreadsBesideALargerKernelOfTheSameLoop) {
   const std::vector<Sizes> sizes = {{{"T", 2}, {"M", 70000}, {"N", 30000}}};
   EXPECT_THAT(outcome_of(head + "for t in 0:T { " + kernels + " }", sizes), HasSubstr(">= 25000"));
   EXPECT_THAT(outcome_of(head + kernels, {}), Not(HasSubstr(">= 25000")));
+}
+
+TEST(SmallWork, IsNotMistakenForABatchWhoseLengthIsClamped) {
+  const Program program = parse(R"(symbol M; inout a: f64[4000000]
+    map i in 0:4000000 // max(M - 100, 1) { a[i] = 2.0 * a[i] })");
+  EXPECT_EQ(evaluate(cpu::is_worth_threads(*program.body.nodes[0]), {{"M", 12}}), 1);
 }
 
 TEST(SmallWork, IsWholeInsideTheHostsOwnRegion) {

@@ -36,6 +36,11 @@ TEST(Masks, KeepEachBitInRegistersOfEverySize) {
       c[row, i] = c[row, i] - a[K - 1 - row, i]
       if valid[i] { c[K - 1 - row, i] = a[row, i] }
     }
+    map i in 0:N {
+      if valid[i] { c[0, i] = c[0, i] + a[0, i]; flag[i] = f[i] > 0.3 } else if a[0, i] > 0.4 { c[0, i] = 1.0 }
+      c[0, i] = c[0, i] * a[0, i]
+      flag[i] = not flag[i]
+    }
     map i in 0:N { if i > 0 and a[0, i - 1] > 0.3 { c[count[i] % K, i] += f64(f[i]) } }
     map i in 0:N {
       tmp x: f64

@@ -21,6 +21,7 @@ namespace {
 
 struct Operand {
   Expr memlet;
+  double terms = 0;
   double bytes = 0;  ///< That one row reads.
 };
 
@@ -39,7 +40,7 @@ std::vector<Operand> operands_of(const Band& band, const Place& inside) {
         terms *= mentions(site->memlet, loop->index) ? static_cast<double>(inside.estimate.trips(*loop)) : 1;
       if (terms < tuning::kLeastTermsInRegisters) continue;
       const auto row = static_cast<double>(inside.estimate.trips(columns) * size_of(site->memlet.type()));
-      operands.push_back({site->memlet, terms * row});
+      operands.push_back({site->memlet, terms, terms * row});
     }
   }
   return operands;
@@ -73,8 +74,11 @@ std::optional<Body> in_lanes_with_held_sums(const Origin& origin, const Loop& co
 std::optional<Band> as_short_row(Band band, const Place& place, ScheduleContext& context) {
   const Loop columns = band.loops.front();
   const Expr runs = all_loops_run(band.body, columns);
-  if (place.estimate.trips(columns) > tuning::kStridedLanes || !runs ||
-      operands_of(band, place.inside(band.loops, 1)).empty() || is_contended(band.node(), place, context)) {
+  if (place.estimate.trips(columns) > tuning::kStridedLanes || !runs) return std::nullopt;
+  // Each register takes its own pass over the terms, in one chain.
+  const std::vector<Operand> operands = operands_of(band, place.inside(band.loops, 1));
+  const auto is_short = [](const Operand& operand) { return operand.terms <= tuning::kLongestSideOfLoopedProduct; };
+  if (operands.empty() || !std::ranges::all_of(operands, is_short) || is_contended(band.node(), place, context)) {
     return std::nullopt;
   }
   const Body plain = serialized(band.body);
