@@ -1,5 +1,4 @@
 // Programs whose plain schedule would be many times too slow, each beside the nearest one that must keep it.
-#include "analysis/estimate/estimate.h"
 #include "passes/schedule/cpu/kernels.h"
 #include "tests/cpu/cpu_support.h"
 
@@ -29,7 +28,7 @@ TEST(SmallWork, TakesThreadsBesideALargerKernelOfTheSameLoop) {
 TEST(SmallWork, IsNotMistakenForABatchWhoseLengthIsClamped) {
   const Program program = parse(R"(symbol M; inout a: f64[4000000]
     map i in 0:4000000 // max(M - 100, 1) { a[i] = 2.0 * a[i] })");
-  EXPECT_EQ(evaluate(cpu::is_worth_threads(*program.body.nodes[0]), {{"M", 12}}), 1);
+  EXPECT_EQ(evaluate(is_worth_threads(*program.body.nodes[0]), {{"M", 12}}), 1);
 }
 
 TEST(SmallWork, IsWholeInsideTheHostsOwnRegion) {

@@ -92,7 +92,7 @@ Expr is_worth_threads(const Node& node) {
 }
 
 Expr is_worth_threads_in(const Body& body, const Node& kernel) {
-  const Expr own = is_worth_threads(kernel);
+  Expr own = is_worth_threads(kernel);
   Expr neighbours = Expr::boolean(false);
   for (const NodePtr& node : body.nodes) {
     const Expr other = node.get() != &kernel && is_parallel(*node) ? is_worth_threads(*node) : own;
