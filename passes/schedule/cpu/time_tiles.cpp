@@ -8,6 +8,7 @@
 #include "graph/extremes.h"
 #include "graph/kinds.h"
 #include "graph/make.h"
+#include "passes/loops/marks.h"
 #include "passes/loops/strips.h"
 #include "passes/schedule/cpu/wave.h"
 #include "passes/tuning.h"
