@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "analysis/analyses.h"
 #include "graph/extremes.h"
 #include "graph/make.h"
 #include "graph/traverse.h"
@@ -52,7 +53,7 @@ std::optional<Body> in_runs_of_one_quotient(const NodePtr& node, NameSupply& nam
   if (!divisor || !is_bound_like(run.begin) || !is_bound_like(run.end)) return std::nullopt;
 
   const Origin& origin = node->origin;
-  const Expr length = Expr::load(make_transient(names.fresh("run_length"), Type::I64));
+  Expr length = Expr::load(make_transient(names.fresh("run_length"), Type::I64));
   const Expr end = Expr::load(make_transient(names.fresh(stem_of(run.index) + "_end"), Type::I64));
   const Expr given_end = std::exchange(run.end, end);
   const Loop runs = ordered(map_over(names.fresh("quotient"), fold(Op::FloorDiv, {run.begin, length}),
