@@ -8,6 +8,7 @@
 
 #include "analysis/estimate/prices.h"
 #include "analysis/estimate/strides.h"
+#include "graph/kinds.h"
 #include "graph/linear.h"
 #include "graph/make.h"
 #include "passes/tuning.h"
@@ -69,7 +70,7 @@ std::string VectorValues::named(const std::string& stem, Type type, const std::s
 }
 
 std::string VectorValues::scalar(const Expr& expr, const Mask& mask) {
-  const std::string value = fmt::format("{}({})", c_type(expr.type()), exprs_.value(expr));
+  std::string value = fmt::format("{}({})", c_type(expr.type()), exprs_.value(expr));
   if (mask.has_any || !has_array_load(expr)) return value;
   return fmt::format("(sdf_v::any({}) ? {} : {}())", mask.name, value, c_type(expr.type()));
 }
