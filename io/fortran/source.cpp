@@ -117,6 +117,7 @@ class Scanner {
     here_ = before;
   }
 
+  // The preprocessor leaves an empty line for an `#include`, so the marker after it has no line of its own.
   void follow_marker(std::string_view line) {
     const std::size_t open = line.find('"');
     const int number = number_at(trimmed(line.substr(1)));
@@ -124,7 +125,6 @@ class Scanner {
     std::string file;
     for (std::size_t i = open + 1; i < line.size() && line[i] != '"'; ++i)
       file += line[line[i] == '\\' && i + 1 < line.size() ? ++i : i];
-    if (here_.file == name_) own_line_ = here_.line;
     if (file != marked_as_) marked_files_.insert(file);
     here_ = {file == marked_as_ ? name_ : std::make_shared<const std::string>(file), std::min(number, 1 << 30) - 1};
   }
